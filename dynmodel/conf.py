@@ -1,0 +1,60 @@
+"""Every setting of the product, read from the Django setting `DYNMODEL` or from the environment."""
+
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.signals import setting_changed
+from django.dispatch import receiver
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+__all__ = ["Settings", "get_settings"]
+
+
+def _split_commas(value: Any) -> Any:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="DYNMODEL_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Path(".dynmodel")
+    database_url: SecretStr | None = Field(default=None, validation_alias="database_url")
+    redis_url: SecretStr | None = Field(default=None, validation_alias="redis_url")
+    secret_key: SecretStr | None = None
+    allowed_hosts: CommaList = ["localhost", "127.0.0.1", "[::1]"]
+    admin_password: SecretStr | None = None
+    apps: CommaList = []
+    llm: str | None = None
+    llm_base_url: str | None = None
+    llm_api_key: SecretStr | None = None
+    planning_timeout_seconds: PositiveFloat = 240
+    session_idle_seconds: PositiveFloat = 1800
+    retained_events: PositiveInt = 1000
+
+
+def read_settings(overrides: dict[str, Any]) -> Settings:
+    """The environment's settings under `overrides`, whose keys may have any case and the `DYNMODEL_` prefix."""
+    try:
+        return Settings(**{key.lower().removeprefix("dynmodel_"): value for key, value in overrides.items()})
+    except ValidationError as error:
+        # Pydantic's own text would quote the values, and some of them are secrets.
+        problems = [f"DYNMODEL_{str(problem['loc'][0]).upper()}: {problem['msg']}." for problem in error.errors()]
+        raise ImproperlyConfigured(" ".join(problems)) from None
+
+
+@cache
+def get_settings() -> Settings:
+    return read_settings(getattr(settings, "DYNMODEL", {}))
+
+
+@receiver(setting_changed)
+def _forget_settings(*, setting: str, **kwargs: Any) -> None:
+    if setting == "DYNMODEL":
+        get_settings.cache_clear()

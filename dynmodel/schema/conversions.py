@@ -1,0 +1,134 @@
+"""What a column holds, and how a value moves from one such column to another."""
+
+import json
+from decimal import ROUND_HALF_UP, Context, Decimal
+from enum import Enum
+from functools import cached_property
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from dynmodel.schema.attribute_types import TYPES, TypeName
+from dynmodel.schema.names import loose_key
+from dynmodel.schema.parsing import parse_datetime, parse_decimal
+from dynmodel.schema.values import decimal_size
+
+_NUMBERS = ("integer", "decimal", "float")
+_ROUNDING = Context(prec=100, rounding=ROUND_HALF_UP)
+
+
+class Fidelity(Enum):
+    EXACT = "exact"
+    #: Cut or rounded.
+    ALTERED = "altered"
+    LOST = "lost"
+
+
+class Choice(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    #: What the column stores. It is chosen once, so renaming a value touches no row.
+    code: str
+    name: str
+    labels: tuple[str, ...] = ()
+
+
+class Shape(BaseModel):
+    """The values that a column can hold. An enum's values are its codes."""
+
+    model_config = ConfigDict(frozen=True)
+
+    type: TypeName
+    length: int | None = None
+    digits: int = 0
+    places: int = 0
+    #: The uid of a reference's entity, or of an enum's enumeration.
+    target: str | None = None
+    choices: tuple[Choice, ...] = ()
+
+    @cached_property
+    def names_by_code(self) -> dict[str, str]:
+        return {choice.code: choice.name for choice in self.choices}
+
+    @cached_property
+    def _codes_by_text(self) -> dict[str, str]:
+        # An exact spelling wins over a loose one, and a name over a label.
+        texts = [(label, choice.code) for choice in self.choices for label in choice.labels]
+        texts += [(choice.name, choice.code) for choice in self.choices]
+        return {loose_key(text): code for text, code in texts} | dict(texts)
+
+    def code_for(self, text: str) -> str | None:
+        return self._codes_by_text.get(text.strip()) or self._codes_by_text.get(loose_key(text))
+
+    def holds(self, other: "Shape") -> bool:
+        """Whether every value of `other` is a value of this shape as it stands."""
+        if TYPES[self.type].is_text and TYPES[other.type].is_text:
+            long_enough = self.length is None or (other.length is not None and self.length >= other.length)
+            return long_enough and self.type in ("string", "text", other.type)
+        return (
+            (self.type, self.target) == (other.type, other.target)
+            and self.places >= other.places
+            and self.digits - self.places >= other.digits - other.places
+            and self.names_by_code.keys() >= other.names_by_code.keys()
+        )
+
+    def dump(self, value: Any) -> Any:
+        """A stored value as JSON."""
+        if self.type == "enum":
+            return self.names_by_code.get(value, value)
+        return None if value is None else TYPES[self.type].dump(value)
+
+
+def convert(value: Any, source: Shape, target: Shape) -> tuple[Any, Fidelity]:
+    """`value` as `target` would store it. What does not convert is None and LOST; blank text is just None."""
+    if value is None or (isinstance(value, str) and not value.strip()):
+        return None, Fidelity.EXACT
+    try:
+        converted, exact = _convert(value, source, target)
+    except ValueError:
+        return None, Fidelity.LOST
+    return converted, Fidelity.EXACT if exact else Fidelity.ALTERED
+
+
+def _convert(value: Any, source: Shape, target: Shape) -> tuple[Any, bool]:
+    if source.target is not None and source.target == target.target:
+        if target.type == "enum" and value not in target.names_by_code:
+            raise ValueError
+        return value, True
+    if "reference" in (source.type, target.type):
+        raise ValueError
+    plain = source.dump(value)
+    if target.type == "json":
+        return plain, True
+    if target.type in _NUMBERS:
+        return _to_number(parse_decimal(int(plain) if isinstance(plain, bool) else plain), target)
+    text = plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+    if target.type == "enum":
+        if code := target.code_for(text):
+            return code, True
+        raise ValueError
+    if target.type == "boolean" and source.type in _NUMBERS and value in (0, 1):
+        return bool(value), True
+    if target.type == "date":
+        moment = parse_datetime(text)
+        return moment.date(), moment == parse_datetime(moment.date())
+    if target.type == "time" and source.type == "datetime":
+        return value.time(), False
+    parsed = TYPES[target.type].parse(text)
+    if target.length is None or len(parsed) <= target.length:
+        return parsed, True
+    if target.type in ("string", "text"):
+        return parsed[: target.length], False
+    raise ValueError
+
+
+def _to_number(number: Decimal, target: Shape) -> tuple[Any, bool]:
+    if target.type == "float":
+        nearest = TYPES["float"].parse(number)
+        return nearest, Decimal(repr(nearest)) == number
+    if decimal_size(number)[0] > 38:
+        raise ValueError
+    rounded = number.quantize(Decimal(1).scaleb(-target.places), context=_ROUNDING)
+    if target.type == "decimal" and decimal_size(rounded)[0] > target.digits - target.places:
+        raise ValueError
+    return TYPES[target.type].parse(rounded), rounded == number

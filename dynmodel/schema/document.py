@@ -1,0 +1,200 @@
+"""The model document as frozen values. Only its structure is checked here; `validation` checks its sense."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import inflection
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic.json_schema import SkipJsonSchema
+
+from dynmodel.schema.attribute_types import DEFAULT_DIGITS, DEFAULT_PLACES, TYPES, AttributeType, TypeName
+from dynmodel.schema.names import humanise
+from dynmodel.schema.parsing import parse_json, parse_text, storable
+
+
+def _check_label(value: Any) -> Any:
+    if isinstance(value, str):
+        return storable(value)
+    if isinstance(value, dict) and value and all(isinstance(text, str) for text in value.values()):
+        return {parse_text(language): storable(value[language]) for language in sorted(value)}
+    raise ValueError("Expected text, or a map from language to text.")
+
+
+Text = Annotated[str, AfterValidator(storable)]
+Label = Annotated[str | dict[str, str], BeforeValidator(_check_label)]
+#: A default or a bound. Text is a valid spelling for every type, and the only one that a language model is shown.
+Value = Annotated[Any, WithJsonSchema({"type": "string"})]
+OnDelete = Literal["protect", "cascade", "set_null"]
+Action = Literal["view", "add", "change", "delete"]
+#: Where something stands in the document, such as `("entities", 0, "attributes", 2, "to")`.
+Path = tuple[str | int, ...]
+
+
+def translated(label: str | dict[str, str], language: str) -> str:
+    if isinstance(label, str):
+        return label
+    candidates = (language, language.partition("-")[0], "en", *label)
+    return next(label[candidate] for candidate in candidates if candidate in label)
+
+
+class Part(BaseModel):
+    """Base of everything in a document or an operation. A key that is null counts as left out."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self).model_validate({**dict(self), **changes})
+
+    def as_json(self) -> dict[str, Any]:
+        """The keys that differ from their defaults."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+class Element(Part):
+    """Something with an identity: the same uid under a new name is a rename. The uid is empty until assigned."""
+
+    name: Text
+    uid: SkipJsonSchema[Text] = ""
+    label: Label | None = None
+
+    def label_in(self, language: str = "en") -> str:
+        return translated(self.label, language) if self.label else humanise(self.name)
+
+
+E = TypeVar("E", bound=Element)
+
+
+def named(elements: Iterable[E], name: str | None) -> E | None:
+    return next((element for element in elements if element.name == name), None)
+
+
+class EnumValue(Element):
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, data: Any) -> Any:
+        return {"name": data} if isinstance(data, str) else data
+
+
+class Enumeration(Element):
+    values: tuple[EnumValue, ...] = ()
+
+
+class Attribute(Element):
+    type: TypeName
+    description: Text | None = None
+    to: Text | None = None
+    reverse: Text | None = None
+    on_delete: OnDelete = "protect"
+    enumeration: Text | None = None
+    length: Annotated[int, Field(ge=1, le=10_000_000)] | None = None
+    digits: Annotated[int, Field(ge=1, le=38)] | None = None
+    places: Annotated[int, Field(ge=0, le=38)] | None = None
+    min: Value = None
+    max: Value = None
+    required: bool = False
+    unique: bool = False
+    index: bool = False
+    default: Value = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spell_values_one_way(cls, data: Any) -> Any:
+        """Makes `default: 5` and `default: "5"` the same document. What does not parse is left for validation."""
+        if not isinstance(data, dict):
+            return data
+        data = dict(data)
+        definition = next((found for name, found in TYPES.items() if name == data.get("type")), None)
+        for key in ("default", "min", "max"):
+            if data.get(key) == "":
+                data[key] = None
+            if definition and data.get(key) is not None:
+                with suppress(ValueError):
+                    data[key] = definition.dump(definition.parse(data[key]))
+                data[key] = parse_json(data[key])
+        return data
+
+    @property
+    def definition(self) -> AttributeType:
+        return TYPES[self.type]
+
+    @property
+    def max_length(self) -> int | None:
+        return self.length or self.definition.default_length
+
+    @property
+    def precision(self) -> tuple[int, int]:
+        """A decimal's total digits, and how many of them follow the point."""
+        return self.digits or DEFAULT_DIGITS, DEFAULT_PLACES if self.places is None else self.places
+
+
+class Permissions(Part):
+    """The names of the Django groups that may do each thing."""
+
+    view: tuple[Text, ...] = ()
+    add: tuple[Text, ...] = ()
+    change: tuple[Text, ...] = ()
+    delete: tuple[Text, ...] = ()
+
+    def groups(self) -> set[str]:
+        return {*self.view, *self.add, *self.change, *self.delete}
+
+
+class Entity(Element):
+    plural: Label | None = None
+    description: Text | None = None
+    display: Text | None = None
+    attributes: tuple[Attribute, ...] = ()
+    permissions: Permissions = Permissions()
+
+    def plural_in(self, language: str = "en") -> str:
+        if self.plural:
+            return translated(self.plural, language)
+        label = self.label_in(language)
+        # English plural rules would garble a label that is written in another language.
+        return inflection.pluralize(label) if label.isascii() and label == self.label_in("en") else label
+
+    @property
+    def display_attribute(self) -> Attribute | None:
+        """The attribute that names a record: `display`, else `name` or `title`, else the first short text."""
+        if self.display:
+            return named(self.attributes, self.display)
+        texts = [attribute for attribute in self.attributes if attribute.type in ("string", "email")]
+        return named(texts, "name") or named(texts, "title") or next(iter(texts), None)
+
+
+class Document(Part):
+    format: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)] = 1
+    enumerations: tuple[Enumeration, ...] = ()
+    entities: tuple[Entity, ...] = ()
+
+    def attributes(self) -> Iterator[tuple[Entity, Attribute]]:
+        return ((entity, attribute) for entity in self.entities for attribute in entity.attributes)
+
+    def elements(self) -> Iterator[tuple[Path, Element]]:
+        for position, enumeration in enumerate(self.enumerations):
+            yield ("enumerations", position), enumeration
+            for index, value in enumerate(enumeration.values):
+                yield ("enumerations", position, "values", index), value
+        for position, entity in enumerate(self.entities):
+            yield ("entities", position), entity
+            for index, attribute in enumerate(entity.attributes):
+                yield ("entities", position, "attributes", index), attribute
+
+    def uids(self) -> set[str]:
+        return {element.uid for _, element in self.elements() if element.uid}

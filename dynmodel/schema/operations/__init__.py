@@ -1,0 +1,88 @@
+"""The one vocabulary of edits. Each operation is a value that describes itself and maps a document to a new one."""
+
+from collections.abc import Iterable
+from typing import Annotated
+
+from pydantic import Field
+
+from dynmodel.schema.document import Document
+from dynmodel.schema.operations.attributes import (
+    AddAttribute,
+    AttributeChanges,
+    RemoveAttribute,
+    RenameAttribute,
+    UpdateAttribute,
+)
+from dynmodel.schema.operations.base import OperationError
+from dynmodel.schema.operations.entities import (
+    CreateEntity,
+    RemoveEntity,
+    RenameEntity,
+    SetPermissions,
+    UpdateEntity,
+)
+from dynmodel.schema.operations.enumerations import (
+    AddEnumValue,
+    CreateEnumeration,
+    RemoveEnumeration,
+    RemoveEnumValue,
+    RenameEnumeration,
+    RenameEnumValue,
+)
+
+__all__ = [
+    "AddAttribute",
+    "AddEnumValue",
+    "AttributeChanges",
+    "CreateEntity",
+    "CreateEnumeration",
+    "Operation",
+    "OperationError",
+    "RemoveAttribute",
+    "RemoveEntity",
+    "RemoveEnumValue",
+    "RemoveEnumeration",
+    "RenameAttribute",
+    "RenameEntity",
+    "RenameEnumValue",
+    "RenameEnumeration",
+    "SetPermissions",
+    "UpdateAttribute",
+    "UpdateEntity",
+    "apply_operations",
+]
+
+#: In one plan or one request.
+MAX_OPERATIONS = 500
+
+Operation = Annotated[
+    CreateEntity
+    | RenameEntity
+    | UpdateEntity
+    | SetPermissions
+    | RemoveEntity
+    | AddAttribute
+    | RenameAttribute
+    | UpdateAttribute
+    | RemoveAttribute
+    | CreateEnumeration
+    | RenameEnumeration
+    | RemoveEnumeration
+    | AddEnumValue
+    | RenameEnumValue
+    | RemoveEnumValue,
+    Field(discriminator="action"),
+]
+
+
+def apply_operations(document: Document, operations: Iterable[Operation]) -> Document:
+    """Raises OperationError, naming the step, if one cannot be applied.
+
+    Only the end result has to be valid, so a reference may come before its target. New elements have no uid yet.
+    """
+    for number, operation in enumerate(operations, start=1):
+        try:
+            document = operation.apply(document)
+        except OperationError as error:
+            raise OperationError(f"Step {number} ({operation.describe()}): {error.message}") from None
+    return document

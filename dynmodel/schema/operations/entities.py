@@ -1,0 +1,104 @@
+from typing import Any, Literal
+
+from dynmodel.schema.diff import contents
+from dynmodel.schema.document import Attribute, Document, Entity, Label, Permissions, Text
+from dynmodel.schema.operations.base import (
+    BaseOperation,
+    added,
+    describe_changes,
+    find,
+    renamed,
+    with_each_attribute,
+    with_entity,
+    without,
+)
+
+
+class CreateEntity(BaseOperation):
+    """Add an entity with its attributes."""
+
+    action: Literal["create_entity"] = "create_entity"
+    entity: Text
+    label: Label | None = None
+    plural: Label | None = None
+    description: Text | None = None
+    display: Text | None = None
+    attributes: tuple[Attribute, ...] = ()
+
+    def apply(self, document: Document) -> Document:
+        return document.replace(entities=added(document.entities, self._entity(), "entity"))
+
+    def describe(self) -> str:
+        return f"Create entity {self.entity}{contents(self._entity())}"
+
+    def _entity(self) -> Entity:
+        return Entity(name=self.entity, **self.model_dump(exclude={"action", "entity"}))
+
+
+class RenameEntity(BaseOperation):
+    """Rename an entity. Its records stay, and references to it follow."""
+
+    action: Literal["rename_entity"] = "rename_entity"
+    entity: Text
+    new_name: Text
+    label: Label | None = None
+
+    def apply(self, document: Document) -> Document:
+        entities = renamed(document.entities, self.entity, self.new_name, self.label, "entity")
+        return with_each_attribute(
+            document.replace(entities=entities),
+            lambda attribute: attribute.replace(to=self.new_name) if attribute.to == self.entity else attribute,
+        )
+
+    def describe(self) -> str:
+        return f"Rename entity {self.entity} to {self.new_name}"
+
+
+class UpdateEntity(BaseOperation):
+    """Set the given keys of an entity, and reset those in `clear`."""
+
+    action: Literal["update_entity"] = "update_entity"
+    entity: Text
+    label: Label | None = None
+    plural: Label | None = None
+    description: Text | None = None
+    display: Text | None = None
+    clear: tuple[Literal["label", "plural", "description", "display"], ...] = ()
+
+    def apply(self, document: Document) -> Document:
+        entity = find(document.entities, self.entity, "entity")
+        return with_entity(document, entity, **{**dict.fromkeys(map(str, self.clear)), **self._changes()})
+
+    def describe(self) -> str:
+        return f"Change entity {self.entity}: {describe_changes(self._changes(), self.clear)}"
+
+    def _changes(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"action", "entity", "clear"}, exclude_none=True)
+
+
+class SetPermissions(BaseOperation):
+    """Replace all of an entity's permissions."""
+
+    action: Literal["set_permissions"] = "set_permissions"
+    entity: Text
+    permissions: Permissions
+
+    def apply(self, document: Document) -> Document:
+        return with_entity(document, find(document.entities, self.entity, "entity"), permissions=self.permissions)
+
+    def describe(self) -> str:
+        grants = [f"{action} for {', '.join(groups)}" for action, groups in self.permissions.as_json().items()]
+        return f"Set the permissions of {self.entity}: {'; '.join(grants) or 'superusers only'}"
+
+
+class RemoveEntity(BaseOperation):
+    """Remove an entity. References to it must be removed too."""
+
+    action: Literal["remove_entity"] = "remove_entity"
+    entity: Text
+
+    def apply(self, document: Document) -> Document:
+        return document.replace(entities=without(document.entities, find(document.entities, self.entity, "entity")))
+
+    def describe(self) -> str:
+        return f"Remove entity {self.entity}"

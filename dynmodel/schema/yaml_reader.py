@@ -1,0 +1,140 @@
+"""From YAML text to a document, with a finding at its line for whatever does not fit."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, get_args
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from dynmodel.schema.attribute_types import TypeName
+from dynmodel.schema.document import Attribute, Document, Entity, Enumeration, EnumValue, Part, Path, Permissions
+from dynmodel.schema.findings import Finding, ModelInvalidError
+from dynmodel.schema.names import quote, suggest
+from dynmodel.schema.uids import assign_uids
+from dynmodel.schema.yaml_tree import Tree, Unquoted, parse_tree
+
+MAX_FINDINGS = 100
+JSON_LITERAL = re.compile(r"null|true|false|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+
+_NULLS = ("", "~", "null", "Null", "NULL")
+#: Keys whose value is a name, where `null` is a name like any other.
+_NAME_KEYS = ("name", "uid", "to", "enumeration", "display", "reverse")
+_PARTS: dict[str, type[Part]] = {
+    "entities": Entity,
+    "attributes": Attribute,
+    "enumerations": Enumeration,
+    "values": EnumValue,
+    "permissions": Permissions,
+}
+_EXPECTED = {
+    "tuple_type": "Expected a list, with a dash before each item or in [brackets].",
+    "model_type": "Expected keys with values, such as `name: …`.",
+    "string_type": "Expected text.",
+    "bool_parsing": "Expected true or false.",
+    "bool_type": "Expected true or false.",
+    "int_parsing": "Expected a whole number.",
+    "int_type": "Expected a whole number.",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A document and the text that it came from."""
+
+    document: Document
+    tree: Tree
+
+    def with_uids(self, baseline: Document, used: Iterable[str] = ()) -> "Source":
+        return replace(self, document=assign_uids(self.document, baseline, used))
+
+    def locate(self, findings: Iterable[Finding]) -> list[Finding]:
+        """The findings, each with its line if the text has the element that it is about."""
+        paths = {element.uid: path for path, element in self.document.elements()}
+        return [
+            finding.model_copy(update={"line": self.tree.line_of(paths[finding.uid] + finding.key)})
+            if finding.uid in paths
+            else finding
+            for finding in findings
+        ]
+
+
+def read_yaml(text: str) -> Source:
+    """Reads the structure only. Raises ModelInvalidError, or TooLargeError past the size limit."""
+    tree = parse_tree(text)
+    data = _plain(tree.root)
+    try:
+        return Source(Document.model_validate({} if data is None else data), tree)
+    except ValidationError as error:
+        findings = [_finding(problem, tree) for problem in error.errors()[:MAX_FINDINGS]]
+        raise ModelInvalidError(sorted(findings, key=lambda finding: finding.line or 0)) from None
+
+
+def _plain(node: Any, key: str = "") -> Any:
+    if isinstance(node, list):
+        return [_plain(item, "name") for item in node]
+    if isinstance(node, dict):
+        is_json = node.get("type") == "json"
+        return {
+            name: _json(item) if is_json and name == "default" else _plain(item, name) for name, item in node.items()
+        }
+    if node is None or (isinstance(node, Unquoted) and node in _NULLS and not (key in _NAME_KEYS and node.isalpha())):
+        return None
+    return str(node)
+
+
+def _json(node: Any) -> Any:
+    if isinstance(node, list):
+        return [_json(item) for item in node]
+    if isinstance(node, dict):
+        return {name: _json(item) for name, item in node.items()}
+    if isinstance(node, Unquoted) and (node in _NULLS or JSON_LITERAL.fullmatch(node)):
+        return None if node in _NULLS else json.loads(node)
+    return str(node)
+
+
+def _finding(problem: ErrorDetails, tree: Tree) -> Finding:
+    path: Path = problem["loc"]
+    key = path[-1] if path and isinstance(path[-1], str) else ""
+    names = _names_along(path, tree.root)
+    place = ".".join(names.values()) or "the document"
+    if problem["type"] == "extra_forbidden":
+        part = next((_PARTS[step] for step in reversed(path[:-1]) if isinstance(step, str)), Document)
+        code, message = "UNKNOWN_KEY", f"Unknown key {quote(key)} in {place}.{suggest(key, part.model_fields)}"
+    elif problem["type"] == "missing":
+        types = suggest("", get_args(TypeName)) if key == "type" else ""
+        code, message = "MISSING_KEY", f"The key {quote(key)} is missing here in {place}. Add it.{types}"
+    elif key == "type":
+        typed = str(problem["input"])
+        code, message = (
+            "UNKNOWN_TYPE",
+            f"{place} has the unknown type {quote(typed)}.{suggest(typed, get_args(TypeName))}",
+        )
+    elif key == "format":
+        code, message = "UNKNOWN_FORMAT", "This release reads `format: 1` only. A later format needs an upgrade."
+    else:
+        expected = _EXPECTED.get(problem["type"]) or problem["msg"].removeprefix("Value error, ").rstrip(".") + "."
+        code, message = "INVALID_VALUE", f"{quote(key) if key else 'This'} is not valid in {place}. {expected}"
+    return Finding(
+        id=":".join(map(str, (code, *path))),
+        code=code,
+        message=message,
+        entity=names.get("entities"),
+        attribute=names.get("attributes"),
+        line=tree.line_of(path),
+    )
+
+
+def _names_along(path: Path, node: Any) -> dict[str | int, str]:
+    """The names of the elements that `path` leads through, by the list that each stands in."""
+    names = {}
+    for parent, step in zip(("", *path), path, strict=False):
+        try:
+            node = node[step]
+        except (LookupError, TypeError):
+            break
+        if isinstance(step, int) and isinstance(node, dict) and isinstance(node.get("name"), str):
+            names[parent] = str(node["name"])[:100]
+    return names

@@ -1,0 +1,42 @@
+"""The canonical text of a document: one line for each attribute and value, so that versions diff cleanly."""
+
+from typing import Any
+
+import yaml
+
+from dynmodel.schema.document import Document
+from dynmodel.schema.yaml_reader import JSON_LITERAL
+
+_TAG = "tag:yaml.org,2002:"
+_ONE_LINE_KEYS = ("label", "plural", "permissions")
+_ONE_LINE_ITEMS = ("attributes", "values")
+_Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+
+
+def write_yaml(document: Document) -> str:
+    """Reading the result gives the same document again."""
+    data = {"format": document.format, **document.as_json()}
+    data.setdefault("entities", [])
+    return str(yaml.serialize(_node(data), Dumper=_Dumper, allow_unicode=True, width=2**31 - 1))
+
+
+def _node(value: Any, key: str = "", one_line: bool = False) -> yaml.Node:
+    if isinstance(value, list):
+        items = [
+            _node(_uid_last(item), one_line=True)
+            if key in _ONE_LINE_ITEMS and not one_line
+            else _node(item, "", one_line)
+            for item in value
+        ]
+        return yaml.SequenceNode(f"{_TAG}seq", items, flow_style=one_line)
+    if isinstance(value, dict):
+        pairs = [(_node(name), _node(item, name, one_line or name in _ONE_LINE_KEYS)) for name, item in value.items()]
+        return yaml.MappingNode(f"{_TAG}map", pairs, flow_style=one_line)
+    if isinstance(value, str):
+        needs_quotes = JSON_LITERAL.fullmatch(value) or not value.isprintable()
+        return yaml.ScalarNode(f"{_TAG}str", value, style='"' if needs_quotes else None)
+    return yaml.representer.SafeRepresenter().represent_data(value)
+
+
+def _uid_last(element: dict[str, Any]) -> dict[str, Any]:
+    return dict(sorted(element.items(), key=lambda pair: {"name": 0, "type": 1, "uid": 3}.get(pair[0], 2)))
