@@ -1,0 +1,92 @@
+"""The list and form screens of one entity."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db import models
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.utils.html import escape
+
+from dynmodel.admin.stale_forms import carry_over
+from dynmodel.storage.classes import EntityClass
+from dynmodel.storage.records import is_allowed, search
+from dynmodel.storage.state import ModelState
+
+MAX_COLUMNS = 8
+
+
+class EntityAdmin(admin.ModelAdmin[Any]):
+    change_form_template = "dynmodel/record_form.html"
+    formfield_overrides = {models.URLField: {"assume_scheme": "https"}}
+    ordering = ("-id",)
+    # Only turns the search box on; `get_search_results` does the searching.
+    search_fields = ("id",)
+
+    def __init__(self, entity_class: EntityClass, state: ModelState, site: admin.AdminSite) -> None:
+        self.entity_class = entity_class
+        self.state = state
+        fields = list(entity_class.fields.values())
+        columns = [
+            each for each in fields if each.attribute.type not in ("text", "json") and each is not entity_class.display
+        ]
+        columns = columns[: MAX_COLUMNS - 1]
+        # A record whose display attribute is empty still needs something to click on.
+        vars(self).update(
+            list_display=["id", *(each.name for each in (entity_class.display, *columns) if each)],
+            list_display_links=["id", *([entity_class.display.name] if entity_class.display else [])],
+            list_select_related=[each.name for each in columns if each.attribute.to],
+            list_filter=[each.name for each in fields if each.attribute.type in ("enum", "boolean")],
+            autocomplete_fields=[each.name for each in fields if each.attribute.to],
+        )
+        super().__init__(entity_class.model, site)
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return any(self.get_model_perms(request).values())
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return is_allowed(request.user, self.entity_class.entity, "view")
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return is_allowed(request.user, self.entity_class.entity, "add")
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return is_allowed(request.user, self.entity_class.entity, "change")
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return is_allowed(request.user, self.entity_class.entity, "delete")
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
+    ) -> tuple[QuerySet[Any], bool]:
+        return search(queryset, self.entity_class, search_term), False
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> forms.Field | None:
+        each = next((each for each in self.entity_class.fields.values() if each.field is db_field), None)
+        if each and each.attribute.description:
+            # The admin prints help texts as markup.
+            kwargs["help_text"] = escape(each.attribute.description)
+        if each and each.attribute.type == "reference" and not self._may_view_target(request, each.attribute.to):
+            # A drop-down would list records that this user may not see.
+            return forms.ModelChoiceField(
+                db_field.related_model.objects.all(),
+                widget=forms.NumberInput,
+                required=each.attribute.required,
+                label=db_field.verbose_name,
+                **kwargs,
+            )
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        form = super().get_form(request, obj, change, **kwargs)
+        return carry_over(form, request, self.entity_class, self.state)
+
+    def changeform_view(
+        self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        context = {"model_version": self.state.version_id, **(extra_context or {})}
+        return super().changeform_view(request, object_id, form_url, context)
+
+    def _may_view_target(self, request: HttpRequest, target: str | None) -> bool:
+        return is_allowed(request.user, self.state.entity_class(str(target)).entity, "view")

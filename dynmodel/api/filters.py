@@ -1,0 +1,112 @@
+"""The query parameters of a list of records. Whatever is not understood is refused, never ignored."""
+
+from collections.abc import Callable
+from typing import Any
+
+import django_filters
+from django import forms
+from django.db.models import F, QuerySet
+from django.http import QueryDict
+
+from dynmodel.errors import InvalidArgumentError
+from dynmodel.http.paging import require_integer
+from dynmodel.schema.attribute_types import TYPES
+from dynmodel.schema.names import quote, suggest
+from dynmodel.schema.parsing import parse_boolean, parse_integer, parse_text
+from dynmodel.storage.classes import EntityClass
+from dynmodel.storage.records import search
+
+CONTROLS = ("page", "size", "search", "ordering", "after")
+MAX_FILTERS = 50
+
+
+class _ValueField(forms.Field):
+    def __init__(self, *, parse: Callable[[str], Any], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.parse = parse
+
+    def to_python(self, value: Any) -> Any:
+        try:
+            return None if value in self.empty_values else self.parse(value)
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
+
+
+class _ValueFilter(django_filters.Filter):  # type: ignore[misc]
+    field_class = _ValueField
+
+
+def select_records(entity_class: EntityClass, query: QueryDict) -> QuerySet[Any]:
+    if len(query) > MAX_FILTERS:
+        raise InvalidArgumentError(f"A request may have {MAX_FILTERS} parameters at most.")
+    for name, values in query.lists():
+        if len(values) > 1:
+            raise _refusal(name, "Give it once. `__in=a,b` matches any of several values.")
+    records = _filtered(entity_class, query)
+    if "after" in query:
+        if query.get("ordering", "id") != "id":
+            raise _refusal("after", "It reads in the order of ids, so it cannot go with another `ordering`.")
+        records = records.filter(pk__gt=require_integer("after", query["after"], 0))
+    records = search(records, entity_class, query.get("search", ""))
+    return records.order_by(*_ordering(entity_class, query.get("ordering", "")), "id")
+
+
+def _refusal(parameter: str, problem: str) -> InvalidArgumentError:
+    return InvalidArgumentError.for_fields({parameter[:200]: [problem]})
+
+
+def _filtered(entity_class: EntityClass, query: QueryDict) -> QuerySet[Any]:
+    # Only the filters that were asked for are made: all of them would be a dozen for each attribute.
+    filterset = django_filters.FilterSet(query, queryset=entity_class.model.objects.all())
+    filterset.filters = {name: _filter(entity_class, name) for name in query if name not in CONTROLS}
+    if not filterset.is_valid():
+        raise InvalidArgumentError.for_fields(filterset.errors)
+    records: QuerySet[Any] = filterset.qs
+    return records
+
+
+def _filter(entity_class: EntityClass, parameter: str) -> Any:
+    name, lookup = parameter.rsplit("__", 1) if "__" in parameter else (parameter, "exact")
+    parse: Callable[[str], Any]
+    if name == "id":
+        column, lookups, parse = "id", TYPES["integer"].lookups, parse_integer
+    elif each := entity_class.fields.get(name):
+        column, lookups = each.field.attname, each.attribute.definition.lookups
+        # Part of an address is a fair thing to look for, though it is no address.
+        parse = parse_text if each.attribute.definition.is_text else each.rules.parse
+    else:
+        raise _refusal(
+            parameter, f"There is no such parameter.{suggest(name, [*entity_class.fields, 'id', *CONTROLS])}"
+        )
+    if lookup not in lookups:
+        raise _refusal(parameter, f"{name} has no lookup {quote(lookup)}.{suggest(lookup, lookups)}")
+    if lookup == "isnull":
+        parse = parse_boolean
+    elif lookup in ("in", "range"):
+        parse = _list_of(parse, is_range=lookup == "range")
+    return _ValueFilter(field_name=column, lookup_expr=lookup, label=parameter, parse=parse)
+
+
+def _list_of(parse: Callable[[str], Any], *, is_range: bool) -> Callable[[str], list[Any]]:
+    def parse_list(text: str) -> list[Any]:
+        values = [parse(part) for part in text.split(",")]
+        if None in values or (is_range and len(values) != 2):
+            raise ValueError(f"Expected {'two ' if is_range else ''}values with a comma between them.")
+        return values
+
+    return parse_list
+
+
+def _ordering(entity_class: EntityClass, text: str) -> list[Any]:
+    columns = {name: each.field.attname for name, each in entity_class.fields.items() if each.attribute.type != "json"}
+    columns["id"] = "id"
+    ordering = []
+    for term in filter(None, map(str.strip, text.split(","))):
+        name = term.removeprefix("-")
+        if name not in columns:
+            raise _refusal("ordering", f"Cannot order by {quote(name)}.{suggest(name, columns)}")
+        # The two databases disagree on where empty values go unless they are told.
+        ordering.append(
+            F(columns[name]).desc(nulls_last=True) if term != name else F(columns[name]).asc(nulls_last=True)
+        )
+    return ordering

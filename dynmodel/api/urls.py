@@ -1,0 +1,25 @@
+from django.urls import path
+
+from dynmodel.api.model import ModelViewSet, VersionViewSet, WorkingCopyViewSet
+from dynmodel.api.records import RecordViewSet
+
+__all__ = ["urlpatterns"]
+
+app_name = "dynmodel-api"
+
+urlpatterns = [
+    path("model/", ModelViewSet.as_view({"get": "retrieve"}), name="model"),
+    path("model/publish/", ModelViewSet.as_view({"post": "publish"})),
+    path("model/operations/", ModelViewSet.as_view({"post": "operations"})),
+    path(
+        "model/working-copy/",
+        WorkingCopyViewSet.as_view({"get": "retrieve", "put": "update", "delete": "destroy"}),
+    ),
+    path("model/versions/", VersionViewSet.as_view({"get": "list"})),
+    path("model/versions/<uuid:version_id>/", VersionViewSet.as_view({"get": "retrieve"})),
+    path("data/<str:entity>/", RecordViewSet.as_view({"get": "list", "post": "create"})),
+    path(
+        "data/<str:entity>/<str:key>/",
+        RecordViewSet.as_view({"get": "retrieve", "put": "update", "patch": "partial_update", "delete": "destroy"}),
+    ),
+]

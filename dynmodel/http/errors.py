@@ -1,0 +1,60 @@
+"""Turns refusals into the one error shape: `{code, message, fields?, findings?}`."""
+
+from typing import Any
+
+from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
+from django.db import OperationalError
+from django.http import HttpRequest, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+from rest_framework import exceptions
+from rest_framework.response import Response
+
+from dynmodel.errors import BusyError, DynmodelError, InvalidArgumentError, NotFoundError, TooLargeError
+
+STATUS_BY_CODE = {
+    "INVALID_ARGUMENT": 400,
+    "NOT_AUTHENTICATED": 401,
+    "PERMISSION_DENIED": 403,
+    "NOT_FOUND": 404,
+    "RUN_STATE_CONFLICT": 409,
+    "HUMAN_INPUT_UNAVAILABLE": 409,
+    "STALE_BASELINE": 409,
+    "CONFIRMATION_REQUIRED": 409,
+    "PROTECTED": 409,
+    "RUN_UNAVAILABLE": 410,
+    "EVENT_HISTORY_UNAVAILABLE": 410,
+    "TOO_LARGE": 413,
+    "MODEL_INVALID": 422,
+    "BUSY": 503,
+    "HISTORY_WRITE_FAILED": 503,
+}
+_CODE_BY_STATUS = {401: "NOT_AUTHENTICATED", 403: "PERMISSION_DENIED", 404: "NOT_FOUND"}
+
+
+def handle_exception(error: Exception, context: Any) -> Response | None:
+    """The response for a refusal. None for anything else, which is then a fault of ours and is logged as one."""
+    if isinstance(error, OperationalError):
+        error = BusyError.instead_of(error) or error
+    elif isinstance(error, RequestDataTooBig | TooManyFieldsSent):
+        error = TooLargeError("The request is larger than this server accepts.")
+    if isinstance(error, DynmodelError):
+        return Response(error.as_json(), status=STATUS_BY_CODE[error.code])
+    if isinstance(error, exceptions.APIException):
+        body = {
+            "code": _CODE_BY_STATUS.get(error.status_code, InvalidArgumentError.code),
+            "message": str(error.detail),
+        }
+        challenge = getattr(error, "auth_header", None)
+        return Response(body, status=error.status_code, headers={"WWW-Authenticate": challenge} if challenge else None)
+    return None
+
+
+def error_response(error: DynmodelError) -> JsonResponse:
+    """For refusals outside a DRF view."""
+    return JsonResponse(error.as_json(), status=STATUS_BY_CODE[error.code])
+
+
+@csrf_exempt
+def no_such_route(request: HttpRequest) -> JsonResponse:
+    hint = "" if request.path.endswith("/") else " Every route ends with a slash."
+    return error_response(NotFoundError(f"There is no such route.{hint}"))

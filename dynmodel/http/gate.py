@@ -1,0 +1,31 @@
+"""Who is calling, and whether they may work on the model."""
+
+from typing import Any
+
+from knox.auth import TokenAuthentication as KnoxAuthentication
+from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.permissions import BasePermission
+from rest_framework.request import Request
+from rest_framework.views import APIView
+
+MANAGE_PERMISSION = "dynmodel.manage_model"
+REFUSAL = f"This needs a superuser, or the permission {MANAGE_PERMISSION}."
+
+
+def can_manage_model(user: Any) -> bool:
+    return bool(user.is_authenticated and user.has_perm(MANAGE_PERMISSION))
+
+
+class CanManageModel(BasePermission):
+    message = REFUSAL
+
+    def has_permission(self, request: Request, view: APIView) -> bool:
+        return can_manage_model(request.user)
+
+
+class TokenAuthentication(KnoxAuthentication):  # type: ignore[misc]
+    def authenticate_credentials(self, token: bytes) -> Any:
+        # Knox would hand any bytes to the UTF-8 decoder and then to the database.
+        if not token.isalnum():
+            raise AuthenticationFailed("Invalid token.")
+        return super().authenticate_credentials(token)

@@ -1,0 +1,64 @@
+"""Every list is a page of at most 200 records."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from django.db.models import QuerySet
+from pydantic import BaseModel, ConfigDict
+
+from dynmodel.errors import InvalidArgumentError
+from dynmodel.schema.parsing import parse_integer
+
+__all__ = ["Page"]
+
+DEFAULT_SIZE = 50
+MAX_SIZE = 200
+
+T = TypeVar("T")
+
+
+class Page(BaseModel, Generic[T]):
+    model_config = ConfigDict(frozen=True)
+
+    count: int
+    page: int
+    size: int
+    results: tuple[T, ...]
+
+
+def require_integer(name: str, value: Any, lowest: int, highest: int = 2**63 - 1) -> int:
+    """`value` as a whole number in the range. Anything else is refused, never clamped."""
+    try:
+        if lowest <= (number := parse_integer(value)) <= highest:
+            return number
+    except ValueError:
+        pass
+    allowed = f"from {lowest} to {highest}" if highest < 2**63 - 1 else f"of {lowest} or more"
+    raise InvalidArgumentError.for_fields({name: [f"Expected a whole number {allowed}."]})
+
+
+@dataclass(frozen=True)
+class PageRequest:
+    page: int
+    size: int
+
+    @classmethod
+    def of(cls, page: Any = 1, size: Any = DEFAULT_SIZE) -> "PageRequest":
+        return cls(require_integer("page", page, 1), require_integer("size", size, 1, MAX_SIZE))
+
+    @classmethod
+    def from_query(cls, query: Mapping[str, Any]) -> "PageRequest":
+        return cls.of(query.get("page", 1), query.get("size", DEFAULT_SIZE))
+
+    @classmethod
+    def for_fixed_order(cls, query: Mapping[str, Any]) -> "PageRequest":
+        for name in ("sort", "ordering"):
+            if name in query:
+                raise InvalidArgumentError.for_fields({name: ["This list has a fixed order. Leave the parameter out."]})
+        return cls.from_query(query)
+
+    def fetch(self, rows: QuerySet[Any, Any], convert: Callable[[Any], T]) -> Page[T]:
+        count, start = rows.count(), (self.page - 1) * self.size
+        results = tuple(map(convert, rows[start : start + self.size])) if start < count else ()
+        return Page(count=count, page=self.page, size=self.size, results=results)

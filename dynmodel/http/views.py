@@ -1,0 +1,36 @@
+"""The base of every viewset. It ignores the `REST_FRAMEWORK` setting, which belongs to the host project."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from rest_framework.authentication import SessionAuthentication
+from rest_framework.negotiation import DefaultContentNegotiation
+from rest_framework.renderers import BaseRenderer
+from rest_framework.request import Request
+from rest_framework.viewsets import ViewSet
+
+from dynmodel.http.bodies import JsonParser, JsonRenderer
+from dynmodel.http.errors import handle_exception
+from dynmodel.http.gate import CanManageModel, TokenAuthentication
+
+
+class _AlwaysJson(DefaultContentNegotiation):
+    """Leaves `?format=` free to be an attribute, and `Accept: text/event-stream` free to get a JSON refusal."""
+
+    def select_renderer(
+        self, request: Request, renderers: Iterable[BaseRenderer], format_suffix: str | None = None
+    ) -> tuple[BaseRenderer, str]:
+        return JsonRenderer(), JsonRenderer.media_type
+
+
+class GatedViewSet(ViewSet):
+    authentication_classes = (TokenAuthentication, SessionAuthentication)
+    permission_classes: Sequence[Any] = (CanManageModel,)
+    parser_classes = (JsonParser,)
+    renderer_classes = (JsonRenderer,)
+    content_negotiation_class = _AlwaysJson
+    throttle_classes = ()
+    versioning_class = None
+
+    def get_exception_handler(self) -> Callable[..., Any]:
+        return handle_exception

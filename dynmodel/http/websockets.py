@@ -1,0 +1,101 @@
+"""The gate for websockets, and the consumer that sends a stream of messages through it."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from channels.db import database_sync_to_async
+from channels.generic.websocket import AsyncWebsocketConsumer
+from django.conf import settings
+from django.http.request import split_domain_port, validate_host
+from pydantic_core import to_json
+from rest_framework.exceptions import AuthenticationFailed
+
+from dynmodel.errors import DynmodelError
+from dynmodel.http.errors import STATUS_BY_CODE
+from dynmodel.http.gate import REFUSAL, TokenAuthentication, can_manage_model
+
+logger = logging.getLogger(__name__)
+
+
+class _DeniedError(DynmodelError):
+    code = "PERMISSION_DENIED"
+
+
+def signed_in_user(scope: dict[str, Any]) -> Any:
+    """The user of the token, or else of the cookie. A cookie counts only when our own pages opened the socket."""
+    headers = dict(scope["headers"])
+    scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
+    if scheme.lower() == b"token":
+        try:
+            return TokenAuthentication().authenticate_credentials(token.strip())[0]
+        except AuthenticationFailed:
+            return None
+    origin, host = (headers.get(name, b"").decode("latin-1").lower() for name in (b"origin", b"host"))
+    return scope["user"] if scope["user"].is_authenticated and _is_own_origin(origin, host) else None
+
+
+def _is_own_origin(origin: str, host: str) -> bool:
+    # The port counts: another program on this host gets our cookie sent along with its requests.
+    try:
+        same = bool(host) and urlsplit(origin).netloc == host
+    except ValueError:
+        return False
+    allowed = validate_host(split_domain_port(host)[0], settings.ALLOWED_HOSTS) or settings.DEBUG
+    return (same and allowed) or origin in settings.CSRF_TRUSTED_ORIGINS
+
+
+class StreamConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
+    """Sends each item of `open_stream` as one JSON message, then closes.
+
+    A caller who is not signed in is refused at the handshake. Any other refusal is one last message in the error
+    shape, and the close code is then 4000 plus its HTTP status.
+    """
+
+    # The stream listens to the channel layer by itself, and carries on when the layer is down.
+    channel_layer_alias = ""
+    _sending: asyncio.Task[None] | None = None
+
+    def open_stream(self, user: Any, query: dict[str, str], **route: Any) -> AsyncIterator[Any]:
+        """Runs in a thread, so it may query. It and its stream may raise DynmodelError."""
+        raise NotImplementedError
+
+    async def connect(self) -> None:
+        user = await database_sync_to_async(signed_in_user)(self.scope)
+        if user is None:
+            await self.close()
+            return
+        await self.accept()
+        self._sending = asyncio.create_task(self._send_stream(user))
+
+    async def disconnect(self, code: int) -> None:
+        if self._sending:
+            self._sending.cancel()
+
+    def _open(self, user: Any) -> AsyncIterator[Any]:
+        if not can_manage_model(user):
+            raise _DeniedError(REFUSAL)
+        query = dict(parse_qsl(self.scope["query_string"].decode("latin-1")))
+        return self.open_stream(user, query, **self.scope["url_route"]["kwargs"])
+
+    async def _send_stream(self, user: Any) -> None:
+        code = 1000
+        try:
+            async for item in await database_sync_to_async(self._open, thread_sensitive=False)(user):
+                await self.send(to_json(item).decode())
+        except DynmodelError as error:
+            await self.send(to_json(error.as_json()).decode())
+            code = 4000 + STATUS_BY_CODE[error.code]
+        except Exception:
+            logger.exception("The stream at %s failed", self.scope["path"])
+            code = 4500
+        await self.close(code)
+
+
+class NoSuchStream(AsyncWebsocketConsumer):  # type: ignore[misc]
+    channel_layer_alias = ""
+
+    async def connect(self) -> None:
+        await self.close()

@@ -1,0 +1,54 @@
+"""Gets an installation ready for a command, so that each of them works on an empty data folder."""
+
+import secrets
+from typing import Any
+
+from django.contrib.auth import get_user_model
+from django.core.management import BaseCommand, CommandError, call_command
+from django.db import OperationalError, connection
+from django.db.migrations.executor import MigrationExecutor
+from filelock import FileLock
+
+from dynmodel.conf import get_settings
+
+ADMIN_USERNAME = "admin"
+#: Unusable as a password, and tells the first `serve` that it has yet to choose one.
+_PASSWORD_PENDING = "!pending"
+
+
+class InstallationCommand(BaseCommand):
+    def execute(self, *args: Any, **options: Any) -> Any:
+        home = get_settings().home
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            with FileLock(home / "setup.lock"):
+                _migrate()
+                _create_first_user()
+        except OperationalError as error:
+            raise CommandError(f"The database cannot be used: {error}") from error
+        return super().execute(*args, **options)
+
+
+def _migrate() -> None:
+    executor = MigrationExecutor(connection)
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        call_command("migrate", interactive=False, verbosity=0)
+
+
+def _create_first_user() -> None:
+    users: Any = get_user_model()._default_manager
+    name = {users.model.USERNAME_FIELD: ADMIN_USERNAME}
+    if not users.filter(is_superuser=True).exists() and not users.filter(**name).exists():
+        users.create(**name, is_staff=True, is_superuser=True, password=_PASSWORD_PENDING)
+
+
+def set_first_password() -> str | None:
+    """Gives `admin` a password if it has never had one, and returns it. Only one caller ever gets it."""
+    users: Any = get_user_model()._default_manager
+    pending = users.filter(**{users.model.USERNAME_FIELD: ADMIN_USERNAME}, password=_PASSWORD_PENDING)
+    if (user := pending.first()) is None:
+        return None
+    configured = get_settings().admin_password
+    password = configured.get_secret_value() if configured else secrets.token_hex(10)
+    user.set_password(password)
+    return password if pending.update(password=user.password) else None

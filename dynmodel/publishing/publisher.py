@@ -1,0 +1,93 @@
+import logging
+import uuid
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib.auth.models import Group
+from django.db import DatabaseError, transaction
+from django.db.models import Max
+
+from dynmodel.review.assessment import Assessment, assess, read_snapshot, require_current
+from dynmodel.schema import Finding, ModelInvalidError, Severity, Snapshot
+from dynmodel.schema.findings import FindingsError, with_severity
+from dynmodel.storage.ddl import run_migration
+from dynmodel.storage.locks import changing_tables
+from dynmodel.storage.migration import Migration
+from dynmodel.storage.models import ActiveModel, Version
+from dynmodel.storage.state import ModelState, current_state, remember
+
+logger = logging.getLogger(__name__)
+
+
+class ConfirmationRequiredError(FindingsError):
+    code = "CONFIRMATION_REQUIRED"
+    preamble = "This changes existing data, so it must be confirmed."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Publication:
+    #: The live version afterwards. None only if an empty model was published on an empty installation.
+    version_id: uuid.UUID | None
+    #: False if the document was live already, so that nothing was done.
+    changed: bool
+
+
+def publish(snapshot: Snapshot, *, author: Any = None, confirm: bool | Collection[str] = False) -> Publication:
+    """All of it happens or none: the tables, the version and the running classes change together.
+
+    `confirm` holds the ids of the findings that the caller accepts, or is True for all of them. Raises
+    StaleBaselineError, ModelInvalidError, ConfirmationRequiredError or BusyError.
+    """
+    # A long text is read before the lock is taken, so that writers do not wait for it.
+    state = current_state()
+    require_current(snapshot.baseline_version_id, state)
+    source = read_snapshot(snapshot, state)
+    try:
+        with changing_tables() as state:
+            require_current(snapshot.baseline_version_id, state)
+            assessment = assess(source.document, state)
+            _require_consent(source.locate(assessment.findings), confirm)
+            if not assessment.changes:
+                return Publication(version_id=state.version_id, changed=False)
+            assert assessment.migration is not None
+            run_migration(assessment.migration)
+            return Publication(version_id=_activate(assessment, assessment.migration, author), changed=True)
+    except DatabaseError as error:
+        logger.exception("The database refused a publish")
+        cause = str(error).partition("\n")[0]
+        message = f"The database refused the change, and everything is as it was: {cause}"
+        finding = Finding(id="DATABASE_REFUSED", code="DATABASE_REFUSED", message=message)
+        raise ModelInvalidError([finding]) from error
+
+
+def _require_consent(findings: list[Finding], confirm: bool | Collection[str]) -> None:
+    if errors := with_severity(findings, Severity.ERROR):
+        raise ModelInvalidError(errors)
+    questions = with_severity(findings, Severity.CONFIRM)
+    if confirm is not True and (unconfirmed := [each for each in questions if each.id not in (confirm or ())]):
+        raise ConfirmationRequiredError(unconfirmed)
+
+
+def _activate(assessment: Assessment, migration: Migration, author: Any) -> uuid.UUID:
+    document = assessment.document
+    groups = {name for entity in document.entities for name in entity.permissions.groups()}
+    Group.objects.bulk_create([Group(name=name) for name in sorted(groups)], ignore_conflicts=True)
+    version = Version.objects.create(
+        number=(Version.objects.aggregate(last=Max("number"))["last"] or 0) + 1,
+        author=author,
+        author_name=author.get_username() if author else "",
+        document={"format": document.format, **document.as_json()},
+        changes=[change.model_dump(mode="json") for change in assessment.changes],
+    )
+    catalogue = {
+        "format": migration.catalogue.format,
+        **migration.catalogue.model_dump(mode="json", exclude_defaults=True),
+    }
+    active, _ = ActiveModel.objects.update_or_create(
+        defaults={"version": version, "catalogue": catalogue, "stamp": uuid.uuid4()}
+    )
+    # Built before the commit, so that a version whose classes cannot be built never goes live.
+    state = ModelState.of(active)
+    transaction.on_commit(lambda: remember(state))
+    return version.id

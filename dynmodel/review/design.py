@@ -1,0 +1,54 @@
+"""Findings that come from setting a document beside the live one, without reading rows."""
+
+from collections.abc import Iterator, Sequence
+
+from dynmodel.schema import Document, Entity, Finding, Severity
+from dynmodel.schema.document import Element
+from dynmodel.storage.state import ModelState
+
+
+def check_identities(document: Document, state: ModelState) -> Iterator[Finding]:
+    """A live name under a uid that is unknown here would silently retire the data and start empty."""
+    known, kept = state.catalogue.uids(), document.uids()
+    live = {element.uid: element for _, element in state.document.elements()}
+
+    def compare(parent: list[Element], before: Sequence[Element], after: Sequence[Element]) -> Iterator[Finding]:
+        dropped = {element.name: element.uid for element in before if element.uid not in kept}
+        for element in after:
+            if element.name in dropped and element.uid not in known:
+                title = ".".join(each.name for each in (*parent, element))
+                message = (
+                    f"{title} is live under the uid {dropped[element.name]}, and {element.uid} would replace it with "
+                    "an empty one. Delete the uid to keep the data, or publish its removal first."
+                )
+                yield Finding.about([*parent, element], "UID_MISMATCH", message, "uid")
+            for key in ("attributes", "values"):
+                yield from compare([element], getattr(live.get(element.uid), key, ()), getattr(element, key, ()))
+
+    yield from compare([], state.document.enumerations, document.enumerations)
+    yield from compare([], state.document.entities, document.entities)
+
+
+def check_design(document: Document, state: ModelState) -> Iterator[Finding]:
+    live = {entity.uid: entity for entity in state.document.entities}
+    for entity in document.entities:
+        if entity.uid in live:
+            yield from _check_lookalike_renames(live[entity.uid], entity)
+        elif entity.display_attribute is None:
+            message = (
+                f'{entity.name} has no display attribute, so its records will be shown as "{entity.label_in()} 1" '
+                "and so on. Set `display` to name them."
+            )
+            yield Finding.about([entity], "NO_DISPLAY_ATTRIBUTE", message, severity=Severity.ADVICE)
+
+
+def _check_lookalike_renames(before: Entity, after: Entity) -> Iterator[Finding]:
+    old_uids, new_uids = ({attribute.uid for attribute in entity.attributes} for entity in (before, after))
+    removed = {attribute.type: attribute for attribute in before.attributes if attribute.uid not in new_uids}
+    for attribute in after.attributes:
+        if attribute.uid not in old_uids and (old := removed.pop(attribute.type, None)):
+            message = (
+                f"{after.name}.{old.name} is removed and {attribute.name} is added. If that is a rename, "
+                f"give {attribute.name} `uid: {old.uid}` and it keeps the values."
+            )
+            yield Finding.about([after, attribute], "POSSIBLE_RENAME", message, severity=Severity.ADVICE)

@@ -1,0 +1,3 @@
+"""Versions, and the tables and classes that carry them out."""
+
+__all__: list[str] = []

@@ -1,0 +1,53 @@
+"""Keeps writes to the rows and changes to the tables apart.
+
+On PostgreSQL that is one advisory lock, shared by writers. SQLite lets one transaction write at a time anyway.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import OperationalError, connection, transaction
+
+from dynmodel.errors import BusyError
+from dynmodel.storage.state import ModelState, current_state
+
+LOCK_TIMEOUT_SECONDS = 20
+LOCK_KEY = int.from_bytes(b"dynmodel")
+
+
+@contextmanager
+def writing_rows() -> Iterator[ModelState]:
+    """A transaction in which the yielded state stays the live one."""
+    with _transaction("pg_advisory_xact_lock_shared"):
+        yield current_state()
+
+
+@contextmanager
+def changing_tables() -> Iterator[ModelState]:
+    """A transaction that may run DDL, with every writer shut out. On SQLite it must be the outermost one."""
+    # SQLite's schema editor needs foreign keys off, and that cannot be switched inside a transaction.
+    switched_off = connection.disable_constraint_checking()
+    try:
+        with _transaction("pg_advisory_xact_lock"):
+            if connection.vendor == "postgresql":
+                # A table that has deferred checks waiting cannot be altered.
+                connection.cursor().execute("SET CONSTRAINTS ALL IMMEDIATE")
+            yield current_state()
+    finally:
+        if switched_off:
+            connection.enable_constraint_checking()
+
+
+@contextmanager
+def _transaction(lock_function: str) -> Iterator[None]:
+    try:
+        with transaction.atomic():
+            if connection.vendor == "postgresql":
+                with connection.cursor() as cursor:
+                    cursor.execute("SELECT set_config('lock_timeout', %s, true)", [f"{LOCK_TIMEOUT_SECONDS}s"])
+                    cursor.execute(f"SELECT {lock_function}(%s)", [LOCK_KEY])
+            yield
+    except OperationalError as error:
+        if busy := BusyError.instead_of(error):
+            raise busy from error
+        raise

@@ -1,0 +1,70 @@
+import uuid
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from dynmodel.schema import Document, write_yaml
+
+
+class Version(models.Model):
+    """One published document. It never changes."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    number = models.PositiveIntegerField(_("number"), unique=True)
+    created_date = models.DateTimeField(_("published"), default=timezone.now)
+    author = models.ForeignKey(settings.AUTH_USER_MODEL, null=True, on_delete=models.SET_NULL, related_name="+")
+    #: Outlives the author's account.
+    author_name = models.TextField(_("author"), blank=True)
+    document = models.JSONField()
+    changes = models.JSONField()
+
+    class Meta:
+        ordering = ["-number"]
+        default_permissions = ()
+        permissions = [("manage_model", "Can use the builder and publish the model")]
+        verbose_name = _("version")
+        verbose_name_plural = _("versions")
+
+    def __str__(self) -> str:
+        return f"Version {self.number}"
+
+    def read(self) -> Document:
+        return Document.model_validate(self.document)
+
+    @property
+    def content(self) -> str:
+        return write_yaml(self.read())
+
+
+class ActiveModel(models.Model):
+    """The one row that says which version is live and where its data is. It changes together with the tables."""
+
+    id = models.PositiveSmallIntegerField(primary_key=True, default=1)
+    version = models.ForeignKey(Version, on_delete=models.PROTECT, related_name="+")
+    catalogue = models.JSONField()
+    #: New with every change to this row. A process compares it to learn that its classes are out of date.
+    stamp = models.UUIDField()
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.CheckConstraint(condition=models.Q(id=1), name="dynmodel_one_active_model")]
+
+    def __str__(self) -> str:
+        return f"Active model {self.stamp}"
+
+
+class WorkingCopy(models.Model):
+    """A user's unpublished editor text, valid or not."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, primary_key=True, on_delete=models.CASCADE, related_name="+")
+    baseline_version_id = models.UUIDField(null=True)
+    candidate_yaml = models.TextField(blank=True)
+    modified_date = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Working copy of user {self.pk}"

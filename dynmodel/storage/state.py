@@ -1,0 +1,90 @@
+"""The live model as this process holds it. One small query tells whether it is still the live one."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+from uuid import UUID
+
+from dynmodel.errors import NotFoundError
+from dynmodel.schema import Document
+from dynmodel.schema.names import quote
+from dynmodel.storage.catalogue import Catalogue
+from dynmodel.storage.classes import EntityClass, build_classes
+from dynmodel.storage.models import ActiveModel, Version
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class ModelState:
+    """One version with its classes. It never changes, so a request sees one version from start to end."""
+
+    stamp: UUID | None = None
+    version_id: UUID | None = None
+    document: Document = field(default_factory=Document)
+    catalogue: Catalogue = field(default_factory=Catalogue)
+    classes: dict[str, EntityClass] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, active: ActiveModel) -> "ModelState":
+        document, catalogue = active.version.read(), Catalogue.model_validate(active.catalogue)
+        return cls(active.stamp, active.version_id, document, catalogue, build_classes(document, catalogue))
+
+    def entity_class(self, name: str) -> EntityClass:
+        if name not in self.classes:
+            raise NotFoundError(f"No entity named {quote(name)} is published.")
+        return self.classes[name]
+
+    def document_of(self, version_id: UUID | None) -> Document:
+        """The document of any version. None stands for the empty model before the first publish."""
+        if version_id == self.version_id:
+            return self.document
+        return get_version(version_id).read() if version_id else Document()
+
+
+def get_version(version_id: UUID) -> Version:
+    try:
+        return Version.objects.get(id=version_id)
+    except Version.DoesNotExist:
+        raise NotFoundError(f"There is no version {version_id}.") from None
+
+
+_building = threading.Lock()
+_latest = ModelState()
+
+
+def _live_stamp() -> UUID | None:
+    return ActiveModel.objects.values_list("stamp", flat=True).first()
+
+
+def current_state() -> ModelState:
+    stamp, state = _live_stamp(), _latest
+    if state.stamp == stamp:
+        return state
+    with _building:
+        if _latest.stamp == stamp:
+            return _latest
+        active = ActiveModel.objects.select_related("version").first()
+        return remember(ModelState.of(active) if active else ModelState())
+
+
+def remember(state: ModelState) -> ModelState:
+    global _latest
+    _latest = state
+    return state
+
+
+def is_current(state: ModelState) -> bool:
+    return state.stamp == _live_stamp()
+
+
+def read_consistently(read: Callable[[ModelState], T]) -> T:
+    """Reads rows without a lock. If a publish went through meanwhile and broke the read, it is done again."""
+    while True:
+        state = current_state()
+        try:
+            return read(state)
+        except Exception:
+            if is_current(state):
+                raise
