@@ -1,0 +1,5 @@
+"""The builder page, and the admin's screens for drafts."""
+
+from agent.admin import drafts  # noqa: F401
+
+__all__: list[str] = []

@@ -1,0 +1,17 @@
+from django.contrib import admin
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+
+from agent.builder.models import Draft
+from dynmodel.admin.readonly import ReadOnlyAdmin
+
+
+@admin.register(Draft)
+class DraftAdmin(ReadOnlyAdmin):
+    list_display = ("session__conversation__title", "run_id", "created_date")
+    fields = ("run_id", "baseline_version_id", "created_date", "text")
+    ordering = ("-created_date",)
+
+    @admin.display(description=_("document"))
+    def text(self, draft: Draft) -> str:
+        return format_html("<pre>{}</pre>", draft.candidate_yaml)

@@ -1,0 +1,3 @@
+from agent.builder.graph import topology
+
+__all__ = ["topology"]

@@ -1,0 +1,3 @@
+"""The agent service over HTTP and websockets."""
+
+__all__: list[str] = []

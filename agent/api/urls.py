@@ -1,0 +1,28 @@
+from django.urls import path
+
+from agent.api.views import ConversationViewSet, ReviewViewSet, RunViewSet
+
+__all__ = ["urlpatterns"]
+
+app_name = "dynmodel-agent-api"
+
+CONVERSATION = "conversations/<uuid:conversation_id>"
+RUN = f"{CONVERSATION}/runs/<uuid:run_id>"
+
+urlpatterns = [
+    path("runs/", RunViewSet.as_view({"post": "create"})),
+    path("runs/<uuid:run_id>/location/", RunViewSet.as_view({"get": "location"})),
+    *(path(f"{RUN}/{name}/", RunViewSet.as_view({"post": name})) for name in ("approve", "answer", "cancel")),
+    *(
+        path(f"{RUN}/{name}/", RunViewSet.as_view({"get": name}))
+        for name in ("active", "events", "draft", "history", "snapshots")
+    ),
+    path("conversations/", ConversationViewSet.as_view({"get": "list"})),
+    path(f"{CONVERSATION}/", ConversationViewSet.as_view({"get": "retrieve"})),
+    *(path(f"{CONVERSATION}/{name}/", ConversationViewSet.as_view({"get": name})) for name in ("messages", "state")),
+    *(
+        path(f"{CONVERSATION}/{name}/", ConversationViewSet.as_view({"post": name}))
+        for name in ("touch", "close", "publications")
+    ),
+    path("model/review/", ReviewViewSet.as_view({"post": "create"})),
+]

@@ -1,0 +1,108 @@
+"""Each route passes its address, its query and its body to one method of the service, which checks them."""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+from django.db import connections
+from django.http import StreamingHttpResponse
+from pydantic_core import to_json
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from agent.service import AgentEvent, DynamicModelAgentService
+from dynmodel.errors import DynmodelError, InvalidArgumentError
+from dynmodel.http.paging import PageRequest
+from dynmodel.http.views import GatedViewSet
+
+
+class ServiceViewSet(GatedViewSet):
+    @property
+    def service(self) -> DynamicModelAgentService:
+        return DynamicModelAgentService(actor=self.request.user)
+
+    def arguments(self) -> dict[str, Any]:
+        body: Any = self.request.data
+        if not isinstance(body, dict):
+            raise InvalidArgumentError("The body must be a JSON object.")
+        return {**body, **self.kwargs}
+
+    def paged(self) -> dict[str, Any]:
+        return {**vars(PageRequest.for_fixed_order(self.request.query_params)), **self.kwargs}
+
+
+class ConversationViewSet(ServiceViewSet):
+    def list(self, request: Request) -> Response:
+        return Response(self.service.get_conversations(**self.paged()))
+
+    def retrieve(self, request: Request, **route: Any) -> Response:
+        return Response(self.service.get_conversation(**route))
+
+    def messages(self, request: Request, **route: Any) -> Response:
+        return Response(self.service.get_conversation_messages(**self.paged()))
+
+    def state(self, request: Request, **route: Any) -> Response:
+        return Response(self.service.get_conversation_state(**route))
+
+    def touch(self, request: Request, **route: Any) -> Response:
+        self.service.touch_conversation_session(**route)
+        return Response(status=204)
+
+    def close(self, request: Request, **route: Any) -> Response:
+        self.service.close_conversation_session(**route)
+        return Response(status=204)
+
+    def publications(self, request: Request, **route: Any) -> Response:
+        return Response(self.service.record_editor_publication(**self.arguments()), status=201)
+
+
+class RunViewSet(ServiceViewSet):
+    def create(self, request: Request) -> Response:
+        return Response(self.service.submit_message(**self.arguments()), status=202)
+
+    def approve(self, request: Request, **route: Any) -> Response:
+        self.service.approve_plan(**route)
+        return Response(route, status=202)
+
+    def answer(self, request: Request, **route: Any) -> Response:
+        return Response(self.service.answer_human_input(**self.arguments()), status=202)
+
+    def cancel(self, request: Request, **route: Any) -> Response:
+        return Response({"cancelled": self.service.cancel_run(**route)})
+
+    def active(self, request: Request, **route: Any) -> Response:
+        return Response({"active": self.service.is_run_active(**route)})
+
+    def draft(self, request: Request, **route: Any) -> Response:
+        return Response(self.service.get_draft_model(**route))
+
+    def history(self, request: Request, **route: Any) -> Response:
+        return Response(self.service.get_run_history(**self.paged()))
+
+    def snapshots(self, request: Request, **route: Any) -> Response:
+        return Response(self.service.get_run_snapshots(**self.paged()))
+
+    def location(self, request: Request, **route: Any) -> Response:
+        return Response(self.service.get_run_history_location(**{**request.query_params.dict(), **route}))
+
+    def events(self, request: Request, **route: Any) -> StreamingHttpResponse:
+        after: Any = request.headers.get("Last-Event-ID") or request.query_params.get("after", 0)
+        events = self.service.stream_events(after=after, **route)
+        # The stream may last for as long as a plan waits, and must not keep this thread's connection meanwhile.
+        connections.close_all()
+        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+        return StreamingHttpResponse(_server_sent(events), content_type="text/event-stream", headers=headers)
+
+
+class ReviewViewSet(ServiceViewSet):
+    def create(self, request: Request) -> Response:
+        return Response(self.service.review_editor_model(**self.arguments()))
+
+
+async def _server_sent(events: AsyncIterator[AgentEvent]) -> AsyncIterator[bytes]:
+    # A comment, so that the headers go out even when the next event is a long way off.
+    yield b": open\n\n"
+    try:
+        async for event in events:
+            yield b"id: %d\ndata: %s\n\n" % (event.sequence, to_json(event))
+    except DynmodelError as error:
+        yield b"data: %s\n\n" % to_json(error.as_json())

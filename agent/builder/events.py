@@ -1,0 +1,138 @@
+"""The builder's live events are its run's chunks. The hooks here write the history in the same transactions."""
+
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime
+from typing import Any
+from uuid import UUID, uuid4
+
+from channels.db import database_sync_to_async
+from django.utils import timezone
+
+from agent.builder.models import BuilderRun, Draft
+from agent.builder.planners import get_planner
+from agent.builder.values import AGENT_NAME, AgentEvent, AgentRequestError, Outcome, Reason
+from agent.graph import AgentClient, Chunk, ChunkGapError, NestedOp, NestedOpType, RunContext, RunStatus
+from history.models import HistoryRecord
+from history.values import Role, Value
+from history.writing import HistoryWriteError, add_message, add_record, note_model_name
+
+#: The code of a failure whose message is written for the user.
+EXPLAINED = "FAILED"
+
+
+class Conclusion(Value):
+    """The result of a run that did not fail."""
+
+    outcome: Outcome
+    summary: str
+    options: tuple[str, ...] = ()
+    #: With a question: the request that is still to be met.
+    request: str = ""
+    detail: str | None = None
+
+
+def event(type: str, /, **payload: Any) -> dict[str, Any]:
+    return {"type": type, "payload": payload}
+
+
+def _conversation_id(run: RunContext) -> UUID:
+    return UUID(run.metadata["conversation_id"])
+
+
+def record_start(run: RunContext) -> None:
+    run.stream_chunk(event("RunStarted", actor=run.metadata["actor"], planner=get_planner().name))
+
+
+def record_chunk(run: RunContext, chunk: Chunk) -> None:
+    type, payload = chunk.value["type"], chunk.value["payload"]
+    if type == "PlanProposed":
+        BuilderRun.objects.filter(id=run.id).update(plan=payload["plan"])
+    if type != "TextChunk":
+        add_record(_conversation_id(run), run.id, type, payload, chunk.occurred_at)
+
+
+def record_diagnostic(run: RunContext, operation: NestedOp) -> None:
+    payload = {**operation.info, "duration_ms": operation.finish_time_millis - operation.start_time_millis}
+    if operation.type is NestedOpType.MODEL_CALL:
+        note_model_name(_conversation_id(run), payload["model"])
+    type = "ModelCall" if operation.type is NestedOpType.MODEL_CALL else payload.pop("diagnostic")
+    finished = datetime.fromtimestamp(operation.finish_time_millis / 1000, UTC)
+    add_record(_conversation_id(run), run.id, type, payload, finished)
+
+
+def record_finish(run: RunContext) -> None:
+    """The draft or question, the assistant's message and the last event commit together, or not at all."""
+    if run.error_code == HistoryWriteError.code:
+        return
+    conclusion, builder_run = _conclude(run), BuilderRun.objects.defer("document", "editor_yaml").get(id=run.id)
+    if conclusion.outcome is Outcome.DRAFT_READY:
+        draft = {
+            "run_id": run.id,
+            "baseline_version_id": builder_run.baseline_version_id,
+            "candidate_yaml": builder_run.candidate_yaml,
+            "created_date": timezone.now(),
+        }
+        Draft.objects.update_or_create(session_id=builder_run.session_id, defaults=draft)
+        run.stream_chunk(event("DraftReady"))
+    question = None
+    if conclusion.outcome is Outcome.NEEDS_INPUT:
+        asked = {"request_id": str(uuid4()), "question": conclusion.summary, "options": conclusion.options}
+        question = {**asked, "request": conclusion.request}
+        run.stream_chunk(event("HumanInputRequested", **asked))
+    BuilderRun.objects.filter(id=run.id).update(question=question, document=None, candidate_yaml="")
+    add_message(
+        _conversation_id(run),
+        Role.ASSISTANT,
+        conclusion.summary,
+        actor=builder_run.actor,
+        run_id=run.id,
+        outcome=conclusion.outcome,
+    )
+    run.stream_chunk(
+        event("RunCompleted", **conclusion.model_dump(include={"outcome", "summary", "detail"}, exclude_none=True))
+    )
+
+
+def _conclude(run: RunContext) -> Conclusion:
+    if run.status is RunStatus.SUCCEEDED:
+        return Conclusion.model_validate(run.result)
+    if run.status is RunStatus.CANCELLED:
+        return Conclusion(outcome=Outcome.CANCELLED, summary=run.error or "Cancelled. Nothing was changed.")
+    if run.error_code == "TIMED_OUT":
+        summary = "That took too long, and nothing was changed. Ask for less at once, or raise "
+        return Conclusion(outcome=Outcome.TIMED_OUT, summary=summary + "DYNMODEL_PLANNING_TIMEOUT_SECONDS.")
+    if run.error_code == EXPLAINED:
+        return Conclusion(outcome=Outcome.FAILED, summary=run.error)
+    summary = "The run failed unexpectedly, and nothing was changed. The server's log has the cause."
+    return Conclusion(outcome=Outcome.FAILED, summary=summary, detail=run.error)
+
+
+def stream(conversation_id: UUID, run_id: UUID, after: int) -> AsyncIterator[AgentEvent]:
+    """Refuses a gap at once, before anything is iterated."""
+    client = AgentClient(AGENT_NAME)
+
+    async def events(chunks: AsyncIterator[Chunk]) -> AsyncIterator[AgentEvent]:
+        completed = False
+        try:
+            async for chunk in chunks:
+                completed = chunk.value["type"] == "RunCompleted"
+                yield AgentEvent(
+                    sequence=chunk.sequence,
+                    occurred_at=chunk.occurred_at,
+                    conversation_id=conversation_id,
+                    run_id=run_id,
+                    **chunk.value,
+                )
+        except ChunkGapError as gap:
+            raise AgentRequestError(Reason.EVENT_HISTORY_UNAVAILABLE, gap.message) from None
+        if not completed and not await database_sync_to_async(_has_last_record, thread_sensitive=False)(run_id):
+            raise HistoryWriteError
+
+    try:
+        return events(client.stream(run_id, after))
+    except ChunkGapError as gap:
+        raise AgentRequestError(Reason.EVENT_HISTORY_UNAVAILABLE, gap.message) from None
+
+
+def _has_last_record(run_id: UUID) -> bool:
+    return HistoryRecord.objects.filter(run_id=run_id, type="RunCompleted").exists()

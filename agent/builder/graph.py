@@ -1,0 +1,192 @@
+"""The builder as a graph. Only `plan` and `repair` ask the planner, so what is approved is exactly what happens."""
+
+import time
+from collections.abc import Sequence
+
+from pydantic import TypeAdapter
+
+from agent.builder import events, sessions
+from agent.builder.events import EXPLAINED, Conclusion, event
+from agent.builder.planners import get_planner
+from agent.builder.planners.interface import (
+    Answer,
+    PlannerError,
+    PlanningRequest,
+    Proposal,
+    Question,
+    Rejection,
+    Reply,
+    RequestContext,
+)
+from agent.builder.values import AGENT_NAME, Outcome, Plan, PlanApprovalMode, PlanStep
+from agent.builder.workspace import Workspace
+from agent.graph import AgentNode, NestedOpType, NodeError, Topology
+from dynmodel.schema import ModelInvalidError, diff, read_yaml, write_yaml
+from dynmodel.schema.names import listed
+from history.queries import latest_messages
+
+MAX_EARLIER_MESSAGES = 20
+MAX_WARNINGS = 30
+
+topology = Topology()
+topology.periodic("dynmodel.close-idle-sessions", cron="*/10 * * * * *")(sessions.close_idle)
+
+builder = topology.new_agent(AGENT_NAME)
+builder.on_start(events.record_start)
+builder.on_chunk(events.record_chunk)
+builder.on_nested_op(events.record_diagnostic)
+builder.on_finish(events.record_finish)
+
+_REPLY: TypeAdapter[Reply] = TypeAdapter(Reply)
+
+
+@builder.node("prepare", to=["plan"])
+def prepare(node: AgentNode) -> None:
+    try:
+        _enter(node, "prepare").prepare()
+    except ModelInvalidError as error:
+        problems = [f"Line {finding.line}: {finding.message}" for finding in error.findings]
+        raise _failure("The editor's text cannot be read. Correct it, and send the message again.", problems) from None
+    node.emit("plan")
+
+
+@builder.node("plan", to=["validate", "respond"])
+def plan(node: AgentNode) -> None:
+    workspace = _enter(node, "plan")
+    node.stream_chunk(event("PlanningStarted"))
+    _ask_planner(node, workspace, [])
+
+
+@builder.node("validate", to=["repair", "approve", "respond"])
+def validate(node: AgentNode, proposal: Proposal, rejections: list[Rejection]) -> None:
+    workspace, started = _enter(node, "validate"), _now()
+    dry_run = workspace.dry_run(proposal.operations)
+    node.record_nested_op(
+        NestedOpType.OTHER, started, _now(), {"diagnostic": "PlanValidated", "problems": dry_run.problems}
+    )
+    if dry_run.problems and len(rejections) < get_planner().max_repairs:
+        node.emit("repair", [*rejections, Rejection(proposal=proposal, problems=tuple(dry_run.problems))])
+    elif dry_run.problems:
+        cause = "The language model found no valid plan. Try other words" if rejections else "That cannot be done"
+        raise _failure(f"{cause}. Nothing was changed.", dry_run.problems)
+    elif not dry_run.changes_anything:
+        node.emit("respond", Conclusion(outcome=Outcome.ANSWERED, summary="The model is already like that."))
+    else:
+        node.emit("approve", proposal, dry_run.warnings[:MAX_WARNINGS])
+
+
+@builder.node("repair", to=["validate", "respond"])
+def repair(node: AgentNode, rejections: list[Rejection]) -> None:
+    workspace = _enter(node, "repair")
+    node.stream_chunk(event("PlanningRepairStarted", attempt=len(rejections), problems=rejections[-1].problems))
+    _ask_planner(node, workspace, rejections)
+
+
+@builder.node("approve", to=["execute"])
+def approve(node: AgentNode, proposal: Proposal, warnings: list[str]) -> None:
+    workspace = _enter(node, "approve")
+    shown = Plan(title=proposal.title, summary=proposal.summary, steps=_steps(proposal), warnings=tuple(warnings))
+    approver = None
+    if workspace.run.approval_mode == PlanApprovalMode.MANUAL:
+        approver = node.get_human_input(f"Approve the plan: {shown.title}", chunk=event("PlanProposed", plan=shown))
+    else:
+        node.stream_chunk(event("PlanProposed", plan=shown))
+    node.stream_chunk(event("PlanApproved", actor=approver or None))
+    node.emit("execute", proposal)
+
+
+@builder.node("execute", to=["verify"])
+def execute(node: AgentNode, proposal: Proposal) -> None:
+    workspace = _enter(node, "execute")
+    document = workspace.document
+    for step, operation in zip(_steps(proposal), proposal.operations, strict=True):
+        node.stream_chunk(event("StepStarted", step_id=step.id, label=step.label))
+        document = operation.apply(document)
+        node.stream_chunk(event("StepCompleted", step_id=step.id, outcome="SUCCEEDED", message=step.label))
+    workspace.save(candidate_yaml=write_yaml(workspace.with_uids(document)))
+    node.emit("verify")
+
+
+@builder.node("verify", to=["draft"])
+def verify(node: AgentNode) -> None:
+    """Reads the text back as the editor will, so that what is checked is what the user gets."""
+    workspace = _enter(node, "verify")
+    node.stream_chunk(event("VerificationStarted"))
+    result = read_yaml(workspace.run.candidate_yaml).document
+    if problems := workspace.new_errors(result):
+        raise _failure("The result did not pass its checks, so no draft was made.", problems)
+    node.emit("draft", listed([change.message for change in diff(workspace.document, result)]))
+
+
+@builder.node("draft", to=["respond"])
+def draft(node: AgentNode, changes: str) -> None:
+    """Says what the draft holds. The draft itself replaces the last one only as the run ends."""
+    _enter(node, "draft")
+    summary = f"The draft is ready. Nothing is live until you review and publish it.\n\n{changes}"
+    node.emit("respond", Conclusion(outcome=Outcome.DRAFT_READY, summary=summary))
+
+
+@builder.node("respond")
+def respond(node: AgentNode, conclusion: Conclusion) -> None:
+    node.stream_chunk(event("TextChunk", text=conclusion.summary))
+    node.result(conclusion)
+
+
+def _enter(node: AgentNode, name: str) -> Workspace:
+    node.stream_chunk(event("GraphProgress", node=name))
+    return Workspace(node.run_id)
+
+
+def _ask_planner(node: AgentNode, workspace: Workspace, rejections: list[Rejection]) -> None:
+    run = workspace.run
+    context = RequestContext.model_validate(run.context)
+    request = PlanningRequest(
+        text=run.text,
+        document=workspace.document,
+        rows=workspace,
+        context=context,
+        earlier_messages=latest_messages(run.session_id, MAX_EARLIER_MESSAGES, without_run=run.id),
+        rejections=rejections,
+    )
+    try:
+        reply = _REPLY.validate_python(node.once("reply", lambda: get_planner().reply(request, node)))
+    except PlannerError as error:
+        raise NodeError(str(error), code="TIMED_OUT" if error.timed_out else EXPLAINED) from None
+    if isinstance(reply, Proposal):
+        node.emit("validate", reply, rejections)
+    elif isinstance(reply, Question):
+        conclusion = Conclusion(
+            outcome=Outcome.NEEDS_INPUT,
+            summary=reply.question,
+            options=reply.options,
+            request=reply.request or run.text,
+        )
+        node.emit("respond", conclusion)
+    else:
+        outcome = Outcome.ANSWERED if isinstance(reply, Answer) else Outcome.OUT_OF_SCOPE
+        node.emit("respond", Conclusion(outcome=outcome, summary=reply.text))
+
+
+def _steps(proposal: Proposal) -> tuple[PlanStep, ...]:
+    steps = []
+    for number, operation in enumerate(proposal.operations, start=1):
+        arguments = operation.as_json()
+        entity = arguments.pop("entity", None)
+        steps.append(
+            PlanStep(
+                id=str(number),
+                action=operation.action,
+                entity=entity,
+                arguments=arguments,
+                label=operation.describe(),
+            )
+        )
+    return tuple(steps)
+
+
+def _failure(summary: str, problems: Sequence[str]) -> NodeError:
+    return NodeError(f"{summary}\n\n{listed(problems)}", code=EXPLAINED)
+
+
+def _now() -> int:
+    return time.time_ns() // 1_000_000

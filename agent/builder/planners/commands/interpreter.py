@@ -1,0 +1,236 @@
+"""Turns parsed commands into operations. Each command sees the document as the ones before it left it."""
+
+from collections.abc import Sequence
+from itertools import count
+from typing import Any
+
+from agent.builder.planners.commands.naming import enum_values, find, match, member_naming, type_naming
+from agent.builder.planners.commands.syntax import Command, Path, Phrase, option_key
+from agent.builder.planners.interface import PlannerError, Rows
+from dynmodel.schema import Attribute, Document, Entity, Enumeration, Operation
+from dynmodel.schema import operations as ops
+from dynmodel.schema.diff import summarise
+from dynmodel.schema.document import named
+from dynmodel.schema.names import loose_key, pascal_case, quote, snake_case
+
+MAX_VALUES_FROM_ROWS = 100
+
+Options = list[tuple[str, Any]]
+
+_FLAG_WORDS = ("required", "optional", "unique", "indexed")
+_ENTITY_KEYS = ("label", "plural", "description", "display")
+
+
+class Interpreter:
+    """Has one method for each command of the grammar. They raise PlannerError or OperationError."""
+
+    def __init__(self, document: Document, rows: Rows) -> None:
+        self.document = document
+        self.rows = rows
+        self.operations: list[Operation] = []
+        self.answers: list[str] = []
+
+    def run(self, command: Command) -> None:
+        getattr(self, f"do_{command.verb}")(*command.arguments)
+
+    def do_create_entity(self, phrase: Phrase, attributes: list[tuple[Phrase, Options]] | None) -> None:
+        naming = type_naming(phrase)
+        built = tuple(self._attribute(naming["name"], *each) for each in attributes or ())
+        self._apply(ops.CreateEntity(entity=naming["name"], label=naming["label"], attributes=built))
+
+    def do_create_enumeration(self, phrase: Phrase, values: list[Phrase]) -> None:
+        texts = [each.text for each in values]
+        self._apply(ops.CreateEnumeration(enumeration=type_naming(phrase)["name"], values=enum_values(texts)))
+
+    def do_add(self, additions: list[tuple[Phrase, Options]], path: Path) -> None:
+        owner = self._container(path)
+        for phrase, options in additions:
+            if isinstance(owner, Entity):
+                self._apply(ops.AddAttribute(entity=owner.name, attribute=self._attribute(owner.name, phrase, options)))
+            elif options:
+                raise PlannerError(f"{owner.name} is a list of values, and a value takes no options in brackets.")
+            else:
+                (value,) = enum_values([phrase.text])
+                self._apply(ops.AddEnumValue(enumeration=owner.name, value=value.name, label=value.label))
+
+    def do_link(self, source: Phrase, target: Phrase, name: Phrase | None, options: Options | None) -> None:
+        name = name or Phrase(snake_case(self._entity(target).name))
+        entity = self._entity(source).name
+        attribute = self._attribute(entity, name, [("type", target), *(options or ())])
+        self._apply(ops.AddAttribute(entity=entity, attribute=attribute))
+
+    def do_rename(self, path: Path, phrase: Phrase) -> None:
+        owner = self._owner(path.owner)
+        naming = member_naming(phrase) if path.member else type_naming(phrase)
+        renaming = {"new_name": naming["name"], "label": naming["label"]}
+        if path.member and isinstance(owner, Entity):
+            self._apply(ops.RenameAttribute(entity=owner.name, attribute=self._member(path)[1].name, **renaming))
+        elif path.member and isinstance(owner, Enumeration):
+            value = find(owner.values, path.member, f"value of {owner.name}")
+            self._apply(ops.RenameEnumValue(enumeration=owner.name, value=value.name, **renaming))
+        elif isinstance(owner, Entity):
+            self._apply(ops.RenameEntity(entity=owner.name, **renaming))
+        else:
+            self._apply(ops.RenameEnumeration(enumeration=owner.name, new_name=naming["name"]))
+
+    def do_change(self, path: Path, option: tuple[str, Any]) -> None:
+        entity, attribute = self._member(path)
+        if option[1] == []:
+            option = "type", [Phrase(text, quoted=True) for text in self._values_in_rows(entity, attribute)]
+        self._update(path, [option])
+
+    def do_make(self, path: Path, *flags: tuple[str, Any]) -> None:
+        self._update(path, list(flags))
+
+    def do_set(self, word: str, path: Path, value: str | None) -> None:
+        key, owner = option_key(word), self._owner(path.owner)
+        if path.member and isinstance(owner, Enumeration) and key == "label" and value:
+            name = find(owner.values, path.member, f"value of {owner.name}").name
+            self._apply(ops.RenameEnumValue(enumeration=owner.name, value=name, new_name=name, label=value))
+        elif path.member and key not in ("plural", "display"):
+            value = "protect" if value is None and key == "on_delete" else value
+            self._update(path, [] if value is None else [(key, value)], clear=[key] if value is None else [])
+        elif not path.member and isinstance(owner, Entity) and key in _ENTITY_KEYS:
+            if key == "display" and value:
+                value = self._member(Path(path.owner, Phrase(value)))[1].name
+            change = {"clear": [key]} if value is None else {key: value}
+            self._apply(ops.UpdateEntity.model_validate({"entity": owner.name, **change}))
+        else:
+            raise PlannerError(f"{'An attribute' if path.member else owner.name} has no {word.lower()} to change.")
+
+    def do_clear(self, word: str, path: Path) -> None:
+        self.do_set(word, path, None)
+
+    def do_remove_from(self, phrases: list[Phrase], path: Path) -> None:
+        for phrase in phrases:
+            owner = self._container(path)
+            if isinstance(owner, Entity):
+                attribute = find(owner.attributes, phrase, f"attribute of {owner.name}")
+                self._apply(ops.RemoveAttribute(entity=owner.name, attribute=attribute.name))
+            else:
+                value = find(owner.values, phrase, f"value of {owner.name}")
+                self._apply(ops.RemoveEnumValue(enumeration=owner.name, value=value.name))
+
+    def do_remove_member(self, path: Path) -> None:
+        assert path.member is not None
+        self.do_remove_from([path.member], Path(path.owner))
+
+    def do_remove_entity(self, phrase: Phrase) -> None:
+        self._apply(ops.RemoveEntity(entity=self._entity(phrase).name))
+
+    def do_remove_enumeration(self, phrase: Phrase) -> None:
+        self._apply(ops.RemoveEnumeration(enumeration=find(self.document.enumerations, phrase, "enumeration").name))
+
+    def do_allow(self, group: Phrase, actions: list[str], phrase: Phrase, granted: bool = True) -> None:
+        entity = self._entity(phrase)
+        changes = {}
+        for action in actions:
+            groups = getattr(entity.permissions, action)
+            others = [name for name in groups if name.casefold() != group.text.casefold()]
+            changes[action] = others if not granted else groups if len(others) < len(groups) else [*groups, group.text]
+        self._apply(ops.SetPermissions(entity=entity.name, permissions=entity.permissions.replace(**changes)))
+
+    def do_forbid(self, group: Phrase, actions: list[str], phrase: Phrase) -> None:
+        self.do_allow(group, actions, phrase, granted=False)
+
+    def do_describe(self, phrase: Phrase | None) -> None:
+        if phrase is None:
+            names = ", ".join(entity.name for entity in self.document.entities)
+            self.answers.append(f"The model has these entities: {names}." if names else "The model is empty.")
+        elif isinstance(owner := self._owner(phrase), Enumeration):
+            self.answers.append(f"{owner.name} is one of {', '.join(value.name for value in owner.values)}.")
+        else:
+            lines = [f"- {each.name}: {summarise(each)}{self._choices(each)}" for each in owner.attributes]
+            self.answers.append("\n".join([f"{owner.name} has {'these' if lines else 'no'} attributes.", *lines]))
+
+    def _choices(self, attribute: Attribute) -> str:
+        enumeration = named(self.document.enumerations, attribute.enumeration)
+        return f" (one of {', '.join(value.name for value in enumeration.values)})" if enumeration else ""
+
+    def _apply(self, operation: Operation) -> None:
+        if len(self.operations) >= ops.MAX_OPERATIONS:
+            raise PlannerError(f"One message may make {ops.MAX_OPERATIONS} changes at most. Send it in parts.")
+        self.document = operation.apply(self.document)
+        self.operations.append(operation)
+
+    def _entity(self, phrase: Phrase) -> Entity:
+        return find(self.document.entities, phrase, "entity")
+
+    def _owner(self, phrase: Phrase) -> Entity | Enumeration:
+        """An entity or an enumeration. The phrase may say which, as in `rename entity Order to Sale`."""
+        entities, enumerations = self.document.entities, self.document.enumerations
+        if owner := match(entities, phrase) or match(enumerations, phrase):
+            return owner
+        kind, _, rest = phrase.text.partition(" ")
+        if rest and kind.lower() == "enumeration":
+            return find(enumerations, Phrase(rest), "enumeration")
+        return self._entity(Phrase(rest) if rest and kind.lower() == "entity" else phrase)
+
+    def _member(self, path: Path) -> tuple[Entity, Attribute]:
+        assert path.member is not None
+        entity = self._entity(path.owner)
+        return entity, find(entity.attributes, path.member, f"attribute of {entity.name}")
+
+    def _container(self, path: Path) -> Entity | Enumeration:
+        """What things are added to and removed from. `Order.status` stands for that attribute's values."""
+        if path.member is None:
+            return self._owner(path.owner)
+        entity, attribute = self._member(path)
+        if enumeration := named(self.document.enumerations, attribute.enumeration):
+            return enumeration
+        raise PlannerError(f"{entity.name}.{attribute.name} is of type {attribute.type}, so it has no list of values.")
+
+    def _attribute(self, entity: str, phrase: Phrase, options: Options) -> Attribute:
+        naming = member_naming(phrase)
+        return Attribute.model_validate({"type": "string", **naming, **self._keys(entity, naming["name"], options)})
+
+    def _update(self, path: Path, options: Options, clear: Sequence[str] = ()) -> None:
+        entity, attribute = self._member(path)
+        changes = self._keys(entity.name, attribute.name, options, attribute.enumeration)
+        update = {"entity": entity.name, "attribute": attribute.name, "changes": changes, "clear": clear}
+        self._apply(ops.UpdateAttribute.model_validate(update))
+
+    def _keys(self, entity: str, attribute: str, options: Options, enumeration: str | None = None) -> dict[str, Any]:
+        """The attribute's keys for the options. A list of values makes its enumeration on the way."""
+        keys: dict[str, Any] = {}
+        for key, value in options:
+            if keys.setdefault(key, value) != value:
+                raise PlannerError(f"{entity}.{attribute} is given two different values for {quote(key)}. Keep one.")
+        if isinstance(target := keys.get("type"), Phrase):
+            is_self = loose_key(target.text) == loose_key(entity)
+            keys |= {"type": "reference", "to": entity if is_self else self._entity(target).name}
+        elif isinstance(target, list):
+            enumeration = self._create_enumeration(entity + pascal_case(attribute), target)
+            keys |= {"type": "enum", "enumeration": enumeration}
+        if "default" in keys and (found := named(self.document.enumerations, enumeration)):
+            keys["default"] = find(found.values, Phrase(keys["default"]), f"value of {found.name}").name
+        if "on_delete" in keys:
+            keys["on_delete"] = option_key(keys["on_delete"])
+        return keys
+
+    def _create_enumeration(self, stem: str, values: list[Phrase]) -> str:
+        for value in values:
+            if not value.quoted and (value.text.lower() in _FLAG_WORDS or value.text.lower().startswith("default ")):
+                raise PlannerError(
+                    f"{quote(value.text)} could be a value or an option. Put an option before `one of`, "
+                    "and a value in double quotes."
+                )
+        taken = {each.name.lower() for each in self.document.enumerations}
+        names = (f"{stem}{number if number > 1 else ''}" for number in count(1))
+        name = next(name for name in names if name.lower() not in taken)
+        self._apply(ops.CreateEnumeration(enumeration=name, values=enum_values([value.text for value in values])))
+        return name
+
+    def _values_in_rows(self, entity: Entity, attribute: Attribute) -> list[str]:
+        title = f"{entity.name}.{attribute.name}"
+        way_out = f"Name the values instead: change {title} to one of first, second"
+        if attribute.type in ("enum", "reference", "json", "boolean"):
+            raise PlannerError(f"{title} is of type {attribute.type}, so no list is taken from its rows. {way_out}")
+        # Several spellings may fall together into one value, so more are read than will be kept.
+        limit = MAX_VALUES_FROM_ROWS * 10
+        texts = [text for text in self.rows.distinct_values(entity, attribute, limit) if text.strip()]
+        if not texts:
+            raise PlannerError(f"No published record has a value for {title}. {way_out}")
+        if len(texts) == limit or len({loose_key(text) for text in texts}) > MAX_VALUES_FROM_ROWS:
+            raise PlannerError(f"{title} has more than {MAX_VALUES_FROM_ROWS} different values. {way_out}")
+        return sorted(texts, key=loose_key)

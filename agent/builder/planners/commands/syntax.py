@@ -1,0 +1,143 @@
+"""Splits a message into commands and parses each of them."""
+
+import difflib
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from lark import Lark, Token, Transformer, UnexpectedInput, v_args
+
+#: One example of each form, as `help` shows them.
+FORMS = (
+    "create entity Customer with name (required), email (email, unique), credit limit (decimal)",
+    "create entity Order with total (decimal, min 0), status (default new, one of new, paid, shipped)",
+    "link Order to Customer",
+    "link Order to Customer as payer (on delete set null)",
+    "add due date (date) to Order",
+    "add refunded to Order.status",
+    "rename Customer.email to contact email",
+    "change Order.total to integer",
+    "change Customer.name to list",
+    "make Order.due_date required",
+    "set display of Customer to name",
+    "set max of Order.total to 5000",
+    "clear max of Order.total",
+    "allow Sales to view, add, change Customer",
+    "forbid Sales to change Customer",
+    "remove credit limit from Customer",
+    "create enumeration Priority with low, high",
+    "remove enumeration Priority",
+    "remove entity Order",
+    "rename Customer to Client",
+    "describe Client",
+)
+
+_COMMAND = re.compile(r'(?:"[^"\n]*"|[^;\n])+')
+
+
+@dataclass(frozen=True)
+class Phrase:
+    text: str
+    quoted: bool = False
+
+
+@dataclass(frozen=True)
+class Path:
+    owner: Phrase
+    member: Phrase | None = None
+
+
+@dataclass(frozen=True)
+class Command:
+    #: The name of its rule in the grammar.
+    verb: str
+    arguments: tuple[Any, ...]
+
+
+class NotACommandError(Exception):
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self.text = text
+
+    def nearest_forms(self) -> list[str]:
+        typed = self.text[:200].lower()
+        return sorted(
+            FORMS,
+            key=lambda form: (
+                form.split()[0] in typed.split(),
+                difflib.SequenceMatcher(None, typed, form.lower()).ratio(),
+            ),
+            reverse=True,
+        )[:3]
+
+
+def parse_message(message: str) -> list[Command]:
+    """Raises NotACommandError for the first part that is not one."""
+    texts = [text.strip() for text in _COMMAND.findall(re.sub("[“”„]", '"', message)) if text.strip()]
+    if not texts:
+        raise NotACommandError(message)
+    return [_parse(text) for text in texts]
+
+
+def _parse(text: str) -> Command:
+    try:
+        # Capitals in a name are kept for its label, unless they are all that the command has.
+        tree = _Reader().transform(_parser().parse(text.lower() if text.isupper() and '"' not in text else text))
+    except UnexpectedInput:
+        raise NotACommandError(text) from None
+    return Command(str(tree.data), tuple(tree.children))
+
+
+@cache
+def _parser() -> Lark:
+    return Lark.open("grammar.lark", rel_to=__file__, parser="earley", lexer="dynamic")
+
+
+def option_key(token: str) -> str:
+    return "_".join(token.lower().split())
+
+
+@v_args(inline=True)
+class _Reader(Transformer[Token, Any]):
+    """Turns the parts of a command into plain values. Options become the keys of an attribute."""
+
+    def phrase(self, *words: Token) -> Phrase:
+        return Phrase(words[0][1:-1], quoted=True) if words[0].type == "QUOTED" else Phrase(" ".join(words))
+
+    def value(self, token: Token) -> str:
+        return str(token[1:-1] if token.type == "QUOTED" else token)
+
+    def path(self, owner: Phrase, member: Phrase | None) -> Path:
+        return Path(owner, member)
+
+    member = path
+
+    def phrases(self, *items: Any) -> list[Any]:
+        return list(items)
+
+    attributes = phrases
+
+    def actions(self, *tokens: Token) -> list[str]:
+        return [token.lower() for token in tokens]
+
+    def attribute(self, name: Phrase, options: list[tuple[str, Any]] | None) -> tuple[Phrase, list[tuple[str, Any]]]:
+        return name, options or []
+
+    options = phrases
+
+    def type(self, named: Token | Phrase) -> tuple[str, Any]:
+        return "type", named if isinstance(named, Phrase) else named.lower()
+
+    def one_of(self, values: list[Phrase]) -> tuple[str, Any]:
+        return "type", values
+
+    def from_rows(self) -> tuple[str, Any]:
+        return "type", []
+
+    def flag(self, negation: Token | None, word: Token) -> tuple[str, Any]:
+        key = {"optional": "required", "indexed": "index"}.get(word.lower(), word.lower())
+        return key, (word.lower() != "optional") == (negation is None)
+
+    def setting(self, key: Token, value: str) -> tuple[str, Any]:
+        return option_key(key), value

@@ -1,0 +1,110 @@
+"""What a planner is told, and the four things that it can say."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Literal, Protocol
+
+from pydantic import AfterValidator, Field
+from pydantic.json_schema import SkipJsonSchema
+
+from agent.builder.values import Plan
+from agent.graph import AgentNode
+from dynmodel.schema import Attribute, Document, Entity, Operation
+from dynmodel.schema.document import Part, Text
+from dynmodel.schema.operations import MAX_OPERATIONS
+from dynmodel.schema.parsing import storable
+from history.values import ConversationMessage, Value
+
+MAX_PROSE_LENGTH = 20_000
+
+Prose = Annotated[str, Field(min_length=1, max_length=MAX_PROSE_LENGTH), AfterValidator(storable)]
+
+
+class Proposal(Part):
+    """Propose a change to the model."""
+
+    kind: SkipJsonSchema[Literal["proposal"]] = "proposal"
+    title: Prose
+    summary: Prose
+    operations: Annotated[tuple[Operation, ...], Field(min_length=1, max_length=MAX_OPERATIONS)]
+
+
+class Question(Part):
+    """Ask one question that must be settled before a plan can be made."""
+
+    kind: SkipJsonSchema[Literal["question"]] = "question"
+    question: Prose
+    options: tuple[Prose, ...] = ()
+    #: The request to come back to with the answer, if that is not the message at hand.
+    request: SkipJsonSchema[Text] = ""
+
+
+class Answer(Part):
+    """Answer a question about the model, and change nothing."""
+
+    kind: SkipJsonSchema[Literal["answer"]] = "answer"
+    text: Prose
+
+
+class OutOfScope(Part):
+    """Decline something that is not about the model, or that the operations cannot do."""
+
+    kind: SkipJsonSchema[Literal["out_of_scope"]] = "out_of_scope"
+    text: Prose
+
+
+Reply = Annotated[Proposal | Question | Answer | OutOfScope, Field(discriminator="kind")]
+
+
+class AnsweredQuestion(Value):
+    request: str
+    question: str
+
+
+class RequestContext(Value):
+    #: Set when the message is the answer to this question.
+    answered_question: AnsweredQuestion | None = None
+    #: Set when the message came while this plan was waiting for approval.
+    unexecuted_plan: Plan | None = None
+
+
+class Rejection(Value):
+    proposal: Proposal
+    problems: tuple[str, ...]
+
+
+class Rows(Protocol):
+    def record_counts(self) -> dict[str, int]: ...
+
+    def distinct_values(self, entity: Entity, attribute: Attribute, limit: int) -> list[str]: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanningRequest:
+    text: str
+    document: Document
+    rows: Rows
+    context: RequestContext
+    earlier_messages: Sequence[ConversationMessage] = ()
+    #: This run's earlier proposals, with what was wrong with each.
+    rejections: Sequence[Rejection] = ()
+
+
+class PlannerError(Exception):
+    """The planner has no reply. The message is shown to the user, so it says what to do and holds no secret."""
+
+    def __init__(self, message: str, *, timed_out: bool = False) -> None:
+        super().__init__(message)
+        self.timed_out = timed_out
+
+
+class Planner(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def max_repairs(self) -> int:
+        """How often a rejected proposal may be sent back."""
+
+    def reply(self, request: PlanningRequest, node: AgentNode) -> Reply:
+        """Raises PlannerError. `node` is for tracing, and for noticing that the run has ended."""

@@ -1,0 +1,95 @@
+"""What the agent service takes and returns."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+from uuid import UUID
+
+from agent.graph import RunStatus
+from dynmodel.errors import DynmodelError
+from dynmodel.schema import Snapshot
+from history.values import Value
+
+AGENT_NAME = "dynamic-model"
+
+
+class PlanApprovalMode(StrEnum):
+    MANUAL = "MANUAL"
+    AUTOMATIC = "AUTOMATIC"
+
+
+class Outcome(StrEnum):
+    DRAFT_READY = "DRAFT_READY"
+    NEEDS_INPUT = "NEEDS_INPUT"
+    ANSWERED = "ANSWERED"
+    OUT_OF_SCOPE = "OUT_OF_SCOPE"
+    FAILED = "FAILED"
+    CANCELLED = "CANCELLED"
+    TIMED_OUT = "TIMED_OUT"
+
+
+class Reason(StrEnum):
+    RUN_UNAVAILABLE = "RUN_UNAVAILABLE"
+    RUN_STATE_CONFLICT = "RUN_STATE_CONFLICT"
+    HUMAN_INPUT_UNAVAILABLE = "HUMAN_INPUT_UNAVAILABLE"
+    EVENT_HISTORY_UNAVAILABLE = "EVENT_HISTORY_UNAVAILABLE"
+
+
+class AgentRequestError(DynmodelError):
+    """A conversation's temporary state is gone, or does not allow the request."""
+
+    def __init__(self, reason: Reason, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.code = reason.value
+
+
+class AgentRun(Value):
+    conversation_id: UUID
+    run_id: UUID
+
+
+class AgentEvent(Value):
+    sequence: int
+    occurred_at: datetime
+    conversation_id: UUID
+    run_id: UUID
+    type: str
+    payload: dict[str, Any]
+
+
+class PlanStep(Value):
+    id: str
+    action: str
+    entity: str | None
+    arguments: dict[str, Any]
+    label: str
+
+
+class Plan(Value):
+    title: str
+    summary: str
+    steps: tuple[PlanStep, ...]
+    #: What publishing the result would do to existing rows, or why it could not be published yet.
+    warnings: tuple[str, ...] = ()
+
+
+class PendingQuestion(Value):
+    request_id: UUID
+    question: str
+    options: tuple[str, ...]
+
+
+class ConversationState(Value):
+    """All that a client needs to carry on. Everything is None while the conversation has no open session."""
+
+    run_id: UUID | None = None
+    status: RunStatus | None = None
+    first_sequence: int | None = None
+    last_sequence: int | None = None
+    #: The plan that waits for approval, if one does.
+    plan: Plan | None = None
+    question: PendingQuestion | None = None
+    draft_run_id: UUID | None = None
+    editor_snapshot: Snapshot | None = None
+    expires_at: datetime | None = None

@@ -1,0 +1,86 @@
+"""The document that a run works on, and what the run may learn about the rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from uuid import UUID
+
+from django.db.models import Count
+
+from agent.builder.models import BuilderRun
+from dynmodel.review.assessment import assess, read_snapshot
+from dynmodel.schema import Document, Finding, Operation, OperationError, Severity, apply_operations, validate
+from dynmodel.schema.document import Attribute, Entity
+from dynmodel.schema.uids import assign_uids
+from dynmodel.storage.state import ModelState, current_state, read_consistently
+
+
+@dataclass(frozen=True)
+class DryRun:
+    #: Why the operations cannot be used. Errors that the document had already are not held against them.
+    problems: list[str]
+    changes_anything: bool = False
+    #: What they would do to the rows, in counts and never in values.
+    warnings: Sequence[str] = ()
+
+
+class Workspace:
+    def __init__(self, run_id: UUID) -> None:
+        self.run = BuilderRun.objects.get(id=run_id)
+        self.state = current_state()
+
+    def prepare(self) -> None:
+        """Reads the editor's text once, for all later nodes. Raises ModelInvalidError if it is not a document."""
+        snapshot = self.run.editor_snapshot
+        document = read_snapshot(snapshot, self.state).document if snapshot else self._baseline
+        self.save(document=document.as_json())
+
+    def save(self, **values: object) -> None:
+        BuilderRun.objects.filter(id=self.run.id).update(**values)
+
+    @cached_property
+    def document(self) -> Document:
+        return Document.model_validate(self.run.document)
+
+    @cached_property
+    def _baseline(self) -> Document:
+        return self.state.document_of(self.run.baseline_version_id)
+
+    def with_uids(self, document: Document) -> Document:
+        return assign_uids(document, self._baseline, self.state.catalogue.uids())
+
+    def new_errors(self, result: Document) -> list[str]:
+        known = {finding.id for finding in validate(self.document)}
+        return [finding.message for finding in validate(result) if finding.id not in known]
+
+    def dry_run(self, operations: Sequence[Operation]) -> DryRun:
+        """Uses the very functions that will carry the plan out."""
+        try:
+            result = self.with_uids(apply_operations(self.document, operations))
+        except OperationError as error:
+            return DryRun([error.message])
+        if problems := self.new_errors(result):
+            return DryRun(problems)
+        findings: list[Finding] = read_consistently(lambda state: assess(result, state).findings)
+        warnings = [finding.message for finding in findings if finding.severity is not Severity.ADVICE]
+        return DryRun([], result != self.document, warnings)
+
+    def record_counts(self) -> dict[str, int]:
+        """By the entity's name in the document. An entity that is not published has no entry."""
+        models = {each.entity.uid: each.model for each in self.state.classes.values()}
+        return {each.name: models[each.uid].objects.count() for each in self.document.entities if each.uid in models}
+
+    def distinct_values(self, entity: Entity, attribute: Attribute, limit: int) -> list[str]:
+        """The commonest values as text, commonest first."""
+
+        def read(state: ModelState) -> list[str]:
+            for entity_class in state.classes.values():
+                for each in entity_class.fields.values():
+                    if (entity_class.entity.uid, each.attribute.uid) == (entity.uid, attribute.uid):
+                        column = each.field.attname
+                        rows = entity_class.model.objects.filter(**{f"{column}__isnull": False}).values_list(column)
+                        rows = rows.annotate(_rows=Count("id")).order_by("-_rows", column)
+                        return [str(each.rules.dump(value)) for value, _ in rows[:limit]]
+            return []
+
+        return read_consistently(read)

@@ -1,0 +1,92 @@
+"""Tells readers to look at a run again. It carries no data, so a lost notification only delays them."""
+
+import asyncio
+import logging
+import threading
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import cache
+from typing import Any
+from uuid import UUID
+
+from channels.layers import InMemoryChannelLayer, get_channel_layer
+from django.db import transaction
+
+logger = logging.getLogger(__name__)
+
+_SEND_TIMEOUT_SECONDS = 5
+_guard = threading.Lock()
+#: For each group, the event loops of this process that listen to it.
+_listening: dict[str, Counter[asyncio.AbstractEventLoop]] = {}
+
+
+def _group(run_id: UUID) -> str:
+    return f"dynmodel.run.{run_id.hex}"
+
+
+def notify(run_id: UUID) -> None:
+    """Sends after the commit, and never makes the caller wait or fail."""
+    transaction.on_commit(lambda: _dispatch(_group(run_id)), robust=True)
+
+
+def _dispatch(group: str) -> None:
+    layer = get_channel_layer()
+    if isinstance(layer, InMemoryChannelLayer):
+        # Its queues wake a reader promptly only when they are fed from the reader's own loop.
+        with _guard:
+            loops = list(_listening.get(group, ()))
+    else:
+        loops = [_sending_loop()] if layer else []
+    for loop in loops:
+        asyncio.run_coroutine_threadsafe(_send(layer, group), loop)
+
+
+@cache
+def _sending_loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="dynmodel-notifier", daemon=True).start()
+    return loop
+
+
+async def _send(layer: Any, group: str) -> None:
+    try:
+        await asyncio.wait_for(layer.group_send(group, {"type": "look.again"}), _SEND_TIMEOUT_SECONDS)
+    except Exception as error:
+        logger.info("The channel layer dropped a notification: %r", error)
+
+
+@asynccontextmanager
+async def listening(run_id: UUID) -> AsyncIterator[asyncio.Event]:
+    """An event that is set whenever the run may have changed."""
+    group, loop, changed = _group(run_id), asyncio.get_running_loop(), asyncio.Event()
+    with _guard:
+        _listening.setdefault(group, Counter())[loop] += 1
+    relay = asyncio.create_task(_relay(group, changed))
+    try:
+        yield changed
+    finally:
+        with _guard:
+            _listening[group] -= Counter([loop])
+            if not _listening[group]:
+                del _listening[group]
+        relay.cancel()
+        await asyncio.wait([relay], timeout=_SEND_TIMEOUT_SECONDS)
+
+
+async def _relay(group: str, changed: asyncio.Event) -> None:
+    if (layer := get_channel_layer()) is None:
+        return
+    try:
+        channel = await layer.new_channel()
+        try:
+            await layer.group_add(group, channel)
+            while True:
+                # Set first for what happened before the subscription, and then for each notification.
+                changed.set()
+                await layer.receive(channel)
+        finally:
+            with suppress(Exception):
+                await layer.group_discard(group, channel)
+    except Exception as error:
+        logger.warning("The channel layer is unavailable, so a stream falls back to polling: %r", error)

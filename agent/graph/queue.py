@@ -1,0 +1,102 @@
+"""Hands jobs to DBOS. A job names a row and nothing more, so one that is lost or repeated does no harm."""
+
+import logging
+import threading
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+from uuid import UUID
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+if TYPE_CHECKING:
+    from dbos import DBOSClient
+
+logger = logging.getLogger(__name__)
+
+APPLICATION = "dynmodel"
+#: DBOS recovers only jobs of its own version. Jobs hold no logic, so every release can run those of any other.
+JOB_FORMAT = "1"
+TASK_QUEUE = "dynmodel-tasks"
+#: Apart from the tasks, so that a timeout is noticed even while every thread is busy with a node.
+TIMER_QUEUE = "dynmodel-timers"
+RUN_TASK = "dynmodel.run_task"
+CHECK_DEADLINE = "dynmodel.check_deadline"
+
+_connecting = threading.Lock()
+_client: "DBOSClient | None" = None
+_wake_local_worker: Callable[[str], None] | None = None
+
+
+def system_database_url() -> str:
+    """A schema in our PostgreSQL database, or a file beside our SQLite one: in the same file it would deadlock."""
+    from sqlalchemy import URL
+
+    config = connection.settings_dict
+    if connection.vendor == "sqlite":
+        return f"sqlite:///{Path(config['NAME']).with_suffix('.jobs.sqlite3')}"
+    query = {key: value for key, value in config["OPTIONS"].items() if isinstance(value, str) and key != "assume_role"}
+    query |= {key.lower(): str(config[key]) for key in ("HOST", "PORT") if config[key]}
+    url = URL.create(
+        "postgresql", config["USER"] or None, config["PASSWORD"] or None, database=config["NAME"], query=query
+    )
+    return url.render_as_string(hide_password=False)
+
+
+def set_local_worker(wake: Callable[[str], None] | None) -> None:
+    global _wake_local_worker, _client
+    _wake_local_worker = wake
+    with _connecting:
+        if wake is None and _client is not None:
+            _client.destroy()
+            _client = None
+
+
+def enqueue_task(task_id: UUID, dispatch: int) -> None:
+    _after_commit(TASK_QUEUE, RUN_TASK, f"{task_id}/{dispatch}", task_id, None)
+
+
+def is_task_queued(task_id: UUID, dispatch: int) -> bool:
+    jobs = _connect().list_workflows(workflow_ids=[f"{task_id}/{dispatch}"], load_input=False, load_output=False)
+    return any(job.status in ("ENQUEUED", "PENDING") for job in jobs)
+
+
+def enqueue_deadline(run_id: UUID, deadline: datetime) -> None:
+    _after_commit(TIMER_QUEUE, CHECK_DEADLINE, f"{run_id}/{deadline.timestamp()}", run_id, deadline)
+
+
+def _after_commit(queue: str, workflow: str, job_id: str, row_id: UUID, due: datetime | None) -> None:
+    def enqueue() -> None:
+        from dbos import EnqueueOptions
+
+        options = EnqueueOptions(queue_name=queue, workflow_name=workflow, workflow_id=job_id, app_version=JOB_FORMAT)
+        if due:
+            options["delay_seconds"] = max((due - timezone.now()).total_seconds(), 0.001)
+        try:
+            _connect().enqueue(options, str(row_id))
+            if _wake_local_worker and not due:
+                _wake_local_worker(queue)
+        except Exception as error:
+            logger.warning("Job %s is not queued yet; a worker will find its row: %s", job_id, type(error).__name__)
+
+    transaction.on_commit(enqueue)
+
+
+def _connect() -> "DBOSClient":
+    # Imported here, since most commands never queue a job and DBOS is slow to import.
+    from dbos import DBOSClient, DBOSPortableJSONSerializer
+
+    global _client
+    with _connecting:
+        if _client is None:
+            _client = DBOSClient(
+                system_database_url=system_database_url(),
+                system_database_pool_size=3,
+                serializer=DBOSPortableJSONSerializer(),
+                application_name=APPLICATION,
+                lazy=True,
+                retry_connection_errors=False,
+            )
+        return _client

@@ -1,0 +1,183 @@
+"""A worker: DBOS runs its jobs, and a heartbeat lets the others take over when it dies."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID, uuid4
+
+from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, ScheduleInput
+from django.db import DatabaseError, connections
+from django.utils import timezone
+
+from agent.graph import queue, recovery
+from agent.graph.errors import UnknownRunError
+from agent.graph.execution import run_task
+from agent.graph.ledger import open_ledger
+from agent.graph.models import Task, WorkerHeartbeat
+from agent.graph.topology import PeriodicJob, periodic_jobs
+
+__all__ = ["Worker"]
+
+logger = logging.getLogger(__name__)
+
+MAX_PARALLEL_NODES = 16
+MAX_PARALLEL_TIMERS = 3
+HEARTBEAT_SECONDS = 2
+PRESUMED_DEAD_AFTER = timedelta(seconds=10)
+#: How soon a job from another process is noticed. One from this process starts at once.
+POLL_SECONDS = 0.25
+
+#: The attempts that this process is at work on.
+_attempts: set[UUID] = set()
+
+
+@contextmanager
+def _releasing_connections() -> Iterator[None]:
+    try:
+        yield
+    finally:
+        connections.close_all()
+
+
+@DBOS.step()
+@_releasing_connections()
+def _run_task_step(task_id: str) -> None:
+    attempt = uuid4()
+    _attempts.add(attempt)
+    try:
+        run_task(UUID(task_id), DBOS.executor_id, attempt)
+    except DatabaseError:
+        # The row is left pending, or running under an attempt that is gone. Recovery finds both.
+        logger.exception("Task %s lost its database and will be queued again", task_id)
+    finally:
+        _attempts.discard(attempt)
+
+
+@DBOS.workflow(name=queue.RUN_TASK)
+def _run_task(task_id: str) -> None:
+    _run_task_step(task_id)
+
+
+@DBOS.step()
+@_releasing_connections()
+def _check_deadline_step(run_id: str) -> None:
+    with suppress(UnknownRunError), open_ledger(UUID(run_id)) as ledger:
+        ledger.check_deadline()
+
+
+@DBOS.workflow(name=queue.CHECK_DEADLINE)
+def _check_deadline(run_id: str) -> None:
+    _check_deadline_step(run_id)
+
+
+def _forget_finished_jobs() -> None:
+    before = (timezone.now() - timedelta(minutes=10)).isoformat()
+    while finished := DBOS.list_workflows(
+        status=["SUCCESS", "ERROR"], end_time=before, limit=500, load_input=False, load_output=False
+    ):
+        DBOS.delete_workflows([job.workflow_id for job in finished])
+
+
+def _all_periodic_jobs() -> dict[str, PeriodicJob]:
+    return {
+        "dynmodel.enqueue-lost-jobs": PeriodicJob("*/10 * * * * *", recovery.enqueue_lost_jobs),
+        "dynmodel.forget-finished-jobs": PeriodicJob("*/10 * * * *", _forget_finished_jobs),
+        **periodic_jobs(),
+    }
+
+
+@DBOS.step()
+@_releasing_connections()
+def _run_periodic_step(name: str) -> None:
+    try:
+        if job := _all_periodic_jobs().get(name):
+            job.call()
+    except Exception:
+        logger.exception("The periodic job %s failed", name)
+
+
+@DBOS.workflow(name="dynmodel.run_periodic")
+def _run_periodic(scheduled_at: datetime, name: Any) -> None:
+    _run_periodic_step(name)
+
+
+class Worker:
+    """Runs nodes in this process for as long as the `with` block lasts. A process can have one at a time."""
+
+    def __init__(self) -> None:
+        self.id = uuid4().hex
+        self._stopping = threading.Event()
+        self._heart = threading.Thread(target=self._keep_beating, name="dynmodel-heartbeat", daemon=True)
+
+    def __enter__(self) -> "Worker":
+        self._mark_alive()
+        DBOS(
+            config=DBOSConfig(
+                name=queue.APPLICATION,
+                system_database_url=queue.system_database_url(),
+                application_version=queue.JOB_FORMAT,
+                executor_id=self.id,
+                serializer=DBOSPortableJSONSerializer(),
+                max_executor_threads=MAX_PARALLEL_NODES + MAX_PARALLEL_TIMERS + 4,
+                sys_db_pool_size=8,
+                log_level="WARNING",
+            )
+        )
+        DBOS.launch()
+        DBOS.register_queue(queue.TASK_QUEUE, worker_concurrency=MAX_PARALLEL_NODES, polling_interval_sec=POLL_SECONDS)
+        DBOS.register_queue(queue.TIMER_QUEUE, worker_concurrency=MAX_PARALLEL_TIMERS)
+        DBOS.apply_schedules(
+            [
+                ScheduleInput(
+                    schedule_name=name,
+                    workflow_fn=_run_periodic,
+                    schedule=job.cron,
+                    context=name,
+                    queue_name=queue.TIMER_QUEUE,
+                )
+                for name, job in _all_periodic_jobs().items()
+            ]
+        )
+        queue.set_local_worker(DBOS.wake_queue)
+        recovery.enqueue_lost_jobs(older_than=timedelta(0))
+        self._heart.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        """Hands unfinished nodes back to the queue, so that the next worker need not wait to presume this one dead."""
+        self._stopping.set()
+        self._heart.join()
+        DBOS.destroy()
+        try:
+            recovery.requeue(Task.objects.filter(worker=self.id))
+            WorkerHeartbeat.objects.filter(id=self.id).update(seen_at=timezone.now() - PRESUMED_DEAD_AFTER)
+        finally:
+            queue.set_local_worker(None)
+
+    def _mark_alive(self) -> None:
+        WorkerHeartbeat(id=self.id, seen_at=timezone.now()).save()
+
+    def _keep_beating(self) -> None:
+        while True:
+            try:
+                with _releasing_connections():
+                    self._mark_alive()
+                    self._take_over()
+            except Exception:
+                logger.exception("A heartbeat failed")
+            if self._stopping.wait(HEARTBEAT_SECONDS):
+                return
+
+    def _take_over(self) -> None:
+        silent = WorkerHeartbeat.objects.filter(seen_at__lte=timezone.now() - PRESUMED_DEAD_AFTER)
+        if dead := list(silent.values_list("id", flat=True)):
+            DBOS.recover_workflows(dead)
+            recovery.requeue(Task.objects.filter(worker__in=dead))
+            silent.filter(id__in=dead).delete()
+        # The rows are read first: an attempt is in the set from before its claim until after its last write.
+        mine = Task.objects.filter(worker=self.id, status=Task.Status.RUNNING)
+        if abandoned := set(mine.values_list("attempt", flat=True)) - _attempts:
+            recovery.requeue(mine.filter(attempt__in=abandoned))

@@ -1,0 +1,22 @@
+import signal
+import threading
+from typing import Any
+
+from django.db import connections
+
+from agent.graph.worker import Worker
+from dynmodel.management.installation import InstallationCommand
+
+
+class Command(InstallationCommand):
+    help = "Runs agents, and serves nothing."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        stop = threading.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: stop.set())
+        with Worker():
+            connections.close_all()
+            self.stdout.write("The worker is running. Ctrl-C stops it.")
+            self.stdout.flush()
+            stop.wait()

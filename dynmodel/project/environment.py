@@ -1,0 +1,60 @@
+"""Turns our few settings into Django's."""
+
+import secrets
+from typing import Any
+
+import dj_database_url
+from django.core.exceptions import ImproperlyConfigured
+from filelock import FileLock
+
+from dynmodel.conf import Settings
+
+
+def prepare_home(config: Settings) -> None:
+    try:
+        config.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ImproperlyConfigured(f"DYNMODEL_HOME: cannot use {config.home} as a folder: {error.strerror}.") from None
+
+
+def secret_key(config: Settings) -> str:
+    if config.secret_key:
+        return config.secret_key.get_secret_value()
+    file = config.home / "secret_key"
+    if not file.exists() or not file.read_text():
+        with FileLock(config.home / "secret_key.lock"):
+            file.touch(mode=0o600)
+            if not file.read_text():
+                file.write_text(secrets.token_urlsafe(50))
+    return file.read_text().strip()
+
+
+def database(config: Settings) -> dict[str, Any]:
+    if config.database_url is None:
+        return {
+            "ENGINE": "django.db.backends.sqlite3",
+            "NAME": config.home.resolve() / "db.sqlite3",
+            # A transaction that takes the write lock as it starts waits its turn. One that asks later just fails.
+            "OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": "PRAGMA journal_mode=WAL"},
+        }
+    url = config.database_url.get_secret_value()
+    try:
+        if not url.startswith(("postgres://", "postgresql://")):
+            raise ValueError
+        parsed: dict[str, Any] = dict(dj_database_url.parse(url, conn_health_checks=True))
+    except ValueError:
+        message = "DATABASE_URL must look like postgresql://user:password@host/name. Leave it unset for SQLite."
+        raise ImproperlyConfigured(message) from None
+    # Under ASGI each request has a thread of its own, so without a pool each would open a connection.
+    parsed["OPTIONS"] = {"pool": {"min_size": 1, "max_size": 30, "timeout": 20}, **parsed.get("OPTIONS", {})}
+    return parsed
+
+
+def channel_layer(config: Settings) -> dict[str, Any]:
+    if config.redis_url is None:
+        return {"BACKEND": "channels.layers.InMemoryChannelLayer"}
+    # The other Redis layer drops idle websockets unless its socket timeouts are tuned.
+    return {
+        "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+        "CONFIG": {"hosts": [config.redis_url.get_secret_value()], "prefix": "dynmodel"},
+    }

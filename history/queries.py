@@ -1,0 +1,60 @@
+"""Reads the history, a page at a time. A conversation that does not exist is a NotFoundError."""
+
+from uuid import UUID
+
+from django.db.models import Q
+
+from dynmodel.errors import NotFoundError
+from dynmodel.http.paging import Page, PageRequest
+from history.models import Conversation, HistoryRecord, Message
+from history.values import AgentHistoryRecord, ConversationMessage, ConversationSummary, RunHistoryLocation
+
+SNAPSHOT_TYPES = ("PlanProposed", "RunCompleted")
+
+
+def conversations(page: PageRequest) -> Page[ConversationSummary]:
+    return page.fetch(Conversation.objects.all(), ConversationSummary.model_validate)
+
+
+def conversation(conversation_id: UUID) -> ConversationSummary:
+    found = Conversation.objects.filter(id=conversation_id).first()
+    if found is None:
+        raise NotFoundError(f"There is no conversation {conversation_id}.")
+    return ConversationSummary.model_validate(found)
+
+
+def messages(conversation_id: UUID, page: PageRequest) -> Page[ConversationMessage]:
+    conversation(conversation_id)
+    return page.fetch(Message.objects.filter(conversation_id=conversation_id), message_value)
+
+
+def latest_messages(conversation_id: UUID, limit: int, *, without_run: UUID) -> list[ConversationMessage]:
+    """Oldest first."""
+    found = Message.objects.filter(conversation_id=conversation_id).exclude(run_id=without_run).reverse()[:limit]
+    return [message_value(message) for message in found][::-1]
+
+
+def message_value(message: Message) -> ConversationMessage:
+    known = {**vars(message), "actor": message.actor_name or None, "outcome": message.outcome or None}
+    return ConversationMessage.model_validate(known)
+
+
+def run_records(
+    conversation_id: UUID, run_id: UUID, page: PageRequest, *, snapshots_only: bool = False
+) -> Page[AgentHistoryRecord]:
+    conversation(conversation_id)
+    records = HistoryRecord.objects.filter(conversation_id=conversation_id, run_id=run_id).order_by("sequence")
+    if snapshots_only:
+        records = records.filter(type__in=SNAPSHOT_TYPES)
+    return page.fetch(records, AgentHistoryRecord.model_validate)
+
+
+def locate_run(run_id: UUID, page_size: int) -> RunHistoryLocation:
+    """The page of messages on which the run starts."""
+    first = Message.objects.filter(run_id=run_id).values_list("conversation_id", "created_date", "id").first()
+    if first is None:
+        raise NotFoundError(f"No message belongs to the run {run_id}.")
+    conversation_id, created, key = first
+    is_earlier = Q(created_date__lt=created) | Q(created_date=created, id__lt=key)
+    earlier = Message.objects.filter(is_earlier, conversation_id=conversation_id).count()
+    return RunHistoryLocation(conversation_id=conversation_id, message_page=earlier // page_size + 1)

@@ -1,0 +1,178 @@
+import { api, followRun } from "./api.js";
+import { button, byId, element, reporting, showProblem, userAction } from "./dom.js";
+
+const PAGE_SIZE = 200;
+const KEEP_ALIVE_MILLISECONDS = 60_000;
+
+/** The conversation. What it shows is always read from the server, so a reload loses nothing. */
+export class Chat {
+  #editor;
+  #conversation = new URLSearchParams(location.search).get("conversation");
+  #state = {};
+  #stopFollowing = () => {};
+  #loads = 0;
+
+  constructor(editor) {
+    this.#editor = editor;
+    byId("composer").addEventListener("submit", userAction(async (event) => {
+      event.preventDefault();
+      if (!byId("send").disabled) await this.#send(byId("message").value);
+    }));
+    byId("message").addEventListener("keydown", (event) => {
+      if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) byId("composer").requestSubmit();
+    });
+    byId("conversations").addEventListener("change", userAction((event) => this.open(event.target.value || null)));
+    byId("stop").addEventListener("click", userAction(() => api("POST", `${this.#runPath}cancel/`)));
+    setInterval(() => this.#conversation && api("POST", `${this.#path}touch/`).catch(() => {}), KEEP_ALIVE_MILLISECONDS);
+  }
+
+  get #path() {
+    return `conversations/${encodeURIComponent(this.#conversation)}/`;
+  }
+
+  get #runPath() {
+    return `${this.#path}runs/${this.#state.run_id}/`;
+  }
+
+  async open(conversation = this.#conversation) {
+    this.#select(conversation);
+    try {
+      await this.#load();
+    } catch (error) {
+      if (error.code !== "NOT_FOUND" || !conversation) throw error;
+      await this.open(null);
+      throw new Error(gettext("That conversation does not exist, so this is a new one."));
+    }
+    const { run_id, draft_run_id } = this.#state;
+    if (run_id && run_id === draft_run_id) await this.#editor.receiveDraft(await api("GET", `${this.#runPath}draft/`));
+  }
+
+  async recordPublication(publication) {
+    if (!this.#conversation) return;
+    await api("POST", `${this.#path}publications/`, publication);
+    await this.#load();
+  }
+
+  #select(conversation) {
+    this.#conversation = conversation;
+    history.replaceState(null, "", conversation ? `?conversation=${encodeURIComponent(conversation)}` : location.pathname);
+  }
+
+  async #send(text) {
+    const body = { plan_approval_mode: "MANUAL", editor_snapshot: this.#editor.snapshot };
+    const { question } = this.#state;
+    byId("send").disabled = true;
+    let run;
+    try {
+      run = question
+        ? await api("POST", `${this.#runPath}answer/`, { ...body, request_id: question.request_id, answer: text })
+        : await api("POST", "runs/", { ...body, text, conversation_id: this.#conversation });
+    } catch (error) {
+      byId("send").disabled = false;
+      if (error.code) await this.#load();
+      throw error;
+    }
+    if (byId("message").value === text) byId("message").value = "";
+    this.#select(run.conversation_id);
+    await this.#load(run.run_id);
+  }
+
+  /** Draws the conversation as the server has it. `started` is a run to follow even if it has ended already. */
+  async #load(started = null) {
+    const load = ++this.#loads;
+    this.#stopFollowing();
+    // The state comes first, so that the messages are at least as new as it is.
+    const state = this.#conversation ? await api("GET", `${this.#path}state/`) : {};
+    const [messages, conversations] = await Promise.all([this.#latestMessages(), api("GET", "conversations/")]);
+    if (load !== this.#loads) return;
+    this.#state = state;
+    this.#showConversations(conversations.results);
+    byId("welcome").hidden = messages.length > 0;
+    byId("messages").replaceChildren(
+      ...messages.map(({ role, outcome, content }) => element("li", { className: `${role} ${outcome ?? ""}` }, content)),
+    );
+    byId("options").replaceChildren(...(state.question?.options ?? []).map((text) => button(text, () => this.#send(text))));
+    this.#showPlan(state.plan);
+    this.#showActivity(state.status === "RUNNING" ? gettext("Working…") : null);
+    if (state.status === "RUNNING" || state.status === "WAITING") this.#follow(state.last_sequence);
+    else if (started && started === state.run_id) this.#follow(state.last_sequence - 1);
+  }
+
+  async #latestMessages() {
+    if (!this.#conversation) return [];
+    const page = (number) => api("GET", `${this.#path}messages/?size=${PAGE_SIZE}&page=${number}`);
+    const first = await page(1);
+    const last = Math.ceil(first.count / PAGE_SIZE);
+    if (last <= 1) return first.results;
+    return (await Promise.all([page(last - 1), page(last)])).flatMap(({ results }) => results);
+  }
+
+  #follow(after) {
+    const runPath = this.#runPath;
+    const madeFrom = this.#state.editor_snapshot;
+    this.#stopFollowing = followRun(runPath, after, reporting(async ({ code, message, type, payload }) => {
+      if (code) {
+        showProblem(message);
+        if (code !== "PERMISSION_DENIED") await this.#load();
+      } else if (type === "PlanProposed") {
+        this.#showActivity(null);
+        this.#showPlan(payload.plan);
+      } else if (type === "RunCompleted") {
+        if (payload.outcome === "DRAFT_READY") await this.#editor.receiveDraft(await api("GET", `${runPath}draft/`), madeFrom);
+        await this.#load();
+      } else if (activityOf(type, payload)) {
+        this.#showPlan(null);
+        this.#showActivity(activityOf(type, payload));
+      }
+    }));
+  }
+
+  #showConversations(conversations) {
+    const options = conversations.map(({ id, title }) => new Option(title, id));
+    if (this.#conversation && !conversations.some(({ id }) => id === this.#conversation)) {
+      options.push(new Option(gettext("This conversation"), this.#conversation));
+    }
+    byId("conversations").replaceChildren(new Option(gettext("New conversation"), ""), ...options);
+    byId("conversations").value = this.#conversation ?? "";
+  }
+
+  #showPlan(plan) {
+    byId("plan").hidden = !plan;
+    if (!plan) return;
+    const runPath = this.#runPath;
+    byId("plan").replaceChildren(
+      element("h3", {}, plan.title),
+      element("p", {}, plan.summary),
+      element("ol", {}, ...plan.steps.map((step) => element("li", {}, step.label))),
+      ...plan.warnings.map((warning) => element("p", { className: "warning" }, warning)),
+      element(
+        "div",
+        { className: "buttons" },
+        button(gettext("Approve"), () => api("POST", `${runPath}approve/`), "button default"),
+        button(gettext("Cancel"), () => api("POST", `${runPath}cancel/`)),
+      ),
+    );
+    scrollToEnd();
+  }
+
+  #showActivity(text) {
+    byId("activity").hidden = !text;
+    byId("activity-text").textContent = text;
+    byId("send").disabled = Boolean(text);
+    scrollToEnd();
+  }
+}
+
+function activityOf(type, payload) {
+  return {
+    PlanningStarted: gettext("Planning…"),
+    PlanningRepairStarted: gettext("Correcting the plan…"),
+    PlanApproved: gettext("Making the draft…"),
+    StepStarted: payload.label,
+    VerificationStarted: gettext("Checking the draft…"),
+  }[type];
+}
+
+function scrollToEnd() {
+  byId("transcript").scrollTop = byId("transcript").scrollHeight;
+}

@@ -1,0 +1,112 @@
+import { api } from "./api.js";
+import { byId, reporting, userAction } from "./dom.js";
+
+const PAUSE_MILLISECONDS = 500;
+
+export const sameSnapshot = (a, b) =>
+  a?.baseline_version_id === b?.baseline_version_id && a?.candidate_yaml === b?.candidate_yaml;
+
+/** Holds the working copy. Fires "edit" on every change, and "settled" once typing has paused. */
+export class Editor extends EventTarget {
+  #text = byId("yaml");
+  #baseline = null;
+  #live = null;
+  #stored = null;
+  #offered = null;
+  #pause = null;
+  #saving = Promise.resolve();
+
+  constructor() {
+    super();
+    this.#text.addEventListener("input", () => {
+      this.dispatchEvent(new Event("edit"));
+      clearTimeout(this.#pause);
+      this.#pause = setTimeout(reporting(() => this.#settle()), PAUSE_MILLISECONDS);
+    });
+    byId("take-draft").addEventListener("click", userAction(() => this.#show(this.#offered)));
+    byId("discard").addEventListener("click", userAction(async () => {
+      if (confirm(gettext("Discard the unpublished edits and load the live model?"))) await this.loadLive();
+    }));
+    addEventListener("beforeunload", (event) => {
+      if (this.#stored && !sameSnapshot(this.#stored, this.snapshot)) event.preventDefault();
+    });
+  }
+
+  get snapshot() {
+    return { baseline_version_id: this.#baseline, candidate_yaml: this.#text.value };
+  }
+
+  async start() {
+    const workingCopy = JSON.parse(byId("working-copy").textContent);
+    await this.#fetchLive();
+    this.#stored = workingCopy ?? this.#live;
+    await this.#show(this.#stored);
+    this.#text.disabled = false;
+  }
+
+  async loadLive() {
+    await this.#fetchLive();
+    await this.#show(this.#live);
+  }
+
+  /** No typing while `work` runs, so that nothing typed can be replaced by its result. */
+  async whileLocked(work) {
+    this.#text.readOnly = true;
+    try {
+      await work();
+    } finally {
+      this.#text.readOnly = false;
+    }
+  }
+
+  /** Takes a draft if the editor still holds what it was made from. Otherwise the user is asked. */
+  async receiveDraft(draft, madeFrom) {
+    if (sameSnapshot(madeFrom, this.snapshot)) {
+      await this.#show(draft);
+    } else if (!sameSnapshot(draft, this.snapshot) && draft.baseline_version_id === this.#live.baseline_version_id) {
+      this.#offered = draft;
+      byId("draft-offer").hidden = false;
+    }
+  }
+
+  selectLine(number) {
+    const lines = this.#text.value.split("\n");
+    const start = lines.slice(0, number - 1).reduce((length, line) => length + line.length + 1, 0);
+    this.#text.focus();
+    this.#text.setSelectionRange(start, start + (lines[number - 1]?.length ?? 0));
+    this.#text.scrollTop = (number - 3) * parseFloat(getComputedStyle(this.#text).lineHeight);
+  }
+
+  async #fetchLive() {
+    const { version_id, content } = await api("GET", "model/");
+    this.#live = { baseline_version_id: version_id, candidate_yaml: content };
+  }
+
+  #show(snapshot) {
+    this.#baseline = snapshot.baseline_version_id;
+    this.#text.value = snapshot.candidate_yaml;
+    byId("draft-offer").hidden = true;
+    this.dispatchEvent(new Event("edit"));
+    return this.#settle();
+  }
+
+  async #settle() {
+    clearTimeout(this.#pause);
+    byId("discard").hidden = sameSnapshot(this.snapshot, this.#live);
+    // One save at a time, so that an older text cannot land after a newer one.
+    this.#saving = this.#saving.catch(() => {}).then(() => this.#save());
+    try {
+      await this.#saving;
+    } finally {
+      this.dispatchEvent(new Event("settled"));
+    }
+  }
+
+  async #save() {
+    const snapshot = this.snapshot;
+    if (sameSnapshot(snapshot, this.#stored)) return;
+    if (sameSnapshot(snapshot, this.#live)) await api("DELETE", "model/working-copy/");
+    else await api("PUT", "model/working-copy/", snapshot);
+    this.#stored = snapshot;
+  }
+}

@@ -1,0 +1,99 @@
+import pytest
+from django.contrib.auth.models import Group, Permission
+from django.contrib.contenttypes.models import ContentType
+from django.db import connection
+from django.test import Client
+
+from tests.support.language_model import ScriptedModel
+from tests.support.model import entity_tables, publish_yaml
+from tests.support.server import DATABASE_URL, REDIS_URL, Installation
+from tests.support.shop import SHOP
+
+
+def pytest_report_header():
+    return f"database: {'PostgreSQL' if DATABASE_URL else 'SQLite'}, channels: {'Redis' if REDIS_URL else 'in-process'}"
+
+
+@pytest.fixture
+def database(transactional_db):
+    """Real commits, since publishing runs DDL and the worker has connections of its own."""
+    yield
+    with connection.schema_editor() as editor:
+        for table in entity_tables():
+            editor.execute(editor.sql_delete_table % {"table": editor.quote_name(table)})
+    ContentType.objects.clear_cache()
+
+
+@pytest.fixture
+def shop(database):
+    publish_yaml(SHOP)
+
+
+@pytest.fixture
+def make_user(database, django_user_model):
+    def make(name, *, groups=(), manager=False, **flags):
+        user = django_user_model.objects.create_user(name, **{"is_staff": True, **flags})
+        user.groups.set([Group.objects.get_or_create(name=group)[0] for group in groups])
+        if manager:
+            user.user_permissions.add(Permission.objects.get(codename="manage_model"))
+        return user
+
+    return make
+
+
+@pytest.fixture
+def root(make_user):
+    return make_user("root", is_superuser=True)
+
+
+class Api:
+    """The REST API through Django's test client."""
+
+    def __init__(self, user=None):
+        self.client = Client()
+        if user:
+            self.client.force_login(user)
+
+    def __call__(self, method, path, body=None, expect=None):
+        send = getattr(self.client, method.lower())
+        options = (
+            {} if method == "GET" else {"data": body if body is not None else "", "content_type": "application/json"}
+        )
+        response = send(f"/api/v1/{path}", **options)
+        assert expect is None or response.status_code == expect, response.content
+        return response
+
+    def json(self, method, path, body=None, expect=200):
+        return self(method, path, body, expect).json()
+
+
+@pytest.fixture
+def api_for():
+    return Api
+
+
+@pytest.fixture
+def api(root):
+    return Api(root)
+
+
+@pytest.fixture
+def worker(database):
+    from agent.graph.worker import Worker
+
+    with Worker() as running:
+        yield running
+
+
+@pytest.fixture
+def scripted_model():
+    model = ScriptedModel()
+    yield model
+    model.close()
+
+
+@pytest.fixture
+def installation(tmp_path):
+    installation = Installation(tmp_path)
+    yield installation
+    installation.close()

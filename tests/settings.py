@@ -1,0 +1,20 @@
+"""The product's own settings on a scratch data folder. DATABASE_URL and REDIS_URL choose the services."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+for name in [name for name in os.environ if name.startswith("DYNMODEL_")]:
+    del os.environ[name]
+os.environ["DYNMODEL_HOME"] = _home = tempfile.mkdtemp(prefix="dynmodel-tests-")
+atexit.register(shutil.rmtree, _home, ignore_errors=True)
+
+from dynmodel.project.settings import *  # noqa: E402, F403
+from dynmodel.project.settings import DATABASES  # noqa: E402
+
+if "sqlite" in DATABASES["default"]["ENGINE"]:
+    # A file, since the worker's threads need connections of their own.
+    DATABASES["default"]["TEST"] = {"NAME": f"{_home}/test.sqlite3"}
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

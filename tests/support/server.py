@@ -1,0 +1,151 @@
+"""Real `dynmodel` processes on a data folder and a database of their own."""
+
+import json
+import os
+import queue
+import re
+import subprocess
+import sys
+import threading
+import uuid
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import httpx
+import psycopg
+from websockets.sync.client import connect
+
+DATABASE_URL = os.environ.get("DATABASE_URL")
+REDIS_URL = os.environ.get("REDIS_URL")
+COMMAND = Path(sys.executable).with_name("dynmodel")
+PATIENCE = 60
+
+
+class Process:
+    def __init__(self, arguments, env, folder):
+        self.log = folder / f"stderr-{uuid.uuid4().hex}.log"
+        with self.log.open("w") as log:
+            self.popen = subprocess.Popen(
+                [COMMAND, *arguments], env=env, cwd=folder, stdout=subprocess.PIPE, stderr=log, text=True
+            )
+        self.output = ""
+        self._lines = queue.Queue()
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    def _read(self):
+        with self.popen.stdout as lines:
+            for line in lines:
+                self._lines.put(line)
+        self._lines.put(None)
+
+    def read_until(self, text):
+        while text not in self.output:
+            line = self._lines.get(timeout=PATIENCE)
+            assert line is not None, f"The process ended:\n{self.output}\n{self.log.read_text()}"
+            self.output += line
+        return self
+
+    @property
+    def url(self):
+        return re.search(r"http://\S+", self.output)[0].rstrip("/")
+
+    @property
+    def password(self):
+        return re.search(r"Password: (\S+)", self.output)[1]
+
+    def stop(self):
+        self.popen.terminate()
+        return self._wait()
+
+    def kill(self):
+        self.popen.kill()
+        return self._wait()
+
+    def _wait(self):
+        status = self.popen.wait(PATIENCE)
+        self._reader.join()
+        return status
+
+
+class Installation:
+    def __init__(self, folder):
+        self.folder = folder
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith(("DYNMODEL_", "DJANGO_"))}
+        self.processes = []
+        self.clients = []
+        self.database = f"dynmodel_test_{uuid.uuid4().hex}" if DATABASE_URL else None
+        if self.database:
+            self._administer(f"CREATE DATABASE {self.database}")
+            self.env["DATABASE_URL"] = urlsplit(DATABASE_URL)._replace(path=f"/{self.database}").geturl()
+
+    def _administer(self, statement):
+        with psycopg.connect(DATABASE_URL, autocommit=True) as connection:
+            connection.execute(statement)
+
+    def run(self, *arguments, **env):
+        return subprocess.run(
+            [COMMAND, *arguments],
+            env=self.env | env,
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+        )
+
+    def start(self, *arguments, **env):
+        self.processes.append(Process(arguments, self.env | env, self.folder))
+        return self.processes[-1]
+
+    def serve(self, *arguments, port=0, **env):
+        return self.start("serve", "--port", str(port), *arguments, **env).read_until("Planner:")
+
+    def token(self, username="admin"):
+        return self.run("token", username).stdout.strip()
+
+    def client(self, server, token=None):
+        self.clients.append(RestClient(server.url, token or self.token()))
+        return self.clients[-1]
+
+    def errors(self):
+        return "".join(process.log.read_text() for process in self.processes)
+
+    def close(self):
+        for client in self.clients:
+            client.http.close()
+        for process in self.processes:
+            process.kill()
+        if self.database:
+            self._administer(f"DROP DATABASE {self.database} WITH (FORCE)")
+
+
+class RestClient:
+    def __init__(self, url, token):
+        self.url, self.token = url, token
+        self.headers = {"Authorization": f"Token {token}"}
+        self.http = httpx.Client(base_url=f"{url}/api/v1/", headers=self.headers, timeout=PATIENCE, trust_env=False)
+
+    def call(self, method, path, body=None, expect=200):
+        response = self.http.request(method, path, json=body)
+        assert response.status_code == expect, response.text
+        return response.json() if response.content else None
+
+    def submit(self, text, mode="MANUAL", **more):
+        return self.call("POST", "runs/", {"text": text, "plan_approval_mode": mode, **more}, expect=202)
+
+    def socket(self, run, after=0, headers=None):
+        url = f"{self.url.replace('http', 'ws')}/ws/v1/{run_path(run)}events/?after={after}"
+        return connect(url, additional_headers=self.headers if headers is None else headers, proxy=None)
+
+
+def run_path(run):
+    return f"conversations/{run['conversation_id']}/runs/{run['run_id']}/"
+
+
+def read_events(socket, until):
+    """The socket's messages up to the first of type `until`, or up to the run's end if that comes first."""
+    events = []
+    while not events or events[-1].get("type") not in (until, "RunCompleted", None):
+        events.append(json.loads(socket.recv(PATIENCE)))
+    assert events[-1].get("type") == until, events[-1]
+    return events
