@@ -1,8 +1,7 @@
 """Carries out a migration. It has no way to drop a table or a column."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from contextlib import contextmanager
 from typing import Any
 
 from django.db import connection
@@ -16,29 +15,39 @@ from dynmodel.storage.physical import field_name, physical_model
 
 
 def run_migration(migration: Migration) -> None:
-    """Must run inside `locks.changing_tables`."""
-    with ExitStack() as stack:
-        session = _Session(stack, migration.catalogue)
-        # New tables come first, since a changed table may gain a foreign key to one.
-        for step in migration.tables.values():
-            if step.before is None:
-                session.editor.create_model(physical_model(step.after.name, step.after.columns(), session.catalogue))
-        for step in migration.tables.values():
-            if step.before is not None:
-                with _keeping_next_id(step.before.name):
-                    _TableEditor(session, step.before).migrate(step)
+    """Must run inside `locks.changing_tables`, whose transaction undoes everything if this raises."""
+    session = _Session(migration.catalogue)
+    # New tables come first, since a changed table may gain a foreign key to one.
+    for step in migration.tables.values():
+        if step.before is None:
+            session.editor.create_model(physical_model(step.after.name, step.after.columns(), session.catalogue))
+    for step in migration.tables.values():
+        if step.before is not None:
+            with _keeping_next_id(step.before.name):
+                _TableEditor(session, step.before).migrate(step)
+    session.finish()
 
 
 class _Session:
-    def __init__(self, stack: ExitStack, catalogue: Catalogue) -> None:
-        self._stack = stack
-        self.catalogue = catalogue
+    """Opens the schema editor only when it is needed, and closes it only after success.
 
-    @cached_property
+    Closing SQLite's checks every foreign key in the database. That is slow, and after a failure in mid-rebuild
+    its complaint would hide the real cause.
+    """
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        self.catalogue = catalogue
+        self._editor: BaseDatabaseSchemaEditor | None = None
+
+    @property
     def editor(self) -> BaseDatabaseSchemaEditor:
-        # Opened only when needed: on SQLite, closing it checks every foreign key in the database.
-        editor: BaseDatabaseSchemaEditor = self._stack.enter_context(connection.schema_editor(atomic=False))
-        return editor
+        if self._editor is None:
+            self._editor = connection.schema_editor(atomic=False).__enter__()
+        return self._editor
+
+    def finish(self) -> None:
+        if self._editor is not None:
+            self._editor.__exit__(None, None, None)
 
 
 def _definition(column: Column) -> tuple[Any, ...]:
@@ -113,14 +122,15 @@ class _TableEditor:
 @contextmanager
 def _keeping_next_id(table: str) -> Iterator[None]:
     """A rebuilt SQLite table would give out its deleted records' ids again, and old links would then point at them."""
-    if connection.vendor != "sqlite":
-        yield
-        return
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT seq FROM sqlite_sequence WHERE name = %s", [table])
-        row = cursor.fetchone()
+    last_id = _last_id(table) if connection.vendor == "sqlite" else None
     yield
-    if row:
+    if last_id and last_id != _last_id(table):
         with connection.cursor() as cursor:
             cursor.execute("DELETE FROM sqlite_sequence WHERE name = %s", [table])
-            cursor.execute("INSERT INTO sqlite_sequence (name, seq) VALUES (%s, %s)", [table, row[0]])
+            cursor.execute("INSERT INTO sqlite_sequence (name, seq) VALUES (%s, %s)", [table, last_id])
+
+
+def _last_id(table: str) -> Any:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT max(seq) FROM sqlite_sequence WHERE name = %s", [table])
+        return cursor.fetchone()[0]

@@ -124,8 +124,7 @@ class _Planner:
     ) -> StoredAttribute:
         shape, is_reference = self._shape(attribute), attribute.type == "reference"
         originals, stand_in = (old.originals, old.column.stand_in) if old else ((), None)
-        # A link that comes back from retirement is converted too, since its target may have been deleted meanwhile.
-        if old and (not shape.holds(old.column.shape) or (is_reference and not old.column.foreign_key)):
+        if old and _needs_conversion(old, shape):
             originals += (old.column.loosened().model_copy(update={"name": name_column(old.column.name, "_old")}),)
             stand_in = attribute.default if attribute.required else None
         column = Column(
@@ -152,6 +151,15 @@ class _Planner:
             ]
             return Shape(type="enum", target=enumeration.uid, choices=tuple(choices))
         return Shape(type=attribute.type, length=attribute.max_length)
+
+
+def _needs_conversion(old: StoredAttribute, shape: Shape) -> bool:
+    current = old.column.shape
+    # A wider shape takes the values as they are, but may also have room again for originals that were set aside.
+    regains = any(shape.holds(original.shape) and not current.holds(original.shape) for original in old.originals)
+    # The target of a retired link may have been deleted meanwhile.
+    link_returns = shape.type == "reference" and not old.column.foreign_key
+    return not shape.holds(current) or regains or link_returns
 
 
 def _retire(table: Table) -> TableMigration:

@@ -1,0 +1,48 @@
+"""Runs that outlive their process, and processes that act as one."""
+
+import pytest
+
+from tests.support import shop
+from tests.support.language_model import Held
+from tests.support.server import DATABASE_URL, REDIS_URL, read_events, run_path
+
+
+def test_a_waiting_plan_and_a_model_call_survive_kill_9(installation, scripted_model):
+    env = {"DYNMODEL_LLM": "scripted", "DYNMODEL_LLM_BASE_URL": f"{scripted_model.url}/v1"}
+    scripted_model.say(shop.FIRST_PLAN, held := Held(shop.FIRST_PLAN), shop.FIRST_PLAN)
+    server = installation.serve(**env)
+    client = installation.client(server)
+    waiting = client.submit(shop.FIRST_WORDS)
+    with client.socket(waiting) as socket:
+        before = read_events(socket, until="PlanProposed")
+    planning = client.submit(shop.FIRST_WORDS, "AUTOMATIC")
+    assert held.arrived.wait(60)
+    server.kill()
+
+    client = installation.client(installation.serve(**env), client.token)
+    client.call("POST", run_path(waiting) + "approve/", expect=202)
+    for run in (waiting, planning):
+        with client.socket(run) as socket:
+            events = read_events(socket, until="RunCompleted")
+        types = [event["type"] for event in events]
+        assert events[-1]["payload"]["outcome"] == "DRAFT_READY"
+        assert types.count("PlanningStarted") == types.count("PlanProposed") == 1
+        assert run is planning or events[: len(before)] == before
+    assert len(scripted_model.requests) == 3
+
+
+@pytest.mark.skipif(not (DATABASE_URL and REDIS_URL), reason="several processes need DATABASE_URL and REDIS_URL")
+def test_two_servers_and_a_worker_act_as_one(installation):
+    first = installation.client(installation.serve("--no-worker"))
+    second = installation.client(installation.serve("--no-worker"), first.token)
+    worker = installation.start("worker").read_until("running")
+    run = first.submit(shop.FIRST_COMMANDS)
+    with second.socket(run) as socket:
+        read_events(socket, until="PlanProposed")
+        second.call("POST", run_path(run) + "approve/", expect=202)
+        read_events(socket, until="RunCompleted")
+    second.call("GET", "data/Customer/", expect=404)
+    first.call("POST", "model/publish/", first.call("GET", run_path(run) + "draft/"), expect=201)
+    second.call("POST", "data/Customer/", {"name": "Cafe"}, expect=201)
+    assert worker.stop() == 0
+    assert installation.errors() == ""

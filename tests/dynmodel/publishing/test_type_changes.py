@@ -1,0 +1,93 @@
+from decimal import Decimal
+
+import pytest
+
+from dynmodel.publishing import ConfirmationRequiredError
+from dynmodel.schema.attribute_types import TYPES
+from tests.support.model import change, dump_tables, findings_of, live_yaml, publish_yaml, records, update, values
+
+SAMPLES = {
+    "string": "12",
+    "text": "two\nlines",
+    "email": "a@example.com",
+    "url": "https://example.com/",
+    "integer": "1",
+    "decimal": "12.50",
+    "float": "0.1",
+    "boolean": "true",
+    "date": "2031-01-30",
+    "time": "14:30:00",
+    "datetime": "2031-01-30T14:30:00Z",
+    "uuid": "8b1a9953-c461-4296-a827-abf8c47804d7",
+    "json": {"a": [1]},
+}
+
+
+def make_parts(*sizes, type="string", options=""):
+    publish_yaml(f"entities: [{{name: Part, attributes: [{{name: size, type: {type}, {options}}}]}}]")
+    records("Part").bulk_create([records("Part").model(size=size) for size in sizes])
+
+
+def test_the_review_counts_what_a_conversion_would_lose_or_alter(database):
+    make_parts("12", " 7 ", "3.5", None, *(f"big {number}" for number in range(600)))
+    to_integer = update("Part", "size", type="integer")
+    findings = findings_of(to_integer)
+    assert {code: each.rows for code, each in findings.items()} == {"VALUES_ALTERED": 1, "VALUES_NOT_CONVERTED": 600}
+    assert findings["VALUES_ALTERED"].samples == ({"id": 3, "value": "3.5", "becomes": 4},)
+    assert len(findings["VALUES_NOT_CONVERTED"].samples) == 5
+    assert "big" not in findings["VALUES_NOT_CONVERTED"].message
+    with pytest.raises(ConfirmationRequiredError):
+        change(to_integer)
+    change(to_integer, confirm=True)
+    assert values("Part", "size") == [12, 7, 4, *[None] * 601]
+    assert {name for name, *_ in dump_tables()["dyn_part"]["columns"]} == {"id", "size", "size_old"}
+
+
+def test_changing_back_returns_the_originals_except_in_rows_written_since(database):
+    make_parts("007", "large", "3", "small", options="unique: true")
+    change(update("Part", "size", type="integer"), confirm=True)
+    records("Part").filter(id=3).update(size=30)
+    records("Part").filter(id=4).update(size=40)
+    records("Part").create(size=50)
+    change(update("Part", "size", type="decimal"))
+    change(update("Part", "size", type="string"))
+    assert values("Part", "size") == ["007", "large", "30.00", "40.00", "50.00"]
+
+
+def test_a_default_that_stood_in_for_a_value_gives_way_to_the_original(database):
+    make_parts("large", "5")
+    change(update("Part", "size", type="integer", required=True, default=0), confirm=True)
+    assert values("Part", "size") == [0, 5]
+    change(update("Part", "size", type="string"))
+    assert values("Part", "size") == ["large", "5"]
+
+
+@pytest.mark.parametrize("source", SAMPLES)
+def test_a_value_survives_a_visit_to_every_other_type(database, source):
+    value = TYPES[source].parse(SAMPLES[source])
+    make_parts(value, None, type=source)
+    for target in SAMPLES:
+        change(update("Part", "size", type=target), confirm=True)
+        change(update("Part", "size", type=source), confirm=True)
+        assert values("Part", "size") == [value, None], target
+
+
+def test_narrowing_keeps_the_originals_and_widening_returns_them(database):
+    make_parts(Decimal("1.25"), type="decimal")
+    assert list(findings_of(update("Part", "size", places=1))) == ["VALUES_ALTERED"]
+    change(update("Part", "size", places=1), confirm=True)
+    assert values("Part", "size") == [Decimal("1.3")]
+    change(update("Part", "size", places=2))
+    assert values("Part", "size") == [Decimal("1.25")]
+
+
+def test_a_removed_enum_value_empties_its_rows_and_comes_back_with_its_uid(shop):
+    before = live_yaml()
+    records("Order").create(status="paid")
+    records("Order").create(status="new")
+    removal = {"action": "remove_enum_value", "enumeration": "OrderStatus", "value": "paid"}
+    assert findings_of(removal)["ENUM_VALUE_IN_USE"].rows == 1
+    change(removal, confirm=True)
+    assert values("Order", "status") == [None, "new"]
+    publish_yaml(before)
+    assert values("Order", "status") == ["paid", "new"]

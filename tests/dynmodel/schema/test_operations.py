@@ -1,0 +1,124 @@
+from typing import get_args
+
+import pytest
+
+from dynmodel.schema import Document, Operation, OperationError, apply_operations, diff, read_yaml, validate
+from dynmodel.schema.uids import assign_uids
+from tests.support.model import OPERATIONS, add, remove, rename, update
+from tests.support.shop import SHOP
+
+BEFORE = read_yaml(SHOP + "    display: status\n").with_uids(Document()).document
+STATUS = {"enumeration": "OrderStatus"}
+
+CASES = [
+    (
+        [{"action": "create_entity", "entity": "Note", "attributes": [{"name": "body", "type": "text"}]}],
+        "Create entity Note with body (text)",
+        ["Add entity Note with body (text)"],
+    ),
+    (
+        [{"action": "rename_entity", "entity": "Customer", "new_name": "Client"}],
+        "Rename entity Customer to Client",
+        ["Rename entity Customer to Client"],
+    ),
+    (
+        [{"action": "update_entity", "entity": "Order", "plural": "Sales", "clear": ["display"]}],
+        "Change entity Order: plural to Sales; no display",
+        ["Change entity Order: plural from none to Sales; display from status to none"],
+    ),
+    (
+        [{"action": "set_permissions", "entity": "Order", "permissions": {"view": ["Sales"]}}],
+        "Set the permissions of Order: view for Sales",
+        ['Change entity Order: permissions from none to {"view": ["Sales"]}'],
+    ),
+    ([{"action": "remove_entity", "entity": "Order"}], "Remove entity Order", ["Remove entity Order"]),
+    (
+        [add("Order", "due", "date", required=True)],
+        "Add due (date, required) to Order",
+        ["Add attribute Order.due (date, required)"],
+    ),
+    ([rename("Order", "status", "state")], "Rename Order.status to state", ["Rename attribute Order.status to state"]),
+    (
+        [update("Order", "total", type="text", label=None)],
+        "Change Order.total: type to text",
+        ["Change attribute Order.total: type from decimal to text; min from 0 to none"],
+    ),
+    (
+        [remove("Order", "status"), {"action": "remove_enumeration", **STATUS}],
+        "Remove status from Order",
+        [
+            "Remove enumeration OrderStatus",
+            "Change entity Order: display from status to none",
+            "Remove attribute Order.status",
+        ],
+    ),
+    (
+        [{"action": "create_enumeration", "enumeration": "Size", "values": ["s", {"name": "m"}]}],
+        "Create enumeration Size with s, m",
+        ["Add enumeration Size with s, m"],
+    ),
+    (
+        [{"action": "rename_enumeration", **STATUS, "new_name": "Stage"}],
+        "Rename enumeration OrderStatus to Stage",
+        ["Rename enumeration OrderStatus to Stage"],
+    ),
+    (
+        [{"action": "add_enum_value", **STATUS, "value": "lost"}],
+        "Add the value lost to OrderStatus",
+        ["Add value OrderStatus.lost"],
+    ),
+    (
+        [{"action": "rename_enum_value", **STATUS, "value": "new", "new_name": "open"}],
+        "Rename the value OrderStatus.new to open",
+        ["Rename value OrderStatus.new to open", "Change attribute Order.status: default from new to open"],
+    ),
+    (
+        [{"action": "remove_enum_value", **STATUS, "value": "new"}],
+        "Remove the value new from OrderStatus",
+        ["Remove value OrderStatus.new", "Change attribute Order.status: default from new to none"],
+    ),
+]
+
+
+def applied(*operations):
+    return assign_uids(apply_operations(BEFORE, OPERATIONS.validate_python(operations)), BEFORE)
+
+
+@pytest.mark.parametrize(("operations", "description", "changes"), CASES)
+def test_an_operation_describes_itself_and_changes_only_what_it_names(operations, description, changes):
+    after = applied(*operations)
+    assert OPERATIONS.validate_python(operations)[0].describe() == description
+    assert [change.message for change in diff(BEFORE, after)] == changes
+    assert validate(after) == []
+
+
+def test_every_operation_has_a_case():
+    actions = {each.model_fields["action"].default for each in get_args(get_args(Operation)[0])}
+    assert {operation["action"] for operations, _, _ in CASES for operation in operations} == actions
+
+
+@pytest.mark.parametrize(
+    ("operation", "words"),
+    [
+        (add("Ordr", "x", "date"), "no entity named 'Ordr'. Did you mean 'Order'?"),
+        (add("Order", "TOTAL", "date"), "already an attribute of Order named 'total'"),
+        (rename("Order", "total", "status"), "already an attribute"),
+        (remove("Order", "sum"), "Choose from: customer, total, status"),
+        (update("Customer", "name", length=0), "greater than or equal to 1"),
+    ],
+)
+def test_an_operation_that_does_not_fit_names_its_step_and_the_cause(operation, words):
+    with pytest.raises(OperationError, match=r"^Step 2 ") as refusal:
+        applied(add("Order", "fine", "date"), operation)
+    assert words in refusal.value.message
+
+
+def test_a_label_follows_a_rename_only_if_it_spelt_out_the_name():
+    spelt, own = add("Order", "due_date", "date", label="Due date"), add("Order", "x", "date", label="Fällig")
+    order = applied(spelt, own, rename("Order", "due_date", "ship_by"), rename("Order", "x", "y")).entities[1]
+    assert [each.label for each in order.attributes[-2:]] == ["Ship by", "Fällig"]
+
+
+def test_a_new_order_of_elements_is_a_change():
+    assert [each.kind for each in diff(BEFORE, BEFORE.replace(entities=BEFORE.entities[::-1]))] == ["reordered"]
+    assert diff(BEFORE, BEFORE) == []
