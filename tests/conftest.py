@@ -14,6 +14,19 @@ def pytest_report_header():
     return f"database: {'PostgreSQL' if DATABASE_URL else 'SQLite'}, channels: {'Redis' if REDIS_URL else 'in-process'}"
 
 
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_setup, django_db_blocker):
+    yield
+    if connection.vendor == "postgresql":
+        # A job that outlived its worker may have reconnected, and that would block dropping the test database.
+        with django_db_blocker.unblock(), connection.cursor() as cursor:
+            cursor.execute(
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+                "WHERE datname = %s AND datname LIKE 'test%%' AND pid <> pg_backend_pid()",
+                [connection.settings_dict["NAME"]],
+            )
+
+
 @pytest.fixture
 def database(transactional_db):
     """Real commits, since publishing runs DDL and the worker has connections of its own."""

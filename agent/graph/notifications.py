@@ -75,18 +75,20 @@ async def listening(run_id: UUID) -> AsyncIterator[asyncio.Event]:
 
 
 async def _relay(group: str, changed: asyncio.Event) -> None:
-    if (layer := get_channel_layer()) is None:
+    layer, task = get_channel_layer(), asyncio.current_task()
+    if layer is None or task is None:
         return
     try:
         channel = await layer.new_channel()
         try:
             await layer.group_add(group, channel)
-            while True:
+            # The Redis client can swallow a cancellation that arrives while it connects.
+            while not task.cancelling():
                 # Set first for what happened before the subscription, and then for each notification.
                 changed.set()
                 await layer.receive(channel)
         finally:
             with suppress(Exception):
-                await layer.group_discard(group, channel)
+                await asyncio.wait_for(layer.group_discard(group, channel), _SEND_TIMEOUT_SECONDS)
     except Exception as error:
         logger.warning("The channel layer is unavailable, so a stream falls back to polling: %r", error)

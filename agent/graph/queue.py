@@ -46,10 +46,14 @@ def system_database_url() -> str:
 
 
 def set_local_worker(wake: Callable[[str], None] | None) -> None:
-    global _wake_local_worker, _client
+    global _wake_local_worker
     _wake_local_worker = wake
+
+
+def disconnect() -> None:
+    global _client
     with _connecting:
-        if wake is None and _client is not None:
+        if _client is not None:
             _client.destroy()
             _client = None
 

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
@@ -26,12 +27,14 @@ logger = logging.getLogger(__name__)
 MAX_PARALLEL_NODES = 16
 MAX_PARALLEL_TIMERS = 3
 HEARTBEAT_SECONDS = 2
+DRAIN_SECONDS = 3
 PRESUMED_DEAD_AFTER = timedelta(seconds=10)
 #: How soon a job from another process is noticed. One from this process starts at once.
 POLL_SECONDS = 0.25
 
 #: The attempts that this process is at work on.
 _attempts: set[UUID] = set()
+_stopping = threading.Event()
 
 
 @contextmanager
@@ -45,6 +48,8 @@ def _releasing_connections() -> Iterator[None]:
 @DBOS.step()
 @_releasing_connections()
 def _run_task_step(task_id: str) -> None:
+    if _stopping.is_set():
+        return
     attempt = uuid4()
     _attempts.add(attempt)
     try:
@@ -109,10 +114,10 @@ class Worker:
 
     def __init__(self) -> None:
         self.id = uuid4().hex
-        self._stopping = threading.Event()
         self._heart = threading.Thread(target=self._keep_beating, name="dynmodel-heartbeat", daemon=True)
 
     def __enter__(self) -> "Worker":
+        _stopping.clear()
         self._mark_alive()
         DBOS(
             config=DBOSConfig(
@@ -147,15 +152,27 @@ class Worker:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        """Hands unfinished nodes back to the queue, so that the next worker need not wait to presume this one dead."""
-        self._stopping.set()
+        """Gives its nodes a moment to finish, and hands the rest back so that another worker starts them at once."""
+        self._drain()
+        _stopping.set()
         self._heart.join()
-        DBOS.destroy()
         try:
             recovery.requeue(Task.objects.filter(worker=self.id))
-            WorkerHeartbeat.objects.filter(id=self.id).update(seen_at=timezone.now() - PRESUMED_DEAD_AFTER)
+            self._drain()
         finally:
             queue.set_local_worker(None)
+            DBOS.destroy()
+        WorkerHeartbeat.objects.filter(id=self.id).update(seen_at=timezone.now() - PRESUMED_DEAD_AFTER)
+        # This worker may itself have picked up, and dropped, the jobs that it has just handed back.
+        recovery.enqueue_lost_jobs(older_than=timedelta(0))
+        queue.disconnect()
+
+    def _drain(self) -> None:
+        deadline = time.monotonic() + DRAIN_SECONDS
+        while time.monotonic() < deadline and DBOS.list_workflows(
+            status="PENDING", executor_id=self.id, limit=1, load_input=False, load_output=False
+        ):
+            time.sleep(0.02)
 
     def _mark_alive(self) -> None:
         WorkerHeartbeat(id=self.id, seen_at=timezone.now()).save()
@@ -168,7 +185,7 @@ class Worker:
                     self._take_over()
             except Exception:
                 logger.exception("A heartbeat failed")
-            if self._stopping.wait(HEARTBEAT_SECONDS):
+            if _stopping.wait(HEARTBEAT_SECONDS):
                 return
 
     def _take_over(self) -> None:

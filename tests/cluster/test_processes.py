@@ -46,3 +46,19 @@ def test_two_servers_and_a_worker_act_as_one(installation):
     second.call("POST", "data/Customer/", {"name": "Cafe"}, expect=201)
     assert worker.stop() == 0
     assert installation.errors() == ""
+
+
+def test_a_server_that_is_stopped_in_mid_call_exits_cleanly_and_the_next_one_finishes_the_run(
+    installation, scripted_model
+):
+    env = {"DYNMODEL_LLM": "scripted", "DYNMODEL_LLM_BASE_URL": f"{scripted_model.url}/v1"}
+    scripted_model.say(held := Held(shop.FIRST_PLAN), shop.FIRST_PLAN)
+    server = installation.serve(**env)
+    client = installation.client(server)
+    run = client.submit(shop.FIRST_WORDS)
+    with client.socket(run):
+        assert held.arrived.wait(60)
+        assert server.stop() == 0
+    with installation.client(installation.serve(**env), client.token).socket(run) as socket:
+        read_events(socket, until="PlanProposed")
+    assert installation.errors() == ""

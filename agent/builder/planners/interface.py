@@ -1,6 +1,6 @@
 """What a planner is told, and the four things that it can say."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from typing import Annotated, Literal, Protocol
 
@@ -12,12 +12,23 @@ from agent.graph import AgentNode
 from dynmodel.schema import Attribute, Document, Entity, Operation
 from dynmodel.schema.document import Part, Text
 from dynmodel.schema.operations import MAX_OPERATIONS
-from dynmodel.schema.parsing import storable
 from history.values import ConversationMessage, Value
 
 MAX_PROSE_LENGTH = 20_000
 
-Prose = Annotated[str, Field(min_length=1, max_length=MAX_PROSE_LENGTH), AfterValidator(storable)]
+
+def _sized(limit: int) -> AfterValidator:
+    """Kept out of the JSON schema: a server that compiles the schema into a grammar unrolls every such limit."""
+
+    def check(value: Sized) -> Sized:
+        if not 1 <= len(value) <= limit:
+            raise ValueError(f"Expected a length from 1 to {limit:,}.")
+        return value
+
+    return AfterValidator(check)
+
+
+Prose = Annotated[Text, _sized(MAX_PROSE_LENGTH)]
 
 
 class Proposal(Part):
@@ -26,7 +37,7 @@ class Proposal(Part):
     kind: SkipJsonSchema[Literal["proposal"]] = "proposal"
     title: Prose
     summary: Prose
-    operations: Annotated[tuple[Operation, ...], Field(min_length=1, max_length=MAX_OPERATIONS)]
+    operations: Annotated[tuple[Operation, ...], _sized(MAX_OPERATIONS)]
 
 
 class Question(Part):
