@@ -1,0 +1,55 @@
+"""The manual's examples work, and it leaves out nothing that a user can type."""
+
+import re
+from pathlib import Path
+from typing import get_args
+
+from django.core.management import get_commands
+
+from agent.builder.planners.commands.syntax import FORMS
+from agent.service import DynamicModelAgentService
+from dynmodel.conf import Settings
+from dynmodel.http.errors import STATUS_BY_CODE
+from dynmodel.schema import Attribute, Document, Entity, Operation, apply_operations, validate
+from dynmodel.schema.attribute_types import TYPES
+from tests.agent.builder.test_command_planner import reply
+from tests.support.model import publish_yaml
+
+ROOT = Path(__file__).parents[1]
+
+
+def page(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+def block(name, language):
+    return re.search(f"```{language}\n(.*?)\n```", page(name), re.DOTALL)[1]
+
+
+def missing_from(name, words):
+    return [word for word in words if f"`{word}" not in page(name)]
+
+
+def test_the_example_model_publishes(database):
+    assert publish_yaml(block("docs/model.md", "yaml")).changed
+
+
+def test_the_example_commands_are_understood():
+    document = apply_operations(Document(), reply(block("README.md", "text"), Document()).operations)
+    assert ([entity.name for entity in document.entities], validate(document)) == (["Customer", "Order"], [])
+    assert tuple(block("docs/planners.md", "text").splitlines()) == FORMS
+
+
+def test_every_command_and_setting_is_documented():
+    commands = [name.replace("_", " ", 1) for name in get_commands() if name.startswith("dynmodel_")]
+    variables = [
+        (field.validation_alias or f"dynmodel_{name}").upper() for name, field in Settings.model_fields.items()
+    ]
+    assert missing_from("docs/commands.md", commands + variables) == []
+
+
+def test_every_key_type_operation_method_and_error_is_documented():
+    assert missing_from("docs/model.md", [*TYPES, *Entity.model_fields, *Attribute.model_fields]) == []
+    actions = [each.model_fields["action"].default for each in get_args(get_args(Operation)[0])]
+    methods = [name for name in vars(DynamicModelAgentService) if not name.startswith("_")]
+    assert missing_from("docs/api.md", [*actions, *methods, *STATUS_BY_CODE]) == []
