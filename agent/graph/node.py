@@ -73,7 +73,7 @@ class AgentNode:
             type=NestedOpType(nested_op_type),
             start_time_millis=start_time_millis,
             finish_time_millis=finish_time_millis,
-            info=as_json(dict(info)),
+            info=as_json({key: as_text(value) if isinstance(value, str) else value for key, value in info.items()}),
         )
         self._record("record_nested_op", lambda ledger: ledger.add_nested_op(self._task, operation))
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.contrib.admin.widgets import AdminTextareaWidget
 from django.db import models
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -79,8 +80,17 @@ class EntityAdmin(admin.ModelAdmin[Any]):
         return super().formfield_for_dbfield(db_field, request, **kwargs)
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
-        form = super().get_form(request, obj, change, **kwargs)
+        form: Any = super().get_form(request, obj, change, **kwargs)
+        for name, field in form.base_fields.items():
+            field.show_hidden_initial = False
+            # A browser drops the line breaks from a one-line input.
+            if isinstance(field.widget, forms.TextInput) and "\n" in str(getattr(obj, name, "")):
+                field.widget = AdminTextareaWidget()
         return carry_over(form, request, self.entity_class, self.state)
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        # A form shows some values less exactly than they are stored, such as times. Those left alone stay exact.
+        obj.save(update_fields=form.changed_data if change else None)
 
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None

@@ -69,9 +69,9 @@ class EntitySite(admin.AdminSite):
             entry = {"name": _("Builder"), "object_name": "Builder", "admin_url": reverse("dynmodel-builder")}
         except NoReverseMatch:
             return  # The project has the data model without the agent.
-        for app in apps:
-            if app["app_label"] == "dynmodel" and can_manage_model(request.user):
-                app["models"].insert(0, entry)
+        apps.sort(key=lambda app: app["app_label"] != "dynmodel")
+        if apps and apps[0]["app_label"] == "dynmodel" and can_manage_model(request.user):
+            apps[0]["models"].insert(0, entry)
 
 
 class _EntityAutocomplete(AutocompleteJsonView):

@@ -27,7 +27,7 @@ def carry_over(form_class: Any, request: HttpRequest, entity_class: EntityClass,
     entity = next((each for each in document.entities if each.uid == entity_class.entity.uid), None)
     if entity is None or (entity, document.enumerations) == (entity_class.entity, state.document.enumerations):
         return form_class
-    old_names = python_names(entity, document)
+    old_names = python_names(document)[entity.name]
 
     class CarriedOverForm(form_class):  # type: ignore[misc]
         def __init__(self, data: QueryDict, *args: Any, **kwargs: Any) -> None:

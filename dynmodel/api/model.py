@@ -59,7 +59,8 @@ class WorkingCopyViewSet(GatedViewSet):
 
     def update(self, request: Request) -> Response:
         snapshot = validated(Snapshot, request.data)
-        WorkingCopy.objects.update_or_create(user_id=request.user.pk, defaults=dict(snapshot))
+        user: Any = request.user
+        WorkingCopy.objects.update_or_create(user=user, defaults=dict(snapshot))
         return Response(snapshot)
 
     def destroy(self, request: Request) -> Response:

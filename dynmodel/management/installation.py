@@ -22,11 +22,20 @@ class InstallationCommand(BaseCommand):
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
             with FileLock(home / "setup.lock"):
+                _try_connecting()
                 _migrate()
                 _create_first_user()
         except OperationalError as error:
             raise CommandError(f"The database cannot be used: {error}") from error
         return super().execute(*args, **options)
+
+
+def _try_connecting() -> None:
+    """Goes round the pool, which would keep trying for a while and then hide the cause."""
+    if connection.vendor == "postgresql":
+        backend: Any = connection
+        with connection.wrap_database_errors:
+            backend.Database.connect(**{"connect_timeout": 10, **connection.get_connection_params()}).close()
 
 
 def _migrate() -> None:

@@ -34,7 +34,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.staticfiles",
     "rest_framework",
-    "knox",
+    "dynmodel.project.tokens.TokensConfig",
     "dynmodel",
     "history",
     "agent",

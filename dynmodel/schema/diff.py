@@ -97,7 +97,10 @@ class _Differ:
         details = [
             f"{key} from {show(_brief(old[key]))} to {show(_brief(new[key]))}"
             for key in new
-            if old[key] != new[key] and not self._follows_rename(key, before, after)
+            if old[key] != new[key]
+            and not self._follows_rename(key, before, after)
+            # A new type may only spell the same default or bound in its own way.
+            and not (old.get("type") != new.get("type") and show(old[key]) == show(new[key]))
         ]
         if details:
             yield _change("changed", subject, f"Change {_title(subject)}: {'; '.join(details)}")

@@ -73,12 +73,16 @@ class EntityClass:
     display: AttributeField | None
 
 
-def python_names(entity: Entity, document: Document) -> dict[str, str]:
-    """By attribute uid: the field names of `entity`, and under `<uid>+` the reverse names of references to it."""
-    wanted = {attribute.uid: attribute.name for attribute in entity.attributes}
-    wanted |= {
-        f"{each.uid}+": each.reverse for _, each in document.attributes() if each.to == entity.name and each.reverse
-    }
+def python_names(document: Document) -> dict[str, dict[str, str]]:
+    """For each entity, by attribute uid: its field names, and under `<uid>+` the reverse names of references to it."""
+    wanted = {entity.name: {each.uid: each.name for each in entity.attributes} for entity in document.entities}
+    for _, attribute in document.attributes():
+        if attribute.to and attribute.reverse:
+            wanted[attribute.to][f"{attribute.uid}+"] = attribute.reverse
+    return {entity.name: _free_names(entity, wanted[entity.name]) for entity in document.entities}
+
+
+def _free_names(entity: Entity, wanted: dict[str, str]) -> dict[str, str]:
     references = {attribute.uid for attribute in entity.attributes if attribute.type == "reference"}
     taken = set(_RESERVED)
     names = {}
@@ -99,7 +103,7 @@ def python_names(entity: Entity, document: Document) -> dict[str, str]:
 def build_classes(document: Document, catalogue: Catalogue) -> dict[str, EntityClass]:
     """By entity name."""
     registry = private_registry()
-    names = {entity.name: python_names(entity, document) for entity in document.entities}
+    names = python_names(document)
     # A ready registry clears the caches of all its classes each time that one is added.
     registry.ready = False
     classes = {}

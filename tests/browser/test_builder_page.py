@@ -113,3 +113,20 @@ def test_edits_by_hand_questions_and_confirmations(page, installation):
         None,
     ]
     assert installation.errors() == ""
+
+
+def test_an_edit_that_another_publish_overtook_is_kept_until_the_user_lets_it_go(page, installation):
+    server = installation.serve("--no-worker")
+    sign_in(page, server)
+    installation.client(server).call(
+        "POST", "model/publish/", {"candidate_yaml": "entities: [{name: Theirs}]"}, expect=201
+    )
+    editor = page.get_by_label("Model YAML")
+    editor.fill("entities: [{name: Mine}]")
+    expect(page.locator("#findings")).to_contain_text("admin published version 1")
+    expect(page.get_by_role("button", name="Publish")).to_be_disabled()
+    expect(editor).to_have_value("entities: [{name: Mine}]")
+    page.once("dialog", lambda dialog: dialog.accept())
+    press(page, "Load the live model")
+    expect(page.locator("#review-status")).to_have_text("The editor holds the live model.")
+    assert "name: Theirs" in editor.input_value()

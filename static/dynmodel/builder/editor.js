@@ -49,6 +49,12 @@ export class Editor extends EventTarget {
     await this.#show(this.#live);
   }
 
+  /** Someone else has published, so there is now a live model to go back to. */
+  async noteNewerVersion() {
+    await this.#fetchLive();
+    byId("discard").hidden = false;
+  }
+
   /** No typing while `work` runs, so that nothing typed can be replaced by its result. */
   async whileLocked(work) {
     this.#text.readOnly = true;

@@ -36,6 +36,7 @@ export class ReviewPanel extends EventTarget {
     byId("findings").replaceChildren(...review.findings.map((finding) => this.#finding(finding)));
     byId("changes").replaceChildren(...review.changes.map((change) => element("li", {}, change.message)));
     this.#updateButton();
+    if (review.findings.some(({ code }) => code === "STALE_BASELINE")) await this.#editor.noteNewerVersion();
   }
 
   #updateButton() {

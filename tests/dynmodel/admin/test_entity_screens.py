@@ -110,3 +110,13 @@ def test_the_classes_of_an_old_version_are_freed(browser):
     browser.cookies.clear()
     gc.collect()
     assert old() is None
+
+
+def test_saving_a_form_does_not_alter_what_it_cannot_show(browser):
+    change(add("Customer", "opens", "time"), add("Customer", "tags", "json", default=["a"]))
+    records("Customer").create(name="two\nlines", opens="09:00:00.250000")
+    assert '<textarea name="name"' in page(browser, "dyn/customer/1/change/")
+    typed = {"name": "Cafe", "opens": "09:00:00", "tags": "null"}
+    assert browser.post("/admin/dyn/customer/1/change/", typed).status_code == 302
+    saved = records("Customer").get()
+    assert (saved.name, saved.opens.microsecond, saved.tags) == ("Cafe", 250_000, None)

@@ -47,6 +47,7 @@ def test_a_configured_password_is_used_and_not_printed(installation):
     ("arguments", "env", "words"),
     [
         (["token", "nobody"], {}, "no user named 'nobody'"),
+        (["token", "admin"], {"DATABASE_URL": "postgresql://user:secret@%2Fno%2Ffolder/x"}, "/no/folder"),
         (["check"], {"DYNMODEL_RETAINED_EVENTS": "lots"}, "DYNMODEL_RETAINED_EVENTS"),
         (["check"], {"DATABASE_URL": "mysql://user:secret@localhost/x"}, "must look like postgresql://"),
     ],

@@ -44,6 +44,11 @@ CASES = [
         ["Change attribute Order.total: type from decimal to text; min from 0 to none"],
     ),
     (
+        [update("Order", "total", type="integer")],
+        "Change Order.total: type to integer",
+        ["Change attribute Order.total: type from decimal to integer"],
+    ),
+    (
         [remove("Order", "status"), {"action": "remove_enumeration", **STATUS}],
         "Remove status from Order",
         [

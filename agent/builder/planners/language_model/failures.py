@@ -6,7 +6,6 @@ import re
 from pydantic_ai import exceptions as errors
 
 from agent.builder.planners.interface import PlannerError
-from agent.graph.values import as_text
 from dynmodel.conf import Settings
 
 #: The first match wins, so a subclass stands before its base.
@@ -58,4 +57,4 @@ def redact(text: str, settings: Settings) -> str:
     for secret in secrets:
         if len(secret) >= 6:
             text = text.replace(secret, "[key]")
-    return as_text(re.sub(r"(?<=://)[^/@\s]+@", "", text))
+    return re.sub(r"(?<=://)[^/@\s]+@", "", text)
