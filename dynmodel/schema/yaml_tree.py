@@ -3,6 +3,7 @@
 Scalars are never given a type here, so `no` and `007` reach the document as they were typed.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -19,6 +20,7 @@ MAX_BYTES = 5_000_000
 MAX_DEPTH = 24
 MAX_ALIASED_NODES = 100_000
 
+_PASTED_SPACE = re.compile("(^ *|[:-])\xa0")
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
@@ -66,6 +68,10 @@ def _refuse_syntax(error: yaml.MarkedYAMLError, text: str) -> NoReturn:
         message += f", {error.context} that starts on line {min(error.context_mark.line + 1, len(lines))}"
     if "\t" in lines[line - 1]:
         way_out = "Indent with spaces, not tabs."
+    elif lines[line - 1].startswith("```"):
+        way_out = "Remove the lines of backticks around the document."
+    elif pasted := next((number for number, each in enumerate(lines[:line], 1) if _PASTED_SPACE.search(each)), None):
+        way_out = f"Line {pasted} has a no-break space, as text from a web page may. Type an ordinary one instead."
     else:
         way_out = "Check the indentation, close each bracket and quote, and put quotes around text that holds ': '."
     _refuse("INVALID_YAML", line, f"{message}. {way_out}")

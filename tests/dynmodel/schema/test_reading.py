@@ -31,6 +31,8 @@ def with_attribute(attribute):
         ('entities:\n  - name: "A\\0"\n', "INVALID_YAML", 2, "U+0000"),
         ("entities: []\n---\nentities: []\n", "INVALID_YAML", 2, "second document"),
         ("entities: &all [*all]\n", "INVALID_YAML", 1, "No finished anchor"),
+        ("```yaml\nentities: []\n```\n", "INVALID_YAML", 1, "backticks"),
+        ("format:\xa01\nentities: []\n", "INVALID_YAML", 2, "Line 1 has a no-break space"),
         ("? [a]\n: b\n", "INVALID_YAML", 1, "plain text"),
         ("entities: []\nentities: []\n", "DUPLICATE_KEY", 2, "already on line 1"),
         ("just words", "INVALID_VALUE", 1, "Expected keys with values"),
