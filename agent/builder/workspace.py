@@ -8,7 +8,8 @@ from uuid import UUID
 from django.db.models import Count
 
 from agent.builder.models import BuilderRun
-from dynmodel.review.assessment import assess, read_snapshot
+from dynmodel.errors import StaleBaselineError
+from dynmodel.review.assessment import assess, read_snapshot, require_current
 from dynmodel.schema import Document, Finding, Operation, OperationError, Severity, apply_operations, validate
 from dynmodel.schema.document import Attribute, Entity
 from dynmodel.schema.uids import assign_uids
@@ -63,6 +64,10 @@ class Workspace:
             return DryRun(problems)
         findings: list[Finding] = read_consistently(lambda state: assess(result, state).findings)
         warnings = [finding.message for finding in findings if finding.severity is not Severity.ADVICE]
+        try:
+            require_current(self.run.baseline_version_id, self.state)
+        except StaleBaselineError as error:
+            warnings = [error.message]
         return DryRun([], result != self.document, warnings)
 
     def record_counts(self) -> dict[str, int]:

@@ -1,26 +1,35 @@
 """The list and form screens of one entity."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
+from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.contrib.admin.widgets import AdminTextareaWidget
 from django.db import models
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
 from django.utils.html import escape
+from django.utils.translation import gettext as _
 
+from dynmodel.admin.edits import saving_only_edits, shown_values
+from dynmodel.admin.inputs import JsonInput, OwnFiltersAdmin, ReferenceSelect
 from dynmodel.admin.stale_forms import carry_over
+from dynmodel.errors import ProtectedRecordError
 from dynmodel.storage.classes import EntityClass
-from dynmodel.storage.records import is_allowed, search
+from dynmodel.storage.records import is_allowed, is_record_id, refusing_deep_cascades, search
 from dynmodel.storage.state import ModelState
 
 MAX_COLUMNS = 8
 
 
-class EntityAdmin(admin.ModelAdmin[Any]):
+class EntityAdmin(OwnFiltersAdmin):
     change_form_template = "dynmodel/record_form.html"
-    formfield_overrides = {models.URLField: {"assume_scheme": "https"}}
+    formfield_overrides = {models.URLField: {"assume_scheme": "https"}, models.JSONField: {"form_class": JsonInput}}
     ordering = ("-id",)
     # Only turns the search box on; `get_search_results` does the searching.
     search_fields = ("id",)
@@ -39,7 +48,6 @@ class EntityAdmin(admin.ModelAdmin[Any]):
             list_display_links=["id", *([entity_class.display.name] if entity_class.display else [])],
             list_select_related=[each.name for each in columns if each.attribute.to],
             list_filter=[each.name for each in fields if each.attribute.type in ("enum", "boolean")],
-            autocomplete_fields=[each.name for each in fields if each.attribute.to],
         )
         super().__init__(entity_class.model, site)
 
@@ -77,26 +85,45 @@ class EntityAdmin(admin.ModelAdmin[Any]):
                 label=db_field.verbose_name,
                 **kwargs,
             )
+        if each and each.attribute.type == "reference":
+            kwargs["widget"] = ReferenceSelect(db_field, self.admin_site)
         return super().formfield_for_dbfield(db_field, request, **kwargs)
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
-        form: Any = super().get_form(request, obj, change, **kwargs)
-        for name, field in form.base_fields.items():
-            field.show_hidden_initial = False
-            # A browser drops the line breaks from a one-line input.
-            if isinstance(field.widget, forms.TextInput) and "\n" in str(getattr(obj, name, "")):
-                field.widget = AdminTextareaWidget()
+        # A browser drops the line breaks from a one-line input.
+        strings = [each.name for each in self.entity_class.fields.values() if each.attribute.type == "string"]
+        widgets = {name: AdminTextareaWidget for name in strings if {"\r", "\n"} & set(getattr(obj, name, None) or "")}
+        form = super().get_form(request, obj, change, widgets=widgets, **kwargs)
+        if obj is not None:
+            form = saving_only_edits(form, self.entity_class, shown_values(request, self.entity_class, obj))
         return carry_over(form, request, self.entity_class, self.state)
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        # A form shows some values less exactly than they are stored, such as times. Those left alone stay exact.
         obj.save(update_fields=form.changed_data if change else None)
 
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None
     ) -> HttpResponse:
-        context = {"model_version": self.state.version_id, **(extra_context or {})}
-        return super().changeform_view(request, object_id, form_url, context)
+        context = {"model_version": self.state.version_id, "entity_uid": self.entity_class.entity.uid}
+        return super().changeform_view(request, object_id, form_url, {**context, **(extra_context or {})})
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if not all(map(is_record_id, request.POST.getlist(ACTION_CHECKBOX_NAME))):
+            return HttpResponseBadRequest(_("The selection holds something that is not a record's id."))
+        return self._deleting(request, partial(super().changelist_view, request, extra_context))
+
+    def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        return self._deleting(request, partial(super().delete_view, request, object_id, extra_context))
+
+    def _deleting(self, request: HttpRequest, view: Callable[[], HttpResponse]) -> HttpResponse:
+        try:
+            with refusing_deep_cascades():
+                response = view()
+                # The page that lists what would be deleted is drawn by recursion too.
+                return response.render() if isinstance(response, TemplateResponse) else response
+        except ProtectedRecordError as error:
+            self.message_user(request, error.message, messages.ERROR)
+            return redirect(f"{self.admin_site.name}:{self.opts.app_label}_{self.opts.model_name}_changelist")
 
     def _may_view_target(self, request: HttpRequest, target: str | None) -> bool:
         return is_allowed(request.user, self.state.entity_class(str(target)).entity, "view")

@@ -13,6 +13,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import URLResolver, clear_url_caches, reverse
 
 from dynmodel.admin.site import EntitySite, site_with_entities
+from dynmodel.admin.stale_forms import follow_rename
 from dynmodel.errors import BusyError
 from dynmodel.http.middleware import GetResponse
 from dynmodel.storage.fields import APP_LABEL
@@ -42,7 +43,7 @@ class EntityAdminMiddleware:
         if request.method == "POST" and request.path.startswith(f"{prefix}{APP_LABEL}/") and request.user.is_active:
             try:
                 with writing_rows() as state:
-                    return self._respond(request, state)
+                    return follow_rename(request, f"{prefix}{APP_LABEL}/", state) or self._respond(request, state)
             except BusyError as error:
                 return HttpResponse(error.message, status=503, content_type="text/plain")
         state = current_state()

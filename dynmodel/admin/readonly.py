@@ -1,12 +1,12 @@
 from typing import Any
 
-from django.contrib import admin
 from django.http import HttpRequest
 
+from dynmodel.admin.inputs import OwnFiltersAdmin
 from dynmodel.http.gate import can_manage_model
 
 
-class ReadOnlyAdmin(admin.ModelAdmin[Any]):
+class ReadOnlyAdmin(OwnFiltersAdmin):
     """Shown to whoever passes the gate, and changed by nobody."""
 
     def has_module_permission(self, request: HttpRequest) -> bool:

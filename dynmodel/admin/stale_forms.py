@@ -8,7 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.http import HttpRequest, QueryDict
+from django.http import HttpRequest, HttpResponse, HttpResponseNotFound, HttpResponseRedirect, QueryDict
 from django.utils.translation import gettext as _
 
 from dynmodel.errors import NotFoundError
@@ -16,6 +16,21 @@ from dynmodel.storage.classes import EntityClass, python_names
 from dynmodel.storage.state import ModelState
 
 VERSION_INPUT = "_model_version"
+ENTITY_INPUT = "_entity"
+
+
+def follow_rename(request: HttpRequest, prefix: str, state: ModelState) -> HttpResponse | None:
+    """Sends the form on, input and all, if its entity is no longer at the address that it was posted to."""
+    if ENTITY_INPUT not in request.POST:
+        return None
+    entity = next((each for each in state.document.entities if each.uid == request.POST[ENTITY_INPUT]), None)
+    if entity is None:
+        message = _("This entity was removed while the form was open. Nothing was saved; go back to see your input.")
+        return HttpResponseNotFound(message, content_type="text/plain; charset=utf-8")
+    name, rest = request.get_full_path().removeprefix(prefix).partition("/")[::2]
+    if name == entity.name.lower():
+        return None
+    return HttpResponseRedirect(f"{prefix}{entity.name.lower()}/{rest}", preserve_request=True)
 
 
 def carry_over(form_class: Any, request: HttpRequest, entity_class: EntityClass, state: ModelState) -> Any:

@@ -20,7 +20,7 @@ from dynmodel.schema.document import Action
 from dynmodel.schema.names import counted, quote
 from dynmodel.storage.classes import EntityClass
 from dynmodel.storage.locks import writing_rows
-from dynmodel.storage.records import is_allowed
+from dynmodel.storage.records import is_allowed, is_record_id, refusing_deep_cascades
 from dynmodel.storage.state import ModelState, read_consistently
 
 
@@ -66,7 +66,7 @@ class RecordViewSet(GatedViewSet):
         return self.update(request, entity, key, partial=True)
 
     def destroy(self, request: Request, entity: str, key: str) -> Response:
-        with self._writing(entity, "delete") as entity_class:
+        with self._writing(entity, "delete") as entity_class, refusing_deep_cascades():
             try:
                 _get(entity_class.model.objects.select_for_update(), entity, key).delete()
             except ProtectedError as error:
@@ -95,8 +95,7 @@ class RecordViewSet(GatedViewSet):
 
 
 def _get(records: QuerySet[Any, Any], entity: str, key: str) -> Any:
-    is_id = key.isascii() and key.isdigit() and len(key) < 20
-    found = records.filter(pk=int(key)).first() if is_id else None
+    found = records.filter(pk=int(key)).first() if is_record_id(key) else None
     if found is None:
         raise NotFoundError(f"{entity} has no record {quote(key)}.")
     return found

@@ -49,7 +49,7 @@ _MESSAGES = {
         Severity.CONFIRM,
         "{title} points to a deleted record in {records}, and becomes empty.",
     ),
-    "VALUES_ALTERED": (Severity.CONFIRM, "{title} is cut or rounded in {records}. " + _KEPT),
+    "VALUES_ALTERED": (Severity.CONFIRM, "{title} is cut or rounded in {records}, or loses a leading 0 or +. " + _KEPT),
 }
 
 

@@ -1,6 +1,8 @@
 """What a column holds, and how a value moves from one such column to another."""
 
 import json
+import re
+from datetime import datetime, time
 from decimal import ROUND_HALF_UP, Context, Decimal
 from enum import Enum
 from functools import cached_property
@@ -10,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 
 from dynmodel.schema.attribute_types import TYPES, TypeName
 from dynmodel.schema.names import loose_key
-from dynmodel.schema.parsing import parse_datetime, parse_decimal
+from dynmodel.schema.parsing import parse_decimal
 from dynmodel.schema.values import decimal_size
 
 _NUMBERS = ("integer", "decimal", "float")
@@ -19,7 +21,7 @@ _ROUNDING = Context(prec=100, rounding=ROUND_HALF_UP)
 
 class Fidelity(Enum):
     EXACT = "exact"
-    #: Cut or rounded.
+    #: Cut, rounded, or without its leading zeros.
     ALTERED = "altered"
     LOST = "lost"
 
@@ -101,7 +103,9 @@ def _convert(value: Any, source: Shape, target: Shape) -> tuple[Any, bool]:
     if target.type == "json":
         return plain, True
     if target.type in _NUMBERS:
-        return _to_number(parse_decimal(int(plain) if isinstance(plain, bool) else plain), target)
+        number, exact = _to_number(parse_decimal(int(plain) if isinstance(plain, bool) else plain), target)
+        # In a postcode or a phone number, a leading zero or plus is part of the value.
+        return number, exact and not re.match(r"\s*(\+|-?0[0-9])", str(plain))
     text = plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
     if target.type == "enum":
         if code := target.code_for(text):
@@ -110,8 +114,9 @@ def _convert(value: Any, source: Shape, target: Shape) -> tuple[Any, bool]:
     if target.type == "boolean" and source.type in _NUMBERS and value in (0, 1):
         return bool(value), True
     if target.type == "date":
-        moment = parse_datetime(text)
-        return moment.date(), moment == parse_datetime(moment.date())
+        # The day as it is written, which is not always the day in UTC.
+        moment = datetime.fromisoformat(text.strip())
+        return moment.date(), moment.time() == time() and not moment.utcoffset()
     if target.type == "time" and source.type == "datetime":
         return value.time(), False
     parsed = TYPES[target.type].parse(text)

@@ -52,7 +52,8 @@ def parse_decimal(raw: Any) -> Decimal:
     text = str(raw).strip() if isinstance(raw, str | int | float | Decimal) else ""
     try:
         if len(text) <= 400 and _NUMBER.fullmatch(text):
-            return Decimal(text)
+            # A database would not keep the sign of -0.
+            return Decimal(text) or Decimal(0)
     except InvalidOperation:
         pass
     raise ValueError("Expected a number, with a point before any decimal places.")

@@ -1,12 +1,14 @@
 """What the admin and the REST API both need to know about records: who may touch them, and how to find them."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from django.db.models import Q, QuerySet
 
+from dynmodel.errors import ProtectedRecordError
 from dynmodel.schema.document import Action, Entity
-from dynmodel.schema.parsing import parse_integer
+from dynmodel.schema.parsing import INTEGER_RANGE, parse_integer
 from dynmodel.storage.classes import EntityClass
 
 MAX_SEARCH_WORDS = 10
@@ -20,6 +22,20 @@ def is_allowed(user: Any, entity: Entity, action: Action) -> bool:
         user._dynmodel_groups = set(user.groups.values_list("name", flat=True))
     granted = getattr(entity.permissions, action) + (entity.permissions.change if action == "view" else ())
     return not user._dynmodel_groups.isdisjoint(granted)
+
+
+def is_record_id(text: str) -> bool:
+    return text.isascii() and text.isdigit() and len(text) < 20 and int(text) in INTEGER_RANGE
+
+
+@contextmanager
+def refusing_deep_cascades() -> Iterator[None]:
+    """Django follows a cascade by recursion, so a chain of some hundred records is more than it can delete."""
+    try:
+        yield
+    except RecursionError:
+        message = "Too long a chain of records depends on this, so nothing was deleted. Delete from its far end first."
+        raise ProtectedRecordError(message) from None
 
 
 def search(records: QuerySet[Any], entity_class: EntityClass, text: str) -> QuerySet[Any]:

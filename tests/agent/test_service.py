@@ -77,6 +77,13 @@ def test_the_draft_is_the_whole_editor_and_only_a_successful_run_replaces_it(cha
     refused("RUN_STATE_CONFLICT", service.get_draft_model, **first)
 
 
+def test_a_plan_on_an_overtaken_editor_says_so(chat):
+    overtaken = snapshot("")
+    publish_yaml("entities: [{name: Live}]")
+    chat.propose(CREATE, editor_snapshot=overtaken)
+    assert "did not start from the live model" in chat.state().plan.warnings[0]
+
+
 def test_an_editor_that_cannot_be_read_fails_the_run_with_the_line(chat):
     _, end = chat.finish(CREATE, editor_snapshot=snapshot("entities:\n  - nme: A\n"))
     assert (end["outcome"], "Line 2" in end["summary"]) == ("FAILED", True)

@@ -98,12 +98,14 @@ def test_edits_by_hand_questions_and_confirmations(page, installation):
     page.reload()
     expect(page.locator("#plan")).to_be_visible()
 
-    edited = editor.input_value() + "# typed while the plan waited\n"
+    edited = editor.input_value() + "- name: TypedMeanwhile\n"
     editor.fill(edited)
     press(page, "Approve")
     expect(page.locator("#draft-offer")).to_be_visible()
     expect(editor).to_have_value(edited)
-    press(page, "Replace with the draft")
+    press(page, "Apply the plan here")
+    expect(page.locator("#changes")).to_contain_text("Part.notes")
+    expect(page.locator("#changes")).to_contain_text("TypedMeanwhile")
     expect(page.locator("#findings table")).to_contain_text(markup)
     expect(page.get_by_role("button", name="Publish")).to_be_disabled()
     page.get_by_label("I accept this").check()
@@ -130,3 +132,68 @@ def test_an_edit_that_another_publish_overtook_is_kept_until_the_user_lets_it_go
     press(page, "Load the live model")
     expect(page.locator("#review-status")).to_have_text("The editor holds the live model.")
     assert "name: Theirs" in editor.input_value()
+
+
+def test_work_survives_leaving_the_page_a_second_tab_and_a_restart(page, installation):
+    server = installation.serve()
+    sign_in(page, server)
+    client, changes = installation.client(server), page.locator("#changes")
+    client.call("POST", "model/publish/", {"candidate_yaml": "entities: [{name: Part}]"}, expect=201)
+
+    send(page, "add size to Part")
+    expect(page.locator("#plan")).to_be_visible()
+    page.get_by_role("link", name="Home").click()
+    conversation = f"conversations/{client.call('GET', 'conversations/')['results'][0]['id']}/"
+    client.call(
+        "POST", f"{conversation}runs/{client.call('GET', conversation + 'state/')['run_id']}/approve/", expect=202
+    )
+    page.get_by_role("link", name="Builder", exact=True).click()
+    expect(changes).to_contain_text("Part.size")
+
+    send(page, "add weight to Part")
+    expect(page.locator("#plan")).to_be_visible()
+    publish(page)
+    press(page, "Approve")
+    press(page, "Apply the plan here")
+    expect(changes).to_have_text("Add attribute Part.weight (string)")
+
+    tab = page.context.new_page()
+    tab.goto(page.url)
+    expect(tab.locator("#changes")).to_contain_text("Part.weight")
+    server.stop()
+    editor = page.get_by_label("Model YAML")
+    editor.fill(editor.input_value() + "- name: TypedOffline\n")
+    expect(page.locator("#problem")).to_contain_text("cannot be reached")
+    installation.serve("--no-worker", port=server.url.rpartition(":")[2])
+    expect(tab.locator("#changes")).to_contain_text("TypedOffline")
+    assert "TypedOffline" in client.call("GET", "model/working-copy/")["candidate_yaml"]
+    page.errors[:] = [error for error in page.errors if "net::ERR_" not in error]
+
+
+def test_a_form_saves_only_what_the_user_changed_even_across_a_rename(page, installation):
+    server = installation.serve("--no-worker")
+    sign_in(page, server)
+    client = installation.client(server)
+    record = {
+        "name": " a\rb ",
+        "notes": "\n one\ntwo\n",
+        "seen": "2031-01-30T14:30:00.250000Z",
+        "fax": "1",
+        "city": "A",
+    }
+    types = {"notes": "text", "seen": "datetime"}
+    attributes = ", ".join(f"{{name: {name}, type: {types.get(name, 'string')}}}" for name in record)
+    text = f"entities: [{{name: Customer, uid: c, attributes: [{attributes}]}}]"
+    version_id = client.call("POST", "model/publish/", {"candidate_yaml": text}, expect=201)["version_id"]
+    client.call("POST", "data/Customer/", record, expect=201)
+
+    page.goto(f"{server.url}/admin/dyn/customer/1/change/")
+    page.get_by_label("City:").fill("B")
+    client.call("PATCH", "data/Customer/1/", {"fax": "2"})
+    renamed = {"baseline_version_id": version_id, "candidate_yaml": text.replace("Customer", "Client")}
+    client.call("POST", "model/publish/", renamed, expect=201)
+    press(page, "Save")
+    expect(page.get_by_text("The model changed while this form was open")).to_be_visible()
+    press(page, "Save")
+    expect(page.get_by_text("was changed successfully")).to_be_visible()
+    assert client.call("GET", "data/Client/1/") == {"id": 1, **record, "fax": "2", "city": "B"}

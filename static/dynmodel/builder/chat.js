@@ -3,17 +3,20 @@ import { button, byId, element, reporting, showProblem, userAction } from "./dom
 
 const PAGE_SIZE = 200;
 const KEEP_ALIVE_MILLISECONDS = 60_000;
+const LAST_OPEN = "dynmodel-conversation";
 
 /** The conversation. What it shows is always read from the server, so a reload loses nothing. */
 export class Chat {
   #editor;
-  #conversation = new URLSearchParams(location.search).get("conversation");
+  #drafts;
+  #conversation = new URLSearchParams(location.search).get("conversation") ?? (sessionStorage.getItem(LAST_OPEN) || null);
   #state = {};
   #stopFollowing = () => {};
   #loads = 0;
 
-  constructor(editor) {
+  constructor(editor, drafts) {
     this.#editor = editor;
+    this.#drafts = drafts;
     byId("composer").addEventListener("submit", userAction(async (event) => {
       event.preventDefault();
       if (!byId("send").disabled) await this.#send(byId("message").value);
@@ -43,8 +46,6 @@ export class Chat {
       await this.open(null);
       throw new Error(gettext("That conversation does not exist, so this is a new one."));
     }
-    const { run_id, draft_run_id } = this.#state;
-    if (run_id && run_id === draft_run_id) await this.#editor.receiveDraft(await api("GET", `${this.#runPath}draft/`));
   }
 
   async recordPublication(publication) {
@@ -55,15 +56,17 @@ export class Chat {
 
   #select(conversation) {
     this.#conversation = conversation;
+    sessionStorage.setItem(LAST_OPEN, conversation ?? "");
     history.replaceState(null, "", conversation ? `?conversation=${encodeURIComponent(conversation)}` : location.pathname);
   }
 
   async #send(text) {
-    const body = { plan_approval_mode: "MANUAL", editor_snapshot: this.#editor.snapshot };
     const { question } = this.#state;
     byId("send").disabled = true;
     let run;
     try {
+      await this.#editor.catchUp();
+      const body = { plan_approval_mode: "MANUAL", editor_snapshot: this.#editor.snapshot };
       run = question
         ? await api("POST", `${this.#runPath}answer/`, { ...body, request_id: question.request_id, answer: text })
         : await api("POST", "runs/", { ...body, text, conversation_id: this.#conversation });
@@ -74,16 +77,18 @@ export class Chat {
     }
     if (byId("message").value === text) byId("message").value = "";
     this.#select(run.conversation_id);
-    await this.#load(run.run_id);
+    await this.#load();
   }
 
-  /** Draws the conversation as the server has it. `started` is a run to follow even if it has ended already. */
-  async #load(started = null) {
+  /** Draws the conversation as the server has it. */
+  async #load() {
     const load = ++this.#loads;
     this.#stopFollowing();
     // The state comes first, so that the messages are at least as new as it is.
     const state = this.#conversation ? await api("GET", `${this.#path}state/`) : {};
     const [messages, conversations] = await Promise.all([this.#latestMessages(), api("GET", "conversations/")]);
+    if (load !== this.#loads) return;
+    await this.#drafts.receive(this.#path, state);
     if (load !== this.#loads) return;
     this.#state = state;
     this.#showConversations(conversations.results);
@@ -95,7 +100,6 @@ export class Chat {
     this.#showPlan(state.plan);
     this.#showActivity(state.status === "RUNNING" ? gettext("Working…") : null);
     if (state.status === "RUNNING" || state.status === "WAITING") this.#follow(state.last_sequence);
-    else if (started && started === state.run_id) this.#follow(state.last_sequence - 1);
   }
 
   async #latestMessages() {
@@ -108,9 +112,7 @@ export class Chat {
   }
 
   #follow(after) {
-    const runPath = this.#runPath;
-    const madeFrom = this.#state.editor_snapshot;
-    this.#stopFollowing = followRun(runPath, after, reporting(async ({ code, message, type, payload }) => {
+    this.#stopFollowing = followRun(this.#runPath, after, reporting(async ({ code, message, type, payload }) => {
       if (code) {
         showProblem(message);
         if (code !== "PERMISSION_DENIED") await this.#load();
@@ -118,7 +120,6 @@ export class Chat {
         this.#showActivity(null);
         this.#showPlan(payload.plan);
       } else if (type === "RunCompleted") {
-        if (payload.outcome === "DRAFT_READY") await this.#editor.receiveDraft(await api("GET", `${runPath}draft/`), madeFrom);
         await this.#load();
       } else if (activityOf(type, payload)) {
         this.#showPlan(null);

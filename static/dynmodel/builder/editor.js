@@ -2,6 +2,7 @@ import { api } from "./api.js";
 import { byId, reporting, userAction } from "./dom.js";
 
 const PAUSE_MILLISECONDS = 500;
+const RETRY_MILLISECONDS = 2000;
 
 export const sameSnapshot = (a, b) =>
   a?.baseline_version_id === b?.baseline_version_id && a?.candidate_yaml === b?.candidate_yaml;
@@ -12,8 +13,9 @@ export class Editor extends EventTarget {
   #baseline = null;
   #live = null;
   #stored = null;
-  #offered = null;
   #pause = null;
+  // A user has one working copy, so all their tabs show the same text.
+  #tabs = new BroadcastChannel("dynmodel-working-copy");
   #saving = Promise.resolve();
 
   constructor() {
@@ -21,9 +23,15 @@ export class Editor extends EventTarget {
     this.#text.addEventListener("input", () => {
       this.dispatchEvent(new Event("edit"));
       clearTimeout(this.#pause);
-      this.#pause = setTimeout(reporting(() => this.#settle()), PAUSE_MILLISECONDS);
+      this.#pause = setTimeout(reporting(() => this.settle()), PAUSE_MILLISECONDS);
     });
-    byId("take-draft").addEventListener("click", userAction(() => this.#show(this.#offered)));
+    this.#tabs.onmessage = reporting(async ({ data }) => {
+      if (!sameSnapshot(this.#stored, this.snapshot)) return;
+      this.#stored = data;
+      await this.show(data);
+      await this.#fetchLive();
+      byId("discard").hidden = sameSnapshot(this.snapshot, this.#live);
+    });
     byId("discard").addEventListener("click", userAction(async () => {
       if (confirm(gettext("Discard the unpublished edits and load the live model?"))) await this.loadLive();
     }));
@@ -40,13 +48,13 @@ export class Editor extends EventTarget {
     const workingCopy = JSON.parse(byId("working-copy").textContent);
     await this.#fetchLive();
     this.#stored = workingCopy ?? this.#live;
-    await this.#show(this.#stored);
+    await this.show(this.#stored);
     this.#text.disabled = false;
   }
 
   async loadLive() {
     await this.#fetchLive();
-    await this.#show(this.#live);
+    await this.show(this.#live);
   }
 
   /** Someone else has published, so there is now a live model to go back to. */
@@ -65,14 +73,11 @@ export class Editor extends EventTarget {
     }
   }
 
-  /** Takes a draft if the editor still holds what it was made from. Otherwise the user is asked. */
-  async receiveDraft(draft, madeFrom) {
-    if (sameSnapshot(madeFrom, this.snapshot)) {
-      await this.#show(draft);
-    } else if (!sameSnapshot(draft, this.snapshot) && draft.baseline_version_id === this.#live.baseline_version_id) {
-      this.#offered = draft;
-      byId("draft-offer").hidden = false;
-    }
+  /** With nothing edited, moves on to a version that someone else has published meanwhile. */
+  async catchUp() {
+    const known = this.#live;
+    await this.#fetchLive();
+    if (sameSnapshot(this.snapshot, known) && !sameSnapshot(known, this.#live)) await this.show(this.#live);
   }
 
   selectLine(number) {
@@ -88,21 +93,25 @@ export class Editor extends EventTarget {
     this.#live = { baseline_version_id: version_id, candidate_yaml: content };
   }
 
-  #show(snapshot) {
+  show(snapshot) {
     this.#baseline = snapshot.baseline_version_id;
     this.#text.value = snapshot.candidate_yaml;
-    byId("draft-offer").hidden = true;
     this.dispatchEvent(new Event("edit"));
-    return this.#settle();
+    return this.settle();
   }
 
-  async #settle() {
+  /** Saves the text now. */
+  async settle() {
     clearTimeout(this.#pause);
     byId("discard").hidden = sameSnapshot(this.snapshot, this.#live);
     // One save at a time, so that an older text cannot land after a newer one.
     this.#saving = this.#saving.catch(() => {}).then(() => this.#save());
     try {
       await this.#saving;
+    } catch (error) {
+      // No answer from the server: keep trying, so that the text is saved once it is back.
+      if (!error.code) this.#pause = setTimeout(userAction(() => this.settle()), RETRY_MILLISECONDS);
+      throw error;
     } finally {
       this.dispatchEvent(new Event("settled"));
     }
@@ -114,5 +123,6 @@ export class Editor extends EventTarget {
     if (sameSnapshot(snapshot, this.#live)) await api("DELETE", "model/working-copy/");
     else await api("PUT", "model/working-copy/", snapshot);
     this.#stored = snapshot;
+    this.#tabs.postMessage(snapshot);
   }
 }

@@ -17,7 +17,7 @@ export class ReviewPanel extends EventTarget {
       this.#updateButton();
     });
     editor.addEventListener("settled", reporting(() => this.#refresh()));
-    byId("review-again").addEventListener("click", userAction(() => this.#refresh()));
+    byId("review-again").addEventListener("click", userAction(() => editor.settle()));
     byId("findings").addEventListener("change", () => this.#updateButton());
     byId("publish").addEventListener("click", userAction(() => editor.whileLocked(() => this.#publish())));
   }

@@ -54,6 +54,7 @@ COMMANDS = {
         "Change Order.status: default to shipped",
         "Change entity Order: label to Sale; final",
     ],
+    "allow Sales to vİew Order": ["Set the permissions of Order: view for Sales"],
     "clear min of Order.total": ["Change Order.total: no min"],
     "allow Sales Team to view and add Order": ["Set the permissions of Order: view for Sales Team; add for Sales Team"],
     "add on hold to Order.status; remove paid from OrderStatus": [

@@ -120,3 +120,28 @@ def test_saving_a_form_does_not_alter_what_it_cannot_show(browser):
     assert browser.post("/admin/dyn/customer/1/change/", typed).status_code == 302
     saved = records("Customer").get()
     assert (saved.name, saved.opens.microsecond, saved.tags) == ("Cafe", 250_000, None)
+
+
+def test_input_that_no_form_of_ours_would_send_is_refused(browser):
+    change(add("Order", "data", "json"), add("Order", "due", "date"), add("Order", "rush", "boolean"))
+    for name, texts in {"data": ['"\\ud800"', "[" * 3000, "NaN", "9" * 5000], "customer": ["NaN", "9" * 26]}.items():
+        for text in texts:
+            assert list(browser.post("/admin/dyn/order/add/", {name: text}).context["adminform"].errors) == [name]
+    for key in ("x", "9" * 19):
+        assert (
+            browser.post("/admin/dyn/order/", {"action": "delete_selected", "_selected_action": key}).status_code == 400
+        )
+    for query in ("id__range=1", "due__year=0", "data__contains=1", "rush__exact=x", "status__exact=x"):
+        assert browser.get(f"/admin/dyn/order/?{query}").url.endswith("?e=1")
+    assert browser.get("/admin/dynmodel/version/?author_name__regex=(").url.endswith("?e=1")
+    assert browser.post("/admin/dyn/order/add/", {"_entity": "removed"}).status_code == 404
+    assert records("Order").count() == 0
+
+
+def test_a_cascade_too_deep_to_follow_is_refused(browser, api):
+    change(add("Order", "previous", "reference", to="Order", on_delete="cascade"))
+    orders = records("Order")
+    orders.bulk_create([orders.model(id=key, previous_id=key - 1 or None) for key in range(1, 1001)])
+    assert "far end" in api.json("DELETE", "data/Order/1/", expect=409)["message"]
+    assert "far end" in browser.get("/admin/dyn/order/1/delete/", follow=True).text
+    assert orders.count() == 1000

@@ -91,6 +91,10 @@ def test_a_long_decimal_is_exact_or_refused(shop, api):
         assert api.json("GET", "data/Order/1/")["total"] == "12345678901234567.89"
 
 
+def test_minus_zero_is_answered_as_it_is_stored(shop, api):
+    assert api.json("POST", "data/Order/", {"total": "-0.0"}, 201) == api.json("GET", "data/Order/1/")
+
+
 def test_patch_changes_only_what_it_names_and_put_needs_what_is_required(orders, api):
     assert api.json("PATCH", "data/Customer/2/", {"email": None}) == {"id": 2, "name": "Hill Kiosk", "email": None}
     assert list(api.json("PUT", "data/Customer/2/", {"email": None}, 400)["fields"]) == ["name"]

@@ -20,6 +20,10 @@ GRADES = Shape(
     [
         (" 12 ", TEXT, INTEGER, 12, EXACT),
         ("12.5", TEXT, INTEGER, 13, ALTERED),
+        ("007", TEXT, INTEGER, 7, ALTERED),
+        ("+4930", TEXT, INTEGER, 4930, ALTERED),
+        ("0.5", TEXT, MONEY, Decimal("0.50"), EXACT),
+        ("2031-01-30T19:00:00-05:00", TEXT, DATE, date(2031, 1, 30), ALTERED),
         ("1,5", TEXT, INTEGER, None, LOST),
         ("1_000", TEXT, INTEGER, None, LOST),
         ("1e999", TEXT, INTEGER, None, LOST),

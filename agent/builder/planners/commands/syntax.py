@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from anyascii import anyascii
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
 #: One example of each form, as `help` shows them.
@@ -95,7 +96,8 @@ def _parser() -> Lark:
 
 
 def option_key(token: str) -> str:
-    return "_".join(token.lower().split())
+    """A keyword in its one spelling. Matching that ignores case lets in letters such as the Turkish dotted I."""
+    return "_".join(anyascii(token).lower().split())
 
 
 @v_args(inline=True)
@@ -119,7 +121,7 @@ class _Reader(Transformer[Token, Any]):
     attributes = phrases
 
     def actions(self, *tokens: Token) -> list[str]:
-        return [token.lower() for token in tokens]
+        return [option_key(token) for token in tokens]
 
     def attribute(self, name: Phrase, options: list[tuple[str, Any]] | None) -> tuple[Phrase, list[tuple[str, Any]]]:
         return name, options or []
@@ -127,7 +129,7 @@ class _Reader(Transformer[Token, Any]):
     options = phrases
 
     def type(self, named: Token | Phrase) -> tuple[str, Any]:
-        return "type", named if isinstance(named, Phrase) else named.lower()
+        return "type", named if isinstance(named, Phrase) else option_key(named)
 
     def one_of(self, values: list[Phrase]) -> tuple[str, Any]:
         return "type", values
@@ -136,8 +138,8 @@ class _Reader(Transformer[Token, Any]):
         return "type", []
 
     def flag(self, negation: Token | None, word: Token) -> tuple[str, Any]:
-        key = {"optional": "required", "indexed": "index"}.get(word.lower(), word.lower())
-        return key, (word.lower() != "optional") == (negation is None)
+        key = {"optional": "required", "indexed": "index"}.get(option_key(word), option_key(word))
+        return key, (option_key(word) != "optional") == (negation is None)
 
     def setting(self, key: Token, value: str) -> tuple[str, Any]:
         return option_key(key), value
