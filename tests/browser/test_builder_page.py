@@ -167,7 +167,7 @@ def test_work_survives_leaving_the_page_a_second_tab_and_a_restart(page, install
     installation.serve("--no-worker", port=server.url.rpartition(":")[2])
     expect(tab.locator("#changes")).to_contain_text("TypedOffline")
     assert "TypedOffline" in client.call("GET", "model/working-copy/")["candidate_yaml"]
-    page.errors[:] = [error for error in page.errors if "net::ERR_" not in error]
+    page.errors[:] = [error for error in page.errors if "net::ERR_" not in error and "503" not in error]
 
 
 def test_a_form_saves_only_what_the_user_changed_even_across_a_rename(page, installation):

@@ -1,10 +1,15 @@
 """Runs that outlive their process, and processes that act as one."""
 
+import threading
+from contextlib import suppress
+
+import httpx
 import pytest
 
 from tests.support import shop
 from tests.support.language_model import Held
 from tests.support.server import DATABASE_URL, REDIS_URL, read_events, run_path
+from tests.support.threads import race
 
 
 def test_a_waiting_plan_and_a_model_call_survive_kill_9(installation, scripted_model):
@@ -62,3 +67,23 @@ def test_a_server_that_is_stopped_in_mid_call_exits_cleanly_and_the_next_one_fin
     with installation.client(installation.serve(**env), client.token).socket(run) as socket:
         read_events(socket, until="PlanProposed")
     assert installation.errors() == ""
+
+
+def test_a_server_that_is_stopped_under_load_exits_and_has_kept_every_write_that_it_acknowledged(installation):
+    server = installation.serve("--no-worker")
+    client = installation.client(server)
+    client.call("POST", "model/publish/", {"candidate_yaml": shop.SHOP}, expect=201)
+    run, busy, acknowledged = client.submit("help"), threading.Event(), []
+
+    def write():
+        with suppress(httpx.TransportError):
+            while len(acknowledged) < 1000 and client.http.post("data/Order/", json={}).status_code == 201:
+                acknowledged.append(True)
+                if len(acknowledged) > 8:
+                    busy.set()
+
+    with client.http.stream("GET", run_path(run) + "events/"):
+        *failures, status = race(*[write] * 4, lambda: busy.wait(60) and server.stop())
+    assert (failures, busy.is_set(), status) == ([None] * 4, True, 0)
+    restarted = installation.client(installation.serve("--no-worker"), client.token)
+    assert restarted.call("GET", "data/Order/")["count"] >= len(acknowledged) > 8

@@ -4,23 +4,15 @@ from typing import Any
 
 from channels.routing import get_default_application
 from daphne.endpoints import build_endpoint_description_strings
-from daphne.server import Server
 from django.conf import settings
 from django.core.management import CommandError
 from django.db import connections
 from django.http.request import validate_host
 
 from agent.graph.worker import Worker
+from agent.management.server import DrainingServer
 from dynmodel.conf import get_settings
 from dynmodel.management.installation import ADMIN_USERNAME, InstallationCommand, set_first_password
-
-
-class _Server(Server):  # type: ignore[misc]
-    listen_failure = ""
-
-    def listen_error(self, failure: Any) -> None:
-        self.listen_failure = str(getattr(failure.value, "socketError", None) or failure.getErrorMessage())
-        self.stop()
 
 
 class Command(InstallationCommand):
@@ -44,7 +36,7 @@ class Command(InstallationCommand):
                 connections.close_all()
 
             endpoints = build_endpoint_description_strings(host=host, port=port)
-            server = _Server(get_default_application(), endpoints=endpoints, ready_callable=start, verbosity=0)
+            server = DrainingServer(get_default_application(), endpoints=endpoints, ready_callable=start, verbosity=0)
             server.run()
         if server.listen_failure:
             raise CommandError(

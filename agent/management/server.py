@@ -1,0 +1,56 @@
+"""Daphne, with a reason when it cannot listen and an orderly way to stop."""
+
+import asyncio
+from typing import Any
+
+from daphne.server import Server
+from daphne.ws_protocol import WebSocketProtocol
+from twisted.internet.defer import Deferred
+
+from dynmodel.errors import BusyError
+from dynmodel.http.errors import error_response
+
+REQUEST_GRACE_SECONDS = 20
+
+
+class DrainingServer(Server):  # type: ignore[misc]
+    listen_failure = ""
+
+    def listen_error(self, failure: Any) -> None:
+        self.listen_failure = str(getattr(failure.value, "socketError", None) or failure.getErrorMessage())
+        self.stop()
+
+    def kill_all_applications(self) -> Deferred[None]:
+        # Daphne's own stops the loop while requests' threads still wait on it, and the process then never exits.
+        self.application = _refuse
+        return Deferred.fromFuture(asyncio.get_event_loop().create_task(self._drain()))
+
+    async def _drain(self) -> None:
+        """Ends the streams, whose clients reconnect by cursor, and lets ordinary requests finish."""
+        tasks = {protocol: details.get("application_instance") for protocol, details in self.connections.items()}
+        tasks = {protocol: task for protocol, task in tasks.items() if task and not task.done()}
+        if not tasks:
+            return
+        for protocol, task in tasks.items():
+            if _is_stream(protocol):
+                task.cancel()
+        _, unfinished = await asyncio.wait(tasks.values(), timeout=REQUEST_GRACE_SECONDS)
+        for task in unfinished:
+            task.cancel()
+        await asyncio.gather(*unfinished, return_exceptions=True)
+
+
+def _is_stream(protocol: Any) -> bool:
+    if isinstance(protocol, WebSocketProtocol):
+        return True
+    return "text/event-stream" in protocol.responseHeaders.getRawHeaders("content-type", [])
+
+
+async def _refuse(scope: dict[str, Any], receive: Any, send: Any) -> None:
+    if scope["type"] != "http":
+        await send({"type": "websocket.close"})
+        return
+    response = error_response(BusyError("The server is stopping, and nothing was changed. Try again in a moment."))
+    headers = [(b"content-type", b"application/json"), (b"connection", b"close")]
+    await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
+    await send({"type": "http.response.body", "body": response.content})
