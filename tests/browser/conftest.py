@@ -7,8 +7,8 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 
 @pytest.fixture
-def page():
-    """A page in headless Chromium. An error in its console fails the test."""
+def page(installation):
+    """A page in headless Chromium, closed before its servers are. An error in its console fails the test."""
     executable = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if executable is None:
         pytest.skip("the browser tests need Chromium on the PATH")
