@@ -1,11 +1,14 @@
+import shutil
+
 import pytest
 from django.contrib.auth.models import Group, Permission
 from django.contrib.contenttypes.models import ContentType
 from django.db import connection
 from django.test import Client
 
+from dynmodel.storage.files import uploads_folder
 from tests.support.language_model import ScriptedModel
-from tests.support.model import entity_tables, publish_yaml
+from tests.support.model import drop_entity_tables, publish_yaml
 from tests.support.server import DATABASE_URL, REDIS_URL, Installation
 from tests.support.shop import SHOP
 
@@ -31,9 +34,8 @@ def django_db_setup(django_db_setup, django_db_blocker):
 def database(transactional_db):
     """Real commits, since publishing runs DDL and the worker has connections of its own."""
     yield
-    with connection.schema_editor() as editor:
-        for table in entity_tables():
-            editor.execute(editor.sql_delete_table % {"table": editor.quote_name(table)})
+    drop_entity_tables()
+    shutil.rmtree(uploads_folder(), ignore_errors=True)
     ContentType.objects.clear_cache()
 
 

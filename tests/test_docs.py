@@ -12,6 +12,9 @@ from dynmodel.conf import Settings
 from dynmodel.http.errors import STATUS_BY_CODE
 from dynmodel.schema import Attribute, Document, Entity, Operation, apply_operations, validate
 from dynmodel.schema.attribute_types import TYPES
+from dynmodel.schema.formulas.calls import FUNCTION_NAMES
+from dynmodel.schema.formulas.syntax import parse
+from dynmodel.signals import model_published
 from tests.agent.builder.test_command_planner import reply
 from tests.support.model import publish_yaml
 
@@ -32,6 +35,20 @@ def missing_from(name, words):
 
 def test_the_example_model_publishes(database):
     assert publish_yaml(block("docs/model.md", "yaml")).changed
+
+
+def test_the_example_for_host_projects_runs(make_user, capsys):
+    example = {}
+    exec(block("docs/host.md", "python"), example)
+    publish_yaml(block("docs/host.md", "yaml"))
+    model_published.disconnect(example["announce"])
+    assert example["add_note"](make_user("writer", email="writer@example.com")) == "writer@example.com"
+    assert capsys.readouterr().out == "Version 1 is live\n"
+
+
+def test_the_example_formulas_parse_and_every_function_is_documented():
+    assert all(map(parse, block("docs/formulas.md", "text").splitlines()))
+    assert missing_from("docs/formulas.md", FUNCTION_NAMES) == []
 
 
 def test_the_example_commands_are_understood():

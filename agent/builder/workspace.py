@@ -63,6 +63,8 @@ class Workspace:
         if problems := self.new_errors(result):
             return DryRun(problems)
         findings: list[Finding] = read_consistently(lambda state: assess(result, state).findings)
+        if problems := [each.message for each in findings if (each.code, each.severity) == ("INVALID_FILL", "error")]:
+            return DryRun(problems)
         warnings = [finding.message for finding in findings if finding.severity is not Severity.ADVICE]
         try:
             require_current(self.run.baseline_version_id, self.state)

@@ -6,46 +6,43 @@ comes back the same is left alone.
 """
 
 import json
+from collections.abc import Mapping
 from datetime import UTC, datetime, time
 from decimal import Decimal
 from hashlib import sha256
 from typing import Any
 
-from django.http import HttpRequest
+from django.core.files import File
+from django.db.models import Model, QuerySet
 
-from dynmodel.storage.classes import EntityClass, Record
+from dynmodel.storage.entity_class import AttributeField
 
 SHOWN_INPUT = "_shown"
 
 
-def shown_values(request: HttpRequest, entity_class: EntityClass, record: Any) -> dict[str, str]:
-    """By attribute uid: the fingerprints that the form came with, and the record's own for any that it lacks."""
-    own = {
-        each.attribute.uid: _fingerprint(getattr(record, each.field.attname)) for each in entity_class.fields.values()
-    }
-    sent = dict(pair.partition(":")[::2] for pair in request.POST.get(SHOWN_INPUT, "").split())
-    return {uid: sent.get(uid, fingerprint) for uid, fingerprint in own.items()}
+def read_shown(text: str) -> dict[str, str]:
+    """Fingerprints by attribute uid."""
+    return dict(pair.rpartition(":")[::2] for pair in text.split())
 
 
-def saving_only_edits(form_class: Any, entity_class: EntityClass, shown: dict[str, str]) -> Any:
-    class EditsForm(form_class):  # type: ignore[misc]
-        shown_input = " ".join(f"{uid}:{fingerprint}" for uid, fingerprint in shown.items())
-
-        def clean(self) -> None:
-            super().clean()
-            for each in entity_class.fields.values():
-                if _fingerprint(self.cleaned_data.get(each.name)) == shown[each.attribute.uid]:
-                    self.cleaned_data.pop(each.name, None)
-            self.changed_data = list(self.cleaned_data)
-
-    return EditsForm
+def write_shown(shown: Mapping[str, str]) -> str:
+    return " ".join(f"{uid}:{each}" for uid, each in shown.items())
 
 
-def _fingerprint(value: Any) -> str:
+def is_edited(each: AttributeField, cleaned: Any, shown: str) -> bool:
+    if each.attribute.type == "file":
+        # With no new upload, the form hands back whichever file the record has now.
+        return cleaned is False or (isinstance(cleaned, File) and not getattr(cleaned, "_committed", False))
+    return fingerprint(each, cleaned) != shown
+
+
+def fingerprint(each: AttributeField, value: Any) -> str:
     match value:
-        case Record():
+        case list() | QuerySet() if each.is_many:
+            value = sorted(str(record.pk) for record in value)
+        case Model():
             value = value.pk
-        case str():
+        case str() if not each.attribute.to:
             value = value.replace("\r\n", "\n").replace("\r", "\n").strip() or None
         case datetime():
             value = value.astimezone(UTC).replace(microsecond=0)

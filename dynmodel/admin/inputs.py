@@ -6,12 +6,12 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.contrib.admin.options import IncorrectLookupParameters
-from django.contrib.admin.widgets import AutocompleteSelect
+from django.contrib.admin.widgets import AutocompleteSelect, AutocompleteSelectMultiple
 from django.forms.fields import InvalidJSONInput
 from django.http import HttpRequest
 
 from dynmodel.schema.parsing import MAX_JSON_DEPTH, parse_json
-from dynmodel.storage.records import is_record_id
+from dynmodel.schema.values import MAX_LINKS, ValueRules
 
 
 class OwnFiltersAdmin(admin.ModelAdmin[Any]):
@@ -38,6 +38,44 @@ class JsonInput(forms.JSONField):
         return None if data is None else InvalidJSONInput(data)
 
 
-class ReferenceSelect(AutocompleteSelect):
+class _ById:
+    """For a link's field and its widget: what is sent counts only if it has the form of an id."""
+
+    rules: ValueRules
+
+    def _is_id(self, text: Any) -> bool:
+        try:
+            return str(self.rules.parse_key(text)) == str(text).strip()
+        except ValueError:
+            return False
+
+
+class LinkField(_ById, forms.ModelChoiceField):  # type: ignore[type-arg]
+    def to_python(self, value: Any) -> Any:
+        if value not in self.empty_values and not self._is_id(value):
+            raise forms.ValidationError(self.error_messages["invalid_choice"], code="invalid_choice")
+        return super().to_python(value)
+
+
+class LinksField(_ById, forms.ModelMultipleChoiceField):  # type: ignore[type-arg]
+    def clean(self, value: Any) -> Any:
+        if len(value or ()) > MAX_LINKS or not all(map(self._is_id, value or ())):
+            raise forms.ValidationError(self.error_messages["invalid_list"], code="invalid_list")
+        return super().clean(value)
+
+
+class LinkSelect(_ById, AutocompleteSelect):
     def optgroups(self, name: str, value: Sequence[str], attr: Any = None) -> Any:
-        return super().optgroups(name, [each for each in value if is_record_id(each)], attr)
+        return super().optgroups(name, list(filter(self._is_id, value)), attr)
+
+
+class LinksSelect(LinkSelect, AutocompleteSelectMultiple):
+    pass
+
+
+class IdsInput(forms.TextInput):
+    def format_value(self, value: Any) -> str:
+        return ", ".join(map(str, value or ()))
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> list[str]:
+        return [key.strip() for text in data.getlist(name) for key in str(text).split(",") if key.strip()]

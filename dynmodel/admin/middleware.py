@@ -8,16 +8,22 @@ from types import ModuleType
 from typing import Any
 
 from django.conf import settings
+from django.conf.urls.i18n import is_language_prefix_patterns_used
 from django.contrib import admin
+from django.db.models import ProtectedError
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import URLResolver, clear_url_caches, reverse
 
 from dynmodel.admin.site import EntitySite, site_with_entities
 from dynmodel.admin.stale_forms import follow_rename
-from dynmodel.errors import BusyError
+from dynmodel.errors import BusyError, ProtectedRecordError
 from dynmodel.http.middleware import GetResponse
+from dynmodel.schema.hosts import host_models
+from dynmodel.storage.access import Access
+from dynmodel.storage.entity_class import may_see_names
 from dynmodel.storage.fields import APP_LABEL
 from dynmodel.storage.locks import writing_rows
+from dynmodel.storage.records import protection
 from dynmodel.storage.state import ModelState, current_state, is_current
 
 __all__ = ["EntityAdminMiddleware"]
@@ -40,13 +46,17 @@ class EntityAdminMiddleware:
         prefix = reverse("admin:index", current_app=admin.site.name)
         if not request.path.startswith(prefix):
             return self.get_response(request)
-        if request.method == "POST" and request.path.startswith(f"{prefix}{APP_LABEL}/") and request.user.is_active:
+        state = current_state()
+        if (
+            request.method == "POST"
+            and request.user.is_active
+            and _may_write_records(request.path.removeprefix(prefix), state)
+        ):
             try:
                 with writing_rows() as state:
                     return follow_rename(request, f"{prefix}{APP_LABEL}/", state) or self._respond(request, state)
             except BusyError as error:
                 return HttpResponse(error.message, status=503, content_type="text/plain")
-        state = current_state()
         response = self._respond(request, state)
         if response.status_code == 500 and request.method == "GET" and not is_current(state):
             # Reads take no lock, so a publish can change a column under one.
@@ -60,8 +70,26 @@ class EntityAdminMiddleware:
                 self._screens = _Screens(state, site, _urlconf_with(site))
                 # Django keeps a resolver for every URLconf that it has seen, and with it that version's classes.
                 clear_url_caches()
+                is_language_prefix_patterns_used.cache_clear()  # type: ignore[attr-defined]
             vars(request).update(urlconf=self._screens.urlconf, dynmodel_site=self._screens.site)
-        return self.get_response(request)
+        access = vars(request)["dynmodel_access"] = Access(request.user, state)
+        token = may_see_names.set(access.may_see_names)
+        try:
+            return self.get_response(request)
+        finally:
+            may_see_names.reset(token)
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        """Any view of the host's may delete a record that an entity protects, and it cannot know of that."""
+        refusal = protection(error, "This record") if isinstance(error, ProtectedError) else error
+        if isinstance(refusal, ProtectedRecordError):
+            return HttpResponse(refusal.message, status=409, content_type="text/plain; charset=utf-8")
+        return None
+
+
+def _may_write_records(path: str, state: ModelState) -> bool:
+    hosts = (host_models()[label]._meta for label in state.layout.scope.incoming if label in host_models())
+    return path.startswith((f"{APP_LABEL}/", *(f"{each.app_label}/{each.model_name}/" for each in hosts)))
 
 
 def _urlconf_with(site: EntitySite) -> ModuleType:

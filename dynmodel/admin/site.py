@@ -13,10 +13,15 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.urls import NoReverseMatch, URLPattern, URLResolver, include, path, reverse
 from django.utils.text import capfirst
+from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from dynmodel.admin.entities import EntityAdmin
+from dynmodel.admin.hosts import HostAdmin
+from dynmodel.admin.screens import access_of, searchable_admin
 from dynmodel.http.gate import can_manage_model
+from dynmodel.schema.document import translated
+from dynmodel.schema.hosts import host_models, is_host
 from dynmodel.storage.fields import APP_LABEL
 from dynmodel.storage.state import ModelState
 
@@ -31,21 +36,28 @@ class EntitySite(admin.AdminSite):
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
         apps = [] if app_label == APP_LABEL else self.original.get_app_list(request, app_label)
         self._link_to_builder(request, apps)
-        entries = [self._entry(request, each) for each in self.entity_admins if each.has_module_permission(request)]
-        if entries and app_label in (None, APP_LABEL):
-            url = reverse("admin:app_list", kwargs={"app_label": APP_LABEL}, current_app=self.name)
-            entries.sort(key=lambda entry: entry["name"])
-            apps.insert(
-                0,
-                {
-                    "name": _("Data"),
-                    "app_label": APP_LABEL,
-                    "app_url": url,
-                    "has_module_perms": True,
-                    "models": entries,
-                },
-            )
-        return apps
+        return [*self._menu_sections(request), *apps] if app_label in (None, APP_LABEL) else apps
+
+    def _menu_sections(self, request: HttpRequest) -> list[dict[str, Any]]:
+        """In the order in which the document first names them. Entities with none come last."""
+        sections: dict[str, list[dict[str, Any]]] = {}
+        for each in self.entity_admins:
+            entity = each.entity_class.entity
+            is_listed = not entity.menu.hidden and (entity.extends is None or entity.menu.section is not None)
+            if is_listed and each.has_module_permission(request):
+                name = translated(entity.menu.section, get_language() or "en") if entity.menu.section else _("Data")
+                sections.setdefault(name, []).append(self._entry(request, each))
+        url = reverse("admin:app_list", kwargs={"app_label": APP_LABEL}, current_app=self.name)
+        return [
+            {
+                "name": name,
+                "app_label": APP_LABEL,
+                "app_url": url,
+                "has_module_perms": True,
+                "models": sorted(sections[name], key=lambda entry: entry["name"]),
+            }
+            for name in sorted(sections, key=lambda name: name == _("Data"))
+        ]
 
     def autocomplete_view(self, request: HttpRequest) -> HttpResponse:
         view = _EntityAutocomplete if request.GET.get("app_label") == APP_LABEL else AutocompleteJsonView
@@ -83,12 +95,9 @@ class _EntityAutocomplete(AutocompleteJsonView):
         for entity_admin in site.entity_admins:
             for each in entity_admin.entity_class.fields.values():
                 if each.attribute.to and (entity_admin.opts.model_name, each.name) == wanted:
-                    return (
-                        request.GET.get("term", ""),
-                        site.get_model_admin(each.field.related_model),
-                        each.field,
-                        "id",
-                    )
+                    target = searchable_admin(site, access_of(request), each.attribute.to, request)
+                    if target:
+                        return request.GET.get("term", ""), target, each.field, target.model._meta.pk.attname
         raise PermissionDenied
 
 
@@ -98,8 +107,8 @@ def site_with_entities(original: admin.AdminSite, state: ModelState) -> EntitySi
     site.__class__ = site_class
     site.original = original
     # Made again, since a ModelAdmin draws the menu of the site that it belongs to.
-    site._registry = {model: type(each)(model, site) for model, each in original._registry.items()}
-    site.entity_admins = [EntityAdmin(entity_class, state, site) for entity_class in state.classes.values()]
+    site._registry = {model: _admin_class(each, state)(model, site) for model, each in original._registry.items()}
+    site.entity_admins = [EntityAdmin(entity_class, site) for entity_class in state.classes.values()]
     # Listed here and not by `get_urls`, so that an address follows the entity's name and not its class's.
     site.patterns = [
         path(f"{APP_LABEL}/", site.admin_view(site.app_index), {"app_label": APP_LABEL}, name="app_list"),
@@ -111,6 +120,14 @@ def site_with_entities(original: admin.AdminSite, state: ModelState) -> EntitySi
     ]
     site._registry |= {each.model: each for each in site.entity_admins}
     return site
+
+
+def _admin_class(model_admin: admin.ModelAdmin[Any], state: ModelState) -> Any:
+    # Not only those that are linked to: deleting any host record may cascade to one that is.
+    label, own = model_admin.model._meta.concrete_model._meta.label, type(model_admin)
+    if label in host_models() and any(map(is_host, state.layout.scope.incoming)):
+        return type(own.__name__, (HostAdmin, own), {"target": label, "__module__": own.__module__})
+    return own
 
 
 def current_site(request: HttpRequest) -> admin.AdminSite:

@@ -8,11 +8,12 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.http import HttpRequest, HttpResponse, HttpResponseNotFound, HttpResponseRedirect, QueryDict
+from django.http import HttpRequest, HttpResponse, HttpResponseNotFound, HttpResponseRedirect
 from django.utils.translation import gettext as _
 
 from dynmodel.errors import NotFoundError
-from dynmodel.storage.classes import EntityClass, python_names
+from dynmodel.storage.entity_class import EntityClass
+from dynmodel.storage.python_names import python_names
 from dynmodel.storage.state import ModelState
 
 VERSION_INPUT = "_model_version"
@@ -33,41 +34,47 @@ def follow_rename(request: HttpRequest, prefix: str, state: ModelState) -> HttpR
     return HttpResponseRedirect(f"{prefix}{entity.name.lower()}/{rest}", preserve_request=True)
 
 
-def carry_over(form_class: Any, request: HttpRequest, entity_class: EntityClass, state: ModelState) -> Any:
-    """The form class to use for this request."""
+def earlier_names(request: HttpRequest, entity_class: EntityClass, state: ModelState) -> dict[str, str] | None:
+    """By uid: the names of the form's fields when it was opened. None if the entity is still as it was then."""
+    known = vars(request).setdefault("dynmodel_earlier_names", {})
+    if entity_class not in known:
+        known[entity_class] = _earlier_names(request.POST.get(VERSION_INPUT, ""), entity_class, state)
+    return known[entity_class]  # type: ignore[no-any-return]
+
+
+def _earlier_names(version: str, entity_class: EntityClass, state: ModelState) -> dict[str, str] | None:
     try:
-        document = state.document_of(UUID(request.POST.get(VERSION_INPUT, "")))
+        document = state.document_of(UUID(version))
     except (ValueError, NotFoundError):
-        return form_class
+        return None
     entity = next((each for each in document.entities if each.uid == entity_class.entity.uid), None)
     if entity is None or (entity, document.enumerations) == (entity_class.entity, state.document.enumerations):
-        return form_class
-    old_names = python_names(document)[entity.name]
-
-    class CarriedOverForm(form_class):  # type: ignore[misc]
-        def __init__(self, data: QueryDict, *args: Any, **kwargs: Any) -> None:
-            untouched = form_class(instance=kwargs.get("instance"))
-            moved: dict[str, Any] = {}
-            for each in entity_class.fields.values():
-                if each.name in untouched.fields:
-                    moved |= _inputs(untouched[each.name], old_names.get(each.attribute.uid), data)
-            super().__init__(moved, *args, **kwargs)
-
-        def clean(self) -> None:
-            raise forms.ValidationError(
-                _("The model changed while this form was open, so nothing is saved yet. Check it and save again.")
-            )
-
-    return CarriedOverForm
+        return None
+    names = python_names(document)[entity.name]
+    return {each.uid: names[each.uid] for each in entity.all_attributes if not each.formula}
 
 
-def _inputs(field: forms.BoundField, old_name: str | None, data: QueryDict) -> dict[str, Any]:
-    """What was typed under the old name, or what the record holds if the old form had no such field."""
-    widget = field.field.widget
-    if isinstance(widget, forms.MultiWidget):
-        typed = widget.value_from_datadict(data, {}, old_name or "")  # type: ignore[arg-type]
-        parts = typed if typed != [None] * len(typed) else widget.decompress(field.value()) or ()
-        return {f"{field.name}_{position}": part for position, part in enumerate(parts)}
-    if old_name is None or (f"{old_name}_0" in data and old_name not in data):
-        return {field.name: field.value()}
-    return {field.name: data.get(old_name)}
+def carry_over(form: forms.BaseForm, old_names: dict[str, str | None]) -> None:
+    """Moves what was typed under each field's old name to its present one. One with none gets the record's value."""
+    sent: Any = form.data
+    data = sent.copy()
+    for name, old_name in old_names.items():
+        field, new, old = form.fields[name], form.add_prefix(name), form.add_prefix(old_name or "")
+        widget = getattr(field.widget, "widget", field.widget)
+        suffixes = ("_0", "_1") if isinstance(widget, forms.MultiWidget) else ("", "-clear")
+        # A field that has become a date and time, or stopped being one, cannot take the old input.
+        fits = old_name is not None and (f"{old}_0" in sent and old not in sent) == isinstance(
+            widget, forms.MultiWidget
+        )
+        if fits:
+            typed = [sent.getlist(old + suffix) for suffix in suffixes]
+        elif isinstance(widget, forms.MultiWidget):
+            typed = [[part] for part in widget.decompress(form[name].initial) or (None, None)]
+        else:
+            value = None if isinstance(field, forms.FileField) else field.prepare_value(form[name].initial)
+            typed = [[] if value is None else value if isinstance(value, list) else [value], []]
+        for suffix, values in zip(suffixes, typed, strict=True):
+            data.pop(new + suffix, None)
+            if values:
+                data.setlist(new + suffix, values)
+    form.data = data

@@ -13,8 +13,9 @@ from dynmodel.storage.models import Version
 
 @admin.register(Version)
 class VersionAdmin(ReadOnlyAdmin):
+    change_form_template = "dynmodel/version_form.html"
     list_display = ("__str__", "created_date", "author_name", "summary")
-    fields = ("id", "created_date", "author_name", "change_list", "text")
+    fields = ("id", "created_date", "author_name", "restores", "change_list", "text")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return super().get_queryset(request).defer("document")

@@ -7,13 +7,15 @@ import django_filters
 from django import forms
 from django.db.models import F, QuerySet
 from django.http import QueryDict
+from rest_framework.exceptions import PermissionDenied
 
 from dynmodel.errors import InvalidArgumentError
 from dynmodel.http.paging import require_integer
-from dynmodel.schema.attribute_types import TYPES
+from dynmodel.schema.attribute_types import OPAQUE_TYPES, TYPES
 from dynmodel.schema.names import quote, suggest
 from dynmodel.schema.parsing import parse_boolean, parse_integer, parse_text
-from dynmodel.storage.classes import EntityClass
+from dynmodel.storage.access import Access
+from dynmodel.storage.entity_class import AttributeField, EntityClass
 from dynmodel.storage.records import search
 
 CONTROLS = ("page", "size", "search", "ordering", "after")
@@ -36,47 +38,69 @@ class _ValueFilter(django_filters.Filter):  # type: ignore[misc]
     field_class = _ValueField
 
 
-def select_records(entity_class: EntityClass, query: QueryDict) -> QuerySet[Any]:
+class _LinkFilter(_ValueFilter):
+    """On a `many`. A join would repeat a record for each of its links that matches."""
+
+    def filter(self, records: QuerySet[Any], value: Any) -> QuerySet[Any]:
+        if value is None:
+            return records
+        links = records.model._meta.get_field(self.field_name).remote_field.through.objects.values("source")
+        if self.lookup_expr == "isnull":
+            return records.exclude(pk__in=links) if value else records.filter(pk__in=links)
+        return records.filter(pk__in=links.filter(**{f"target__{self.lookup_expr}": value}))
+
+
+def select_records(entity_class: EntityClass, access: Access, query: QueryDict) -> QuerySet[Any]:
     if len(query) > MAX_FILTERS:
         raise InvalidArgumentError(f"A request may have {MAX_FILTERS} parameters at most.")
     for name, values in query.lists():
         if len(values) > 1:
             raise _refusal(name, "Give it once. `__in=a,b` matches any of several values.")
-    records = _filtered(entity_class, query)
+    records = _filtered(entity_class, access, query)
     if "after" in query:
         if query.get("ordering", "id") != "id":
             raise _refusal("after", "It reads in the order of ids, so it cannot go with another `ordering`.")
         records = records.filter(pk__gt=require_integer("after", query["after"], 0))
-    records = search(records, entity_class, query.get("search", ""))
-    return records.order_by(*_ordering(entity_class, query.get("ordering", "")), "id")
+    records = search(records, entity_class, access, query.get("search", ""))
+    return records.order_by(*_ordering(entity_class, access, query.get("ordering", "")), "id")
 
 
 def _refusal(parameter: str, problem: str) -> InvalidArgumentError:
     return InvalidArgumentError.for_fields({parameter[:200]: [problem]})
 
 
-def _filtered(entity_class: EntityClass, query: QueryDict) -> QuerySet[Any]:
+def _attribute(entity_class: EntityClass, access: Access, name: str) -> AttributeField | None:
+    each = entity_class.fields.get(name)
+    if each and not access.may_see(each):
+        raise PermissionDenied(f"None of your groups may view {entity_class.entity.name}.{name}.")
+    return each
+
+
+def _filtered(entity_class: EntityClass, access: Access, query: QueryDict) -> QuerySet[Any]:
     # Only the filters that were asked for are made: all of them would be a dozen for each attribute.
     filterset = django_filters.FilterSet(query, queryset=entity_class.model.objects.all())
-    filterset.filters = {name: _filter(entity_class, name) for name in query if name not in CONTROLS}
+    filterset.filters = {name: _filter(entity_class, access, name) for name in query if name not in CONTROLS}
     if not filterset.is_valid():
         raise InvalidArgumentError.for_fields(filterset.errors)
     records: QuerySet[Any] = filterset.qs
     return records
 
 
-def _filter(entity_class: EntityClass, parameter: str) -> Any:
+def _filter(entity_class: EntityClass, access: Access, parameter: str) -> Any:
     name, lookup = parameter.rsplit("__", 1) if "__" in parameter else (parameter, "exact")
     parse: Callable[[str], Any]
+    filter_class = _ValueFilter
     if name == "id":
         column, lookups, parse = "id", TYPES["integer"].lookups, parse_integer
-    elif each := entity_class.fields.get(name):
+    elif each := _attribute(entity_class, access, name):
         column, lookups = each.field.attname, each.attribute.definition.lookups
         # Part of an address is a fair thing to look for, though it is no address.
         parse = parse_text if each.attribute.definition.is_text else each.rules.parse
+        if each.is_many:
+            parse, filter_class = each.rules.parse_key, _LinkFilter
     else:
         raise _refusal(
-            parameter, f"There is no such parameter.{suggest(name, [*entity_class.fields, 'id', *CONTROLS])}"
+            parameter, f"There is no such parameter.{suggest(name, [*access.visible(entity_class), 'id', *CONTROLS])}"
         )
     if lookup not in lookups:
         raise _refusal(parameter, f"{name} has no lookup {quote(lookup)}.{suggest(lookup, lookups)}")
@@ -84,7 +108,7 @@ def _filter(entity_class: EntityClass, parameter: str) -> Any:
         parse = parse_boolean
     elif lookup in ("in", "range"):
         parse = _list_of(parse, is_range=lookup == "range")
-    return _ValueFilter(field_name=column, lookup_expr=lookup, label=parameter, parse=parse)
+    return filter_class(field_name=column, lookup_expr=lookup, label=parameter, parse=parse)
 
 
 def _list_of(parse: Callable[[str], Any], *, is_range: bool) -> Callable[[str], list[Any]]:
@@ -97,13 +121,15 @@ def _list_of(parse: Callable[[str], Any], *, is_range: bool) -> Callable[[str], 
     return parse_list
 
 
-def _ordering(entity_class: EntityClass, text: str) -> list[Any]:
-    columns = {name: each.field.attname for name, each in entity_class.fields.items() if each.attribute.type != "json"}
+def _ordering(entity_class: EntityClass, access: Access, text: str) -> list[Any]:
+    visible = access.visible(entity_class).items()
+    columns = {name: each.field.attname for name, each in visible if each.attribute.type not in OPAQUE_TYPES}
     columns["id"] = "id"
     ordering = []
     for term in filter(None, map(str.strip, text.split(","))):
         name = term.removeprefix("-")
         if name not in columns:
+            _attribute(entity_class, access, name)
             raise _refusal("ordering", f"Cannot order by {quote(name)}.{suggest(name, columns)}")
         # The two databases disagree on where empty values go unless they are told.
         ordering.append(

@@ -6,10 +6,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from dynmodel.errors import NotFoundError
-from dynmodel.http.bodies import validated
+from dynmodel.http.bodies import Body, validated
 from dynmodel.http.paging import PageRequest
 from dynmodel.http.views import GatedViewSet
-from dynmodel.publishing import publish
+from dynmodel.publishing import Publication, list_retired, publish, purge, restore
+from dynmodel.review import review_restore
 from dynmodel.review.assessment import read_snapshot
 from dynmodel.schema import Operation, Snapshot, apply_operations, write_yaml
 from dynmodel.schema.operations import MAX_OPERATIONS
@@ -18,8 +19,17 @@ from dynmodel.storage.models import Version, WorkingCopy
 from dynmodel.storage.state import current_state, get_version
 
 
-class PublishBody(Snapshot):
+class ConfirmBody(Body):
     confirm: StrictBool | list[str] | None = None
+
+
+class PublishBody(Snapshot, ConfirmBody):
+    pass
+
+
+class RestoreBody(ConfirmBody):
+    baseline_version_id: UUID | None
+    dry_run: StrictBool = False
 
 
 def _from_plan_step(value: Any) -> Any:
@@ -40,8 +50,13 @@ class ModelViewSet(GatedViewSet):
 
     def publish(self, request: Request) -> Response:
         body = validated(PublishBody, request.data)
-        publication = publish(body, author=request.user, confirm=body.confirm or False)
-        return Response({"version_id": publication.version_id}, status=201 if publication.changed else 200)
+        return _published(publish(body, author=request.user, confirm=body.confirm or False))
+
+    def retired(self, request: Request) -> Response:
+        return Response(PageRequest.for_fixed_order(request.query_params).cut(list_retired()))
+
+    def purge(self, request: Request) -> Response:
+        return Response({"purged": purge(validated(ConfirmBody, request.data).confirm or False)})
 
     def operations(self, request: Request) -> Response:
         body, state = validated(OperationsBody, request.data), current_state()
@@ -77,6 +92,19 @@ class VersionViewSet(GatedViewSet):
         version = get_version(version_id)
         return Response({**_summary(version), "content": version.content})
 
+    def restore(self, request: Request, version_id: UUID) -> Response:
+        body = validated(RestoreBody, request.data)
+        if body.dry_run:
+            return Response(review_restore(version_id, baseline_version_id=body.baseline_version_id))
+        confirm = body.confirm or False
+        return _published(
+            restore(version_id, baseline_version_id=body.baseline_version_id, author=request.user, confirm=confirm)
+        )
+
+
+def _published(publication: Publication) -> Response:
+    return Response({"version_id": publication.version_id}, status=201 if publication.changed else 200)
+
 
 def _summary(version: Version) -> dict[str, Any]:
     return {
@@ -84,5 +112,6 @@ def _summary(version: Version) -> dict[str, Any]:
         "number": version.number,
         "author": version.author_name or None,
         "created_date": version.created_date,
+        "restores": version.restores,
         "changes": version.changes,
     }

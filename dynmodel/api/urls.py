@@ -17,6 +17,10 @@ urlpatterns = [
     ),
     path("model/versions/", VersionViewSet.as_view({"get": "list"})),
     path("model/versions/<uuid:version_id>/", VersionViewSet.as_view({"get": "retrieve"})),
+    path("model/versions/<uuid:version_id>/restore/", VersionViewSet.as_view({"post": "restore"})),
+    path("model/retired/", ModelViewSet.as_view({"get": "retired"})),
+    path("model/purge/", ModelViewSet.as_view({"post": "purge"})),
+    path("data/<str:entity>/<str:key>/<str:attribute>/<str:name>", RecordViewSet.as_view({"get": "download"})),
     path("data/<str:entity>/", RecordViewSet.as_view({"get": "list", "post": "create"})),
     path(
         "data/<str:entity>/<str:key>/",

@@ -1,6 +1,6 @@
 """Every list is a page of at most 200 records."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -57,6 +57,10 @@ class PageRequest:
             if name in query:
                 raise InvalidArgumentError.for_fields({name: ["This list has a fixed order. Leave the parameter out."]})
         return cls.from_query(query)
+
+    def cut(self, items: Sequence[T]) -> Page[T]:
+        results = tuple(items[(self.page - 1) * self.size : self.page * self.size])
+        return Page(count=len(items), page=self.page, size=self.size, results=results)
 
     def fetch(self, rows: QuerySet[Any, Any], convert: Callable[[Any], T]) -> Page[T]:
         count, start = rows.count(), (self.page - 1) * self.size

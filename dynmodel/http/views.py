@@ -26,7 +26,7 @@ class _AlwaysJson(DefaultContentNegotiation):
 class GatedViewSet(ViewSet):
     authentication_classes = (TokenAuthentication, SessionAuthentication)
     permission_classes: Sequence[Any] = (CanManageModel,)
-    parser_classes = (JsonParser,)
+    parser_classes: Sequence[Any] = (JsonParser,)
     renderer_classes = (JsonRenderer,)
     content_negotiation_class = _AlwaysJson
     throttle_classes = ()

@@ -50,6 +50,7 @@ class Migration(migrations.Migration):
                 ("author_name", models.TextField(blank=True, verbose_name="author")),
                 ("document", models.JSONField()),
                 ("changes", models.JSONField()),
+                ("restores", models.PositiveIntegerField(null=True, verbose_name="restores")),
                 (
                     "author",
                     models.ForeignKey(

@@ -18,8 +18,8 @@ ALLOWED_HOSTS = _config.allowed_hosts
 DATABASES = {"default": environment.database(_config)}
 CHANNEL_LAYERS = {"default": environment.channel_layer(_config)}
 DATA_UPLOAD_MAX_MEMORY_SIZE = MAX_BODY_BYTES
-# A form has up to two inputs for each of 500 attributes.
-DATA_UPLOAD_MAX_NUMBER_FIELDS = 2000
+# Room for a form with its inline records, or with the most links that a `many` takes.
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 ROOT_URLCONF = "dynmodel.project.urls"
 ASGI_APPLICATION = "dynmodel.project.asgi.application"
@@ -46,6 +46,7 @@ MIDDLEWARE = [
     "dynmodel.http.middleware.refuse_null_characters",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",

@@ -1,5 +1,6 @@
-"""Makes a reviewed snapshot the live model. A person calls this; the agent cannot import it."""
+"""Changes the live model: publish, restore and purge. A person calls these; the agent cannot import them."""
 
-from dynmodel.publishing.publisher import ConfirmationRequiredError, Publication, publish
+from dynmodel.publishing.publisher import ConfirmationRequiredError, Publication, publish, restore
+from dynmodel.publishing.purging import RetiredData, list_retired, purge
 
-__all__ = ["ConfirmationRequiredError", "Publication", "publish"]
+__all__ = ["ConfirmationRequiredError", "Publication", "RetiredData", "list_retired", "publish", "purge", "restore"]

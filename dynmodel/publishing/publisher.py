@@ -6,16 +6,17 @@ from typing import Any
 
 from django.contrib.auth.models import Group
 from django.db import DatabaseError, transaction
-from django.db.models import Max
 
 from dynmodel.review.assessment import Assessment, assess, read_snapshot, require_current
 from dynmodel.schema import Finding, ModelInvalidError, Severity, Snapshot
 from dynmodel.schema.findings import FindingsError, with_severity
+from dynmodel.schema.yaml_reader import Source, read_yaml
+from dynmodel.signals import model_published
 from dynmodel.storage.ddl import run_migration
 from dynmodel.storage.locks import changing_tables
 from dynmodel.storage.migration import Migration
 from dynmodel.storage.models import ActiveModel, Version
-from dynmodel.storage.state import ModelState, current_state, remember
+from dynmodel.storage.state import ModelState, current_state, get_version, remember
 
 logger = logging.getLogger(__name__)
 
@@ -43,22 +44,50 @@ def publish(snapshot: Snapshot, *, author: Any = None, confirm: bool | Collectio
     state = current_state()
     require_current(snapshot.baseline_version_id, state)
     source = read_snapshot(snapshot, state)
+    return _publish(source, snapshot.baseline_version_id, author, confirm)
+
+
+def restore(
+    version_id: uuid.UUID,
+    *,
+    baseline_version_id: uuid.UUID | None,
+    author: Any = None,
+    confirm: bool | Collection[str] = False,
+) -> Publication:
+    """Publishes an earlier version as a new one, and gives each value that has not been written since its old state.
+
+    Raises as `publish` does, or NotFoundError.
+    """
+    version = get_version(version_id)
+    return _publish(read_yaml(version.content), baseline_version_id, author, confirm, version.number)
+
+
+def _publish(
+    source: Source,
+    baseline: uuid.UUID | None,
+    author: Any,
+    confirm: bool | Collection[str],
+    restores: int | None = None,
+) -> Publication:
     try:
         with changing_tables() as state:
-            require_current(snapshot.baseline_version_id, state)
-            assessment = assess(source.document, state)
+            require_current(baseline, state)
+            assessment = assess(source.document, state, restores)
             _require_consent(source.locate(assessment.findings), confirm)
-            if not assessment.changes:
+            if not assessment.has_changes:
                 return Publication(version_id=state.version_id, changed=False)
             assert assessment.migration is not None
             run_migration(assessment.migration)
             return Publication(version_id=_activate(assessment, assessment.migration, author), changed=True)
     except DatabaseError as error:
-        logger.exception("The database refused a publish")
-        cause = str(error).partition("\n")[0]
-        message = f"The database refused the change, and everything is as it was: {cause}"
-        finding = Finding(id="DATABASE_REFUSED", code="DATABASE_REFUSED", message=message)
-        raise ModelInvalidError([finding]) from error
+        raise database_refusal(error) from error
+
+
+def database_refusal(error: DatabaseError) -> ModelInvalidError:
+    logger.error("The database refused to change the tables", exc_info=error)
+    cause = str(error).partition("\n")[0]
+    message = f"The database refused the change, and everything is as it was: {cause}"
+    return ModelInvalidError([Finding(id="DATABASE_REFUSED", code="DATABASE_REFUSED", message=message)])
 
 
 def _require_consent(findings: list[Finding], confirm: bool | Collection[str]) -> None:
@@ -71,23 +100,22 @@ def _require_consent(findings: list[Finding], confirm: bool | Collection[str]) -
 
 def _activate(assessment: Assessment, migration: Migration, author: Any) -> uuid.UUID:
     document = assessment.document
-    groups = {name for entity in document.entities for name in entity.permissions.groups()}
+    groups = {name for entity in document.entities for name in entity.groups()}
     Group.objects.bulk_create([Group(name=name) for name in sorted(groups)], ignore_conflicts=True)
     version = Version.objects.create(
-        number=(Version.objects.aggregate(last=Max("number"))["last"] or 0) + 1,
+        number=migration.state.number + 1,
+        restores=migration.restores,
         author=author,
         author_name=author.get_username() if author else "",
         document={"format": document.format, **document.as_json()},
         changes=[change.model_dump(mode="json") for change in assessment.changes],
     )
-    catalogue = {
-        "format": migration.catalogue.format,
-        **migration.catalogue.model_dump(mode="json", exclude_defaults=True),
-    }
     active, _ = ActiveModel.objects.update_or_create(
-        defaults={"version": version, "catalogue": catalogue, "stamp": uuid.uuid4()}
+        defaults={"version": version, "catalogue": migration.catalogue.as_json(), "stamp": uuid.uuid4()}
     )
     # Built before the commit, so that a version whose classes cannot be built never goes live.
     state = ModelState.of(active)
     transaction.on_commit(lambda: remember(state))
+    # A receiver's failure is logged. It cannot undo the publish, so it must not make it look failed.
+    transaction.on_commit(lambda: model_published.send_robust(Version, version=version))
     return version.id

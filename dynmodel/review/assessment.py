@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.db import connection
 from pydantic import BaseModel, ConfigDict, field_serializer
 
 from dynmodel.errors import StaleBaselineError
+from dynmodel.review.constraints import check_constraints
 from dynmodel.review.design import check_design, check_identities
-from dynmodel.review.rows import check_rows
+from dynmodel.review.removals import check_removals
 from dynmodel.review.tables import check_defaults, check_tables
+from dynmodel.review.values import check_values
 from dynmodel.schema import (
     Change,
     Document,
@@ -23,6 +24,8 @@ from dynmodel.schema import (
 )
 from dynmodel.schema.findings import with_severity
 from dynmodel.schema.yaml_reader import Source, read_yaml
+from dynmodel.storage.cells import Cells
+from dynmodel.storage.database import Database
 from dynmodel.storage.migration import Migration, plan_migration
 from dynmodel.storage.state import ModelState, get_version, read_consistently
 
@@ -51,6 +54,11 @@ class Assessment:
     #: None when the document has errors of its own.
     migration: Migration | None
 
+    @property
+    def has_changes(self) -> bool:
+        """A restore may have values to put back even where the documents are equal."""
+        return bool(self.changes or (self.migration and self.migration.moves_data))
+
 
 def read_snapshot(snapshot: Snapshot, state: ModelState) -> Source:
     """The snapshot's document with all its uids. Raises ModelInvalidError if the text is not a document."""
@@ -70,40 +78,56 @@ def require_current(baseline_version_id: UUID | None, state: ModelState) -> None
     )
 
 
-def assess(document: Document, state: ModelState) -> Assessment:
-    """Compares a document, which has all its uids, with the live model and its rows."""
+def assess(document: Document, state: ModelState, restores: int | None = None) -> Assessment:
+    """Compares a document, which has all its uids, with the live model and its rows.
+
+    `restores` is the number of the version whose document it is, if its values are to come back too.
+    """
     changes = diff(state.document, document)
     if errors := validate(document) or [*check_identities(document, state), *check_defaults(document)]:
         return Assessment(document, changes, errors, None)
-    migration = plan_migration(state.catalogue, document, connection.introspection.table_names(include_views=True))
-    findings = list(check_tables(migration)) or list(check_rows(migration, state))
+    database = Database(state.catalogue)
+    migration = plan_migration(state, document, database, restores)
+    if not (findings := list(check_tables(migration, database))):
+        cells = Cells(migration)
+        findings = [*check_removals(migration), *check_values(migration, cells), *check_constraints(migration, cells)]
     return Assessment(document, changes, [*findings, *check_design(document, state)], migration)
 
 
 def review(snapshot: Snapshot) -> Review:
     """Whatever is wrong with the text is a finding. Raises only for an unknown baseline or an oversized text."""
-    return read_consistently(lambda state: _review(snapshot, state))
+
+    def read(state: ModelState) -> Review:
+        try:
+            source = read_snapshot(snapshot, state)
+        except ModelInvalidError as error:
+            return Review(has_changes=True, valid=False, findings=error.findings)
+        return _review(source, snapshot.baseline_version_id, state)
+
+    return read_consistently(read)
 
 
-def _review(snapshot: Snapshot, state: ModelState) -> Review:
+def review_restore(version_id: UUID, *, baseline_version_id: UUID | None) -> Review:
+    """What restoring a version would do. The findings' lines are those of its text."""
+    version = get_version(version_id)
+    source = read_yaml(version.content)
+    return read_consistently(lambda state: _review(source, baseline_version_id, state, version.number))
+
+
+def _review(source: Source, baseline_version_id: UUID | None, state: ModelState, restores: int | None = None) -> Review:
+    baseline, document = state.document_of(baseline_version_id), source.document
     try:
-        source = read_snapshot(snapshot, state)
-    except ModelInvalidError as error:
-        return Review(has_changes=True, valid=False, findings=error.findings)
-    baseline, document = state.document_of(snapshot.baseline_version_id), source.document
-    try:
-        require_current(snapshot.baseline_version_id, state)
+        require_current(baseline_version_id, state)
     except StaleBaselineError as error:
-        changes = diff(baseline, document)
-        findings = [Finding(id=error.code, code=error.code, message=error.message), *validate(document)]
+        stale = Finding(id=error.code, code=error.code, message=error.message)
+        assessment = Assessment(document, diff(baseline, document), [stale, *validate(document)], None)
     else:
-        assessment = assess(document, state)
-        changes, findings = assessment.changes, assessment.findings
-    before = {entity.uid: entity for entity in baseline.entities}
+        assessment = assess(document, state, restores)
+    before, findings = {entity.uid: entity for entity in baseline.entities}, source.locate(assessment.findings)
     return Review(
-        has_changes=bool(changes),
+        has_changes=assessment.has_changes,
         valid=not with_severity(findings, Severity.ERROR),
-        changes=tuple(changes),
+        changes=tuple(assessment.changes),
         previews=tuple(entity for entity in document.entities if entity != before.get(entity.uid)),
-        findings=tuple(sorted(source.locate(findings), key=lambda finding: list(Severity).index(finding.severity))),
+        findings=tuple(sorted(findings, key=lambda finding: list(Severity).index(finding.severity))),
     )

@@ -30,23 +30,44 @@ def check_identities(document: Document, state: ModelState) -> Iterator[Finding]
 
 
 def check_design(document: Document, state: ModelState) -> Iterator[Finding]:
+    """Advice is given when its cause appears, and not again at every later publish."""
     live = {entity.uid: entity for entity in state.document.entities}
+    kept = {entity.uid for entity in document.entities}
+    removed = {_outline(entity): entity for uid, entity in live.items() if uid not in kept and entity.attributes}
     for entity in document.entities:
-        if entity.uid in live:
-            yield from _check_lookalike_renames(live[entity.uid], entity)
-        elif entity.display_attribute is None:
+        before = live.get(entity.uid)
+        if before:
+            yield from _check_lookalike_renames(before, entity)
+        elif old := removed.pop(_outline(entity), None):
+            message = (
+                f"{old.name} is removed and {entity.name} is added with the same attributes. If that is a rename, "
+                f"give {entity.name} `uid: {old.uid}` and it keeps the records."
+            )
+            yield Finding.about([entity], "POSSIBLE_RENAME", message, severity=Severity.ADVICE)
+        if not entity.display_attribute and not entity.extends and (before is None or before.display_attribute):
             message = (
                 f'{entity.name} has no display attribute, so its records will be shown as "{entity.label_in()} 1" '
                 "and so on. Set `display` to name them."
             )
             yield Finding.about([entity], "NO_DISPLAY_ATTRIBUTE", message, severity=Severity.ADVICE)
+        if not entity.permissions.groups() and (before is None or before.permissions.groups()):
+            message = f"No group has access to {entity.name}, so only superusers will. Set `permissions` to share it."
+            yield Finding.about([entity], "NO_GROUP_HAS_ACCESS", message, severity=Severity.ADVICE)
+
+
+def _outline(entity: Entity) -> frozenset[tuple[str, str]]:
+    return frozenset((attribute.name, attribute.type) for attribute in entity.attributes)
 
 
 def _check_lookalike_renames(before: Entity, after: Entity) -> Iterator[Finding]:
     old_uids, new_uids = ({attribute.uid for attribute in entity.attributes} for entity in (before, after))
     removed = {attribute.type: attribute for attribute in before.attributes if attribute.uid not in new_uids}
     for attribute in after.attributes:
-        if attribute.uid not in old_uids and (old := removed.pop(attribute.type, None)):
+        if (
+            attribute.uid not in old_uids
+            and not (attribute.fill or attribute.formula)
+            and (old := removed.pop(attribute.type, None))
+        ):
             message = (
                 f"{after.name}.{old.name} is removed and {attribute.name} is added. If that is a rename, "
                 f"give {attribute.name} `uid: {old.uid}` and it keeps the values."

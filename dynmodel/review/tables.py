@@ -1,38 +1,76 @@
 """Findings on the database itself: whether its tables are as the catalogue says, and can hold what is asked."""
 
+import re
 from collections.abc import Iterator
 
 from django.db import connection
 
 from dynmodel.schema import Document, Finding
+from dynmodel.storage.catalogue import Table
+from dynmodel.storage.database import Database
 from dynmodel.storage.fields import check_storable
-from dynmodel.storage.migration import Migration
+from dynmodel.storage.migration import Migration, TableMigration
 
 #: PostgreSQL allows 1,600.
 MAX_COLUMNS = 1500
 
+#: How the name of every index that a publish makes ends.
+_OUR_INDEX = re.compile(r".*_[0-9a-f]{8}(_key|_uniq)?")
 
-def check_tables(migration: Migration) -> Iterator[Finding]:
-    existing = set(connection.introspection.table_names())
+
+def check_tables(migration: Migration, database: Database) -> Iterator[Finding]:
     for uid, step in migration.tables.items():
-        table = step.before
-        if table is None:
+        if step.before is None:
             continue
-        code, problem = "TABLE_CHANGED_OUTSIDE", ""
-        expected = {"id", *(column.name for column in table.columns())}
-        if table.name not in existing:
-            problem = "is missing from the database. Bring it back from a backup."
-        elif missing := expected - (actual := _column_names(table.name)):
-            problem = f"has lost the columns {', '.join(sorted(missing))}. Add them again."
-        elif (extra := actual - expected) and connection.vendor == "sqlite":
-            problem = f"has columns that a change could drop, since the model lacks them: {', '.join(sorted(extra))}. "
-            problem += "Move them to another table."
-        elif len(step.after.columns()) > MAX_COLUMNS:
+        code, problem = "TABLE_CHANGED_OUTSIDE", _damage(step, step.before, database)
+        if not problem and len(step.after.columns()) > MAX_COLUMNS:
             code = "LIMIT_EXCEEDED"
-            problem = f"would have more than {MAX_COLUMNS:,} columns, retired ones included. Use another entity."
+            problem = f"would have more than {MAX_COLUMNS:,} columns, retired ones included. Purge those first."
         if problem:
-            message = f"The table {table.name} of {step.after.entity} {problem}"
+            message = f"The table {step.before.name} of {step.after.entity} {problem}"
             yield Finding(id=f"{code}:{uid}", code=code, message=message, entity=step.after.entity, uid=uid)
+
+
+def _damage(step: TableMigration, table: Table, database: Database) -> str:
+    if missing := database.missing_tables(table):
+        what = "is" if table.name in missing else f"has its links in {', '.join(missing)}, which is"
+        return f"{what} missing from the database. Bring it back from a backup."
+    if missing := database.missing_columns(table):
+        return f"has lost the columns {', '.join(missing)}. Add them again."
+    if connection.vendor == "sqlite" and step.alters_columns:
+        extra = sorted(database.column_names(table.name) - {"id", *(column.name for column in table.columns())})
+        if foreign := [*extra, *_foreign_objects(table.name)]:
+            return (
+                f"must be rebuilt for this change, which would drop what was added to it from outside: "
+                f"{', '.join(foreign)}. Take that off first, and put it back afterwards."
+            )
+    if connection.vendor == "postgresql":
+        set_aside = [each.before.column.name for each in step.attributes if each.before and each.sets_aside]
+        if set_aside and (views := _views_on(table.name, set_aside)):
+            return (
+                f"is read by the views {', '.join(views)}, which would go on showing the old values. Drop them first."
+            )
+    return ""
+
+
+def _foreign_objects(table: str) -> list[str]:
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT type, name FROM sqlite_master WHERE tbl_name = %s AND type != 'table' AND sql NOT NULL",
+            [table],
+        )
+        return [name for kind, name in cursor.fetchall() if kind == "trigger" or not _OUR_INDEX.fullmatch(name)]
+
+
+def _views_on(table: str, columns: list[str]) -> list[str]:
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT DISTINCT r.ev_class::regclass::text FROM pg_depend d JOIN pg_rewrite r ON r.oid = d.objid "
+            "JOIN pg_attribute a ON a.attrelid = d.refobjid AND a.attnum = d.refobjsubid "
+            "WHERE d.classid = 'pg_rewrite'::regclass AND d.refobjid = %s::regclass AND a.attname = ANY(%s) ORDER BY 1",
+            [connection.ops.quote_name(table), columns],
+        )
+        return [name for (name,) in cursor.fetchall()]
 
 
 def check_defaults(document: Document) -> Iterator[Finding]:
@@ -43,9 +81,3 @@ def check_defaults(document: Document) -> Iterator[Finding]:
         except ValueError as error:
             message = f"The `default` of {entity.name}.{attribute.name} cannot be stored. {error}"
             yield Finding.about([entity, attribute], "INVALID_VALUE", message, "default")
-
-
-def _column_names(table: str) -> set[str]:
-    with connection.cursor() as cursor:
-        cursor.execute(f"SELECT * FROM {connection.ops.quote_name(table)} LIMIT 0")
-        return {column[0] for column in cursor.description}

@@ -21,8 +21,10 @@ TypeName = Literal[
     "datetime",
     "uuid",
     "json",
+    "file",
     "enum",
     "reference",
+    "many",
 ]
 
 DEFAULT_DIGITS = 15
@@ -32,8 +34,8 @@ _EQUALITY = ("exact", "in", "isnull")
 _ORDER = (*_EQUALITY, "gt", "gte", "lt", "lte", "range")
 _TEXT = (*_ORDER, "iexact", "contains", "icontains", "startswith", "istartswith", "endswith", "iendswith")
 
-_PLAIN = frozenset({"default", "unique", "index"})
-_SIZED = _PLAIN | {"length"}
+_PLAIN = frozenset({"default", "default_formula", "fill", "formula", "unique", "index"})
+_SIZED = _PLAIN | {"length", "pattern"}
 _BOUNDED = _PLAIN | {"min", "max"}
 
 
@@ -75,11 +77,18 @@ TYPES: dict[TypeName, AttributeType] = {
     "time": AttributeType(parse=parsing.parse_time, dump=_iso, options=_BOUNDED),
     "datetime": AttributeType(parse=parsing.parse_datetime, dump=_iso_utc, options=_BOUNDED),
     "uuid": AttributeType(parse=parsing.parse_uuid, dump=str, lookups=_EQUALITY),
-    "json": AttributeType(parse=parsing.parse_json, options=frozenset({"default"}), lookups=("isnull",)),
+    "json": AttributeType(parse=parsing.parse_json, options=frozenset({"default", "fill"}), lookups=("isnull",)),
+    "file": AttributeType(parse=parsing.parse_text, options=frozenset(), lookups=("isnull",)),
     "enum": AttributeType(parse=parsing.parse_text, options=_PLAIN | {"enumeration"}, lookups=_EQUALITY),
     "reference": AttributeType(
-        parse=parsing.parse_integer, options=frozenset({"unique", "index", "to", "reverse", "on_delete"})
+        parse=parsing.parse_integer,
+        options=frozenset({"unique", "index", "to", "reverse", "on_delete", "inline", "fill", "default_formula"}),
     ),
+    "many": AttributeType(parse=parsing.parse_integer, options=frozenset({"to", "reverse", "fill"}), lookups=_EQUALITY),
 }
 
+#: Types whose values have no order, and no spelling that a person would type.
+OPAQUE_TYPES = ("json", "file", "many")
+#: What a formula attribute cannot have, since it stores nothing.
+STORED_OPTIONS = ("required", "unique", "index", "default", "default_formula", "fill", "min", "max", "pattern")
 TYPE_OPTIONS = frozenset().union(*(definition.options for definition in TYPES.values()))

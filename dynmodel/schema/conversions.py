@@ -6,7 +6,7 @@ from datetime import datetime, time
 from decimal import ROUND_HALF_UP, Context, Decimal
 from enum import Enum
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 from pydantic import BaseModel, ConfigDict
 
@@ -33,10 +33,11 @@ class Choice(BaseModel):
     code: str
     name: str
     labels: tuple[str, ...] = ()
+    replaces: tuple[str, ...] = ()
 
 
 class Shape(BaseModel):
-    """The values that a column can hold. An enum's values are its codes."""
+    """The values that a column can hold. An enum's are its codes, and those of a `many` are sorted tuples of ids."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -44,8 +45,10 @@ class Shape(BaseModel):
     length: int | None = None
     digits: int = 0
     places: int = 0
-    #: The uid of a reference's entity, or of an enum's enumeration.
+    #: The uid of the entity that it links to, or of an enum's enumeration.
     target: str | None = None
+    #: The type of the ids that it links to.
+    key: TypeName = "integer"
     choices: tuple[Choice, ...] = ()
 
     @cached_property
@@ -54,10 +57,28 @@ class Shape(BaseModel):
 
     @cached_property
     def _codes_by_text(self) -> dict[str, str]:
-        # An exact spelling wins over a loose one, and a name over a label.
+        # An exact spelling wins over a loose one, and a name over a replaced text, and that over a label.
         texts = [(label, choice.code) for choice in self.choices for label in choice.labels]
+        texts += [(text, choice.code) for choice in self.choices for text in choice.replaces]
         texts += [(choice.name, choice.code) for choice in self.choices]
         return {loose_key(text): code for text, code in texts} | dict(texts)
+
+    @cached_property
+    def _heirs(self) -> dict[str, str]:
+        return {loose_key(text): choice.code for choice in self.choices for text in choice.replaces}
+
+    @property
+    def is_link(self) -> bool:
+        return self.type in ("reference", "many")
+
+    @property
+    def family(self) -> tuple[str, str | None]:
+        """Equal for shapes that differ only in how much they hold."""
+        return "text" if TYPES[self.type].is_text else self.type, self.target
+
+    def heir_of(self, name: str) -> str | None:
+        """The code of the value that `replaces` this one."""
+        return self._heirs.get(loose_key(name))
 
     def code_for(self, text: str) -> str | None:
         return self._codes_by_text.get(text.strip()) or self._codes_by_text.get(loose_key(text))
@@ -78,28 +99,84 @@ class Shape(BaseModel):
         """A stored value as JSON."""
         if self.type == "enum":
             return self.names_by_code.get(value, value)
-        return None if value is None else TYPES[self.type].dump(value)
+        if value is None:
+            return None
+        if self.type == "many":
+            return list(map(TYPES[self.key].dump, value))
+        if self.type == "file":
+            return value.rpartition("/")[2]
+        return TYPES[self.key if self.is_link else self.type].dump(value)
 
 
-def convert(value: Any, source: Shape, target: Shape) -> tuple[Any, Fidelity]:
+class Directory(Protocol):
+    """The records that a shape links to, by their display texts."""
+
+    def name_of(self, shape: Shape, key: Any) -> str | None: ...
+
+    def key_of(self, shape: Shape, name: str) -> Any:
+        """None unless exactly one record has that name."""
+
+
+_TEXT = Shape(type="text")
+
+
+def convert(value: Any, source: Shape, target: Shape, directory: Directory | None = None) -> tuple[Any, Fidelity]:
     """`value` as `target` would store it. What does not convert is None and LOST; blank text is just None."""
     if value is None or (isinstance(value, str) and not value.strip()):
         return None, Fidelity.EXACT
     try:
-        converted, exact = _convert(value, source, target)
+        if source.is_link or target.is_link:
+            converted, exact = _convert_link(value, source, target, directory)
+        else:
+            converted, exact = _convert(value, source, target)
     except ValueError:
         return None, Fidelity.LOST
     return converted, Fidelity.EXACT if exact else Fidelity.ALTERED
 
 
+def _convert_link(value: Any, source: Shape, target: Shape, directory: Directory | None) -> tuple[Any, bool]:
+    """A whole number is an id, and anything else a display text. Whether an id exists is left to the caller."""
+    items = list(value) if source.type == "many" else [value]
+    if target.is_link and (source.target == target.target or source.type == target.key == "integer"):
+        keys = items
+    elif source.is_link and target.type == source.key == "integer":
+        return items[0], len(items) == 1
+    elif directory is None:
+        raise ValueError
+    elif not target.is_link:
+        names = [directory.name_of(source, key) for key in items]
+        converted, exact = _convert(", ".join(_found(names)), _TEXT, target)
+        return converted, exact and None not in names
+    elif source.is_link:
+        keys = [name and directory.key_of(target, name) for name in (directory.name_of(source, key) for key in items)]
+    else:
+        text = _convert(value, source, _TEXT)[0]
+        keys = [directory.key_of(target, text)]
+        if keys == [None] and target.type == "many":
+            keys = [directory.key_of(target, part) for part in re.split("[,;\n]", text) if part.strip()]
+    found = sorted(set(_found(keys)))
+    if target.type == "many":
+        return tuple(found), None not in keys
+    return found[0], len(keys) == 1
+
+
+def _found(items: list[Any]) -> list[Any]:
+    if found := [item for item in items if item is not None]:
+        return found
+    raise ValueError
+
+
 def _convert(value: Any, source: Shape, target: Shape) -> tuple[Any, bool]:
-    if source.target is not None and source.target == target.target:
-        if target.type == "enum" and value not in target.names_by_code:
+    if target.type == "file":
+        # A text must never come to stand for a path on the disk.
+        if source.type != "file":
             raise ValueError
         return value, True
-    if "reference" in (source.type, target.type):
-        raise ValueError
     plain = source.dump(value)
+    if source.type == "file":
+        return _convert(plain, _TEXT, target)[0], False
+    if source.type == "enum" and source.target == target.target:
+        return _found([value if value in target.names_by_code else target.heir_of(plain)])[0], True
     if target.type == "json":
         return plain, True
     if target.type in _NUMBERS:

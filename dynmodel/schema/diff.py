@@ -7,6 +7,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from dynmodel.schema.document import Attribute, Document, Element, Entity, Enumeration, EnumValue
+from dynmodel.schema.renames import as_renamed, by_uid, old_names
+from dynmodel.schema.scope import Scope
 
 Kind = Literal["added", "removed", "renamed", "changed", "reordered"]
 ElementKind = Literal["entity", "attribute", "enumeration", "value"]
@@ -38,9 +40,11 @@ def diff(before: Document, after: Document) -> list[Change]:
 
 def summarise(attribute: Attribute) -> str:
     """An attribute's type and main options, such as "email, required, unique"."""
-    words = [f"reference to {attribute.to}" if attribute.to else attribute.enumeration or attribute.type]
-    words += [flag for flag in ("required", "unique", "index") if getattr(attribute, flag)]
-    words += [f"{key} {value}" for key in ("default", "min", "max") if (value := getattr(attribute, key)) is not None]
+    link = f"many {attribute.to}" if attribute.type == "many" else f"reference to {attribute.to}"
+    words = [link if attribute.to else attribute.enumeration or attribute.type]
+    words += [flag for flag in ("required", "unique", "index", "inline") if getattr(attribute, flag)]
+    keys = ("default", "default_formula", "formula", "fill", "min", "max", "pattern")
+    words += [f"{key} {value}" for key in keys if (value := getattr(attribute, key)) is not None]
     if attribute.on_delete != "protect":
         words.append(f"on delete {attribute.on_delete}")
     return ", ".join(words)
@@ -48,7 +52,7 @@ def summarise(attribute: Attribute) -> str:
 
 def show(value: Any) -> str:
     """An option's value in a sentence."""
-    if value is None or value == {}:
+    if value is None or value in ({}, []):
         return "none"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
@@ -57,8 +61,9 @@ def contents(element: Element) -> str:
     """What an element holds, as it follows the element's name in a sentence."""
     if isinstance(element, Attribute):
         return f" ({summarise(element)})"
-    if isinstance(element, Entity) and element.attributes:
-        return " with " + ", ".join(each.name + contents(each) for each in element.attributes)
+    if isinstance(element, Entity):
+        listed = ", ".join(each.name + contents(each) for each in element.attributes)
+        return (f" for {element.extends}" if element.extends else "") + (f" with {listed}" if listed else "")
     if isinstance(element, Enumeration):
         return " with " + ", ".join(value.name for value in element.values)
     return ""
@@ -70,7 +75,13 @@ class _Differ:
 
     def changes(self) -> Iterator[Change]:
         yield from self._compare([], self.before.enumerations, self.after.enumerations)
-        yield from self._compare([], self.before.entities, self.after.entities)
+        entities = self.before.entities
+        if aliases := old_names(self.before, self.after):
+            # A rename is told once, and not again at each place that follows it.
+            scope = Scope(self.after, aliases)
+            renamed = {old.uid: as_renamed(old, new, scope) for old, new in by_uid(entities, self.after.entities)}
+            entities = tuple(renamed.get(entity.uid, entity) for entity in entities)
+        yield from self._compare([], entities, self.after.entities)
 
     def _compare(self, parent: list[Element], before: Sequence[Element], after: Sequence[Element]) -> Iterator[Change]:
         old, new = {each.uid: each for each in before}, {each.uid: each for each in after}
@@ -93,35 +104,30 @@ class _Differ:
         if before.name != after.name:
             yield _change("renamed", subject, f"Rename {_title([*subject[:-1], before])} to {after.name}")
         children = _CHILDREN.get(type(after), "")
-        old, new = (each.model_dump(mode="json", exclude={"name", children}) for each in (before, after))
+        old, new = (_keys(each, without={"name", children}) for each in (before, after))
         details = [
-            f"{key} from {show(_brief(old[key]))} to {show(_brief(new[key]))}"
-            for key in new
-            if old[key] != new[key]
-            and not self._follows_rename(key, before, after)
+            f"{key} from {show(old.get(key))} to {show(new.get(key))}"
+            for key in {**new, **old}
+            if old.get(key) != new.get(key)
             # A new type may only spell the same default or bound in its own way.
-            and not (old.get("type") != new.get("type") and show(old[key]) == show(new[key]))
+            and not (old.get("type") != new.get("type") and show(old.get(key)) == show(new.get(key)))
         ]
+        if not details and [key for key in old if key in new] != [key for key in new if key in old]:
+            details = ["the order of its rules"]
         if details:
             yield _change("changed", subject, f"Change {_title(subject)}: {'; '.join(details)}")
         if children:
             yield from self._compare(subject, getattr(before, children), getattr(after, children))
 
-    def _follows_rename(self, key: str, before: Element, after: Element) -> bool:
-        """Whether `key` still means the same element, whose rename is told elsewhere."""
-        uids = []
-        for document, element in ((self.before, before), (self.after, after)):
-            scopes: dict[str, Sequence[Element]] = {
-                "to": document.entities,
-                "enumeration": document.enumerations,
-                "display": getattr(element, "attributes", ()),
-            }
-            uids.append(next((each.uid for each in scopes.get(key, ()) if each.name == getattr(element, key)), None))
-        return uids[0] is not None and uids[0] == uids[1]
 
-
-def _brief(value: Any) -> Any:
-    return {key: item for key, item in value.items() if item != []} if isinstance(value, dict) else value
+def _keys(element: Element, without: set[str]) -> dict[str, Any]:
+    """The element's keys as JSON, with each rule under a key of its own."""
+    plain, brief = (element.model_dump(mode="json", exclude=without, exclude_defaults=each) for each in (False, True))
+    keys = {key: brief.get(key, None if isinstance(value, dict | list) else value) for key, value in plain.items()}
+    if isinstance(element, Entity):
+        keys |= {f"rule {rule.name}": rule.model_dump(exclude={"name"}, exclude_none=True) for rule in element.rules}
+        del keys["rules"]
+    return keys
 
 
 def _title(subject: Sequence[Element]) -> str:

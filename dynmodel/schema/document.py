@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 import inflection
@@ -17,7 +18,7 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 
 from dynmodel.schema.attribute_types import DEFAULT_DIGITS, DEFAULT_PLACES, TYPES, AttributeType, TypeName
-from dynmodel.schema.names import humanise
+from dynmodel.schema.names import humanise, snake_case
 from dynmodel.schema.parsing import parse_json, parse_text, storable
 
 
@@ -85,6 +86,9 @@ def named(elements: Iterable[E], name: str | None) -> E | None:
 
 
 class EnumValue(Element):
+    #: Names of removed values, and texts, that become this value when an attribute is converted.
+    replaces: tuple[Text, ...] = ()
+
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, data: Any) -> Any:
@@ -95,22 +99,35 @@ class Enumeration(Element):
     values: tuple[EnumValue, ...] = ()
 
 
+class AttributePermissions(Part):
+    """Narrows what the entity's permissions allow. A list that is left out narrows nothing."""
+
+    view: tuple[Text, ...] | None = None
+    change: tuple[Text, ...] | None = None
+
+
 class Attribute(Element):
     type: TypeName
     description: Text | None = None
     to: Text | None = None
     reverse: Text | None = None
     on_delete: OnDelete = "protect"
+    inline: bool = False
     enumeration: Text | None = None
     length: Annotated[int, Field(ge=1, le=10_000_000)] | None = None
     digits: Annotated[int, Field(ge=1, le=38)] | None = None
     places: Annotated[int, Field(ge=0, le=38)] | None = None
     min: Value = None
     max: Value = None
+    pattern: Text | None = None
     required: bool = False
     unique: bool = False
     index: bool = False
     default: Value = None
+    default_formula: Text | None = None
+    formula: Text | None = None
+    fill: Text | None = None
+    permissions: AttributePermissions = AttributePermissions()
 
     @model_validator(mode="before")
     @classmethod
@@ -120,9 +137,10 @@ class Attribute(Element):
             return data
         data = dict(data)
         definition = next((found for name, found in TYPES.items() if name == data.get("type")), None)
-        for key in ("default", "min", "max"):
+        for key in ("default", "min", "max", "pattern", "default_formula", "formula", "fill"):
             if data.get(key) == "":
                 data[key] = None
+        for key in ("default", "min", "max"):
             if definition and data.get(key) is not None:
                 with suppress(ValueError):
                     data[key] = definition.dump(definition.parse(data[key]))
@@ -155,12 +173,85 @@ class Permissions(Part):
         return {*self.view, *self.add, *self.change, *self.delete}
 
 
+class Unique(Part):
+    attributes: tuple[Text, ...]
+    where: Text | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_list(cls, data: Any) -> Any:
+        return {"attributes": data} if isinstance(data, list) else data
+
+
+class Rule(Part):
+    name: Text
+    check: Text
+    message: Label | None = None
+
+    def message_in(self, language: str = "en") -> str:
+        return translated(self.message, language) if self.message else f"This breaks the rule {self.name}."
+
+
+class ListView(Part):
+    columns: tuple[Text, ...] | None = None
+    filters: tuple[Text, ...] | None = None
+    search: tuple[Text, ...] | None = None
+    #: A `-` before a name sorts downwards.
+    ordering: tuple[Text, ...] | None = None
+
+
+class Section(Part):
+    label: Label | None = None
+    attributes: tuple[Text, ...]
+
+
+class FormView(Part):
+    sections: tuple[Section, ...] = ()
+    read_only: tuple[Text, ...] = ()
+
+
+class Views(Part):
+    list: ListView = ListView()
+    form: FormView = FormView()
+    read_only: bool = False
+
+
+class Menu(Part):
+    section: Label | None = None
+    hidden: bool = False
+
+
+@lru_cache(maxsize=1024)
+def _host_link(entity_uid: str, host: str) -> Attribute:
+    name = snake_case(host.rpartition(".")[2]) or "host"
+    uid = f"{entity_uid}@{host}"
+    return Attribute(name=name, uid=uid, type="reference", to=host, on_delete="cascade", required=True, unique=True)
+
+
 class Entity(Element):
     plural: Label | None = None
     description: Text | None = None
+    extends: Text | None = None
     display: Text | None = None
     attributes: tuple[Attribute, ...] = ()
+    unique: tuple[Unique, ...] = ()
+    rules: tuple[Rule, ...] = ()
     permissions: Permissions = Permissions()
+    views: Views = Views()
+    menu: Menu = Menu()
+
+    @property
+    def host_link(self) -> Attribute | None:
+        """The reference that `extends` implies: `user` for `auth.User`."""
+        return _host_link(self.uid, self.extends) if self.extends else None
+
+    @property
+    def all_attributes(self) -> tuple[Attribute, ...]:
+        return (link, *self.attributes) if (link := self.host_link) else self.attributes
+
+    def groups(self) -> set[str]:
+        lists = (names for each in self.attributes for names in (each.permissions.view, each.permissions.change))
+        return self.permissions.groups().union(*filter(None, lists))
 
     def plural_in(self, language: str = "en") -> str:
         if self.plural:
@@ -184,7 +275,7 @@ class Document(Part):
     entities: tuple[Entity, ...] = ()
 
     def attributes(self) -> Iterator[tuple[Entity, Attribute]]:
-        return ((entity, attribute) for entity in self.entities for attribute in entity.attributes)
+        return ((entity, attribute) for entity in self.entities for attribute in entity.all_attributes)
 
     def elements(self) -> Iterator[tuple[Path, Element]]:
         for position, enumeration in enumerate(self.enumerations):

@@ -9,6 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler
 from dynmodel.errors import DynmodelError
 from dynmodel.schema.document import Attribute, Element, Entity, Path
 
+MAX_FINDINGS = 100
+
 
 class Severity(StrEnum):
     #: Blocks a publish.
@@ -32,21 +34,23 @@ class Finding(BaseModel):
     line: int | None = None
     rows: int | None = None
     samples: tuple[dict[str, Any], ...] | None = None
+    #: The commonest texts that match no enum value or record, each with its `rows`. Record values, like `samples`.
+    unmatched: tuple[dict[str, Any], ...] | None = None
     #: The uid of the element meant, and the key within it. With the text at hand, they give `line`.
     uid: str | None = Field(default=None, exclude=True)
     key: Path = Field(default=(), exclude=True)
 
     @classmethod
-    def about(cls, subject: Sequence[Element], code: str, message: str, key: str = "", **details: Any) -> "Finding":
+    def about(cls, subject: Sequence[Element], code: str, message: str, *key: str | int, **details: Any) -> "Finding":
         """A finding on the last element of `subject`, which lists it after its parent."""
         return cls(
-            id=":".join(filter(None, (code, subject[-1].uid or subject[-1].name, key))),
+            id=":".join(map(str, (code, subject[-1].uid or subject[-1].name, *key))),
             code=code,
             message=message,
             entity=next((element.name for element in subject if isinstance(element, Entity)), None),
             attribute=next((element.name for element in subject if isinstance(element, Attribute)), None),
             uid=subject[-1].uid,
-            key=(key,) if key else (),
+            key=key,
             **details,
         )
 

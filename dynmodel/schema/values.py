@@ -3,14 +3,34 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
+import re2
+
+from dynmodel.schema.attribute_types import TYPES
 from dynmodel.schema.document import Attribute, Document, EnumValue, named
+from dynmodel.schema.hosts import key_type
 from dynmodel.schema.names import counted, quote, suggest
 
 #: PostgreSQL cannot put much more than this in an index.
 MAX_INDEXED_BYTES = 2000
+MAX_PATTERN_LENGTH = 1000
+MAX_LINKS = 10_000
+
+
+@lru_cache(maxsize=512)
+def compile_pattern(pattern: str) -> Any:
+    """RE2 matches in linear time, whatever the pattern and the text. Raises ValueError."""
+    if len(pattern) > MAX_PATTERN_LENGTH:
+        raise ValueError(f"A pattern may have {MAX_PATTERN_LENGTH:,} characters at most.")
+    options = re2.Options()
+    options.log_errors, options.never_capture, options.max_mem = False, True, 2**20
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace")[:100]
+        raise ValueError(f"RE2 says: {cause}. It has no look-around and no back-references.") from None
 
 
 def significant_digits(number: Decimal) -> str:
@@ -41,17 +61,27 @@ class ValueRules:
         """A JSON value or a text as this attribute's type. Null and blank text are None. Raises ValueError."""
         if raw is None or (isinstance(raw, str) and not raw.strip()):
             return None
-        value = self.attribute.definition.parse(raw)
+        if self.attribute.type == "many":
+            if not isinstance(raw, list) or len(raw) > MAX_LINKS:
+                raise ValueError(f"Expected a list of up to {MAX_LINKS:,} ids.")
+            return sorted(set(map(self.parse_key, raw))) or None
+        value = self.parse_key(raw) if self.attribute.to else self.attribute.definition.parse(raw)
         if self.attribute.type == "enum" and not named(self.choices, value):
             names = [choice.name for choice in self.choices]
             raise ValueError(f"{quote(value)} is not a value of {self.attribute.enumeration}.{suggest(value, names)}")
         return value
+
+    def parse_key(self, raw: Any) -> Any:
+        """The id of a record that this attribute may link to."""
+        return TYPES[key_type(str(self.attribute.to))].parse(raw)
 
     def check(self, value: Any) -> None:
         """Raises ValueError if a parsed, non-empty value is outside the attribute's limits."""
         attribute = self.attribute
         if attribute.definition.is_text:
             self._check_length(value)
+        if attribute.pattern is not None and not compile_pattern(attribute.pattern).fullmatch(value):
+            raise ValueError(f"Must match the pattern {attribute.pattern}")
         if attribute.type == "decimal":
             self._check_precision(value)
         if self.minimum is not None and value < self.minimum:

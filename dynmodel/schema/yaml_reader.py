@@ -10,25 +10,18 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from dynmodel.schema.attribute_types import TypeName
-from dynmodel.schema.document import Attribute, Document, Entity, Enumeration, EnumValue, Part, Path, Permissions
-from dynmodel.schema.findings import Finding, ModelInvalidError
+from dynmodel.schema.document import Document, Part, Path
+from dynmodel.schema.findings import MAX_FINDINGS, Finding, ModelInvalidError
 from dynmodel.schema.names import quote, suggest
+from dynmodel.schema.renames import follow_hand_renames
 from dynmodel.schema.uids import assign_uids
 from dynmodel.schema.yaml_tree import Tree, Unquoted, parse_tree
 
-MAX_FINDINGS = 100
 JSON_LITERAL = re.compile(r"null|true|false|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 #: Keys whose value is a name, where `null` is a name like any other.
 _NAME_KEYS = ("name", "uid", "to", "enumeration", "display", "reverse")
-_PARTS: dict[str, type[Part]] = {
-    "entities": Entity,
-    "attributes": Attribute,
-    "enumerations": Enumeration,
-    "values": EnumValue,
-    "permissions": Permissions,
-}
 _EXPECTED = {
     "tuple_type": "Expected a list, with a dash before each item or in [brackets].",
     "model_type": "Expected keys with values, such as `name: …`.",
@@ -48,7 +41,8 @@ class Source:
     tree: Tree
 
     def with_uids(self, baseline: Document, used: Iterable[str] = ()) -> "Source":
-        return replace(self, document=assign_uids(self.document, baseline, used))
+        """Also brings up to date whatever still uses the baseline's name for a renamed element."""
+        return replace(self, document=follow_hand_renames(baseline, assign_uids(self.document, baseline, used)))
 
     def locate(self, findings: Iterable[Finding]) -> list[Finding]:
         """The findings, each with its line if the text has the element that it is about."""
@@ -101,7 +95,7 @@ def _finding(problem: ErrorDetails, tree: Tree) -> Finding:
     names = _names_along(path, tree.root)
     place = ".".join(names.values()) or "the document"
     if problem["type"] == "extra_forbidden":
-        part = next((_PARTS[step] for step in reversed(path[:-1]) if isinstance(step, str)), Document)
+        part = _part_at(path[:-1])
         code, message = "UNKNOWN_KEY", f"Unknown key {quote(key)} in {place}.{suggest(key, part.model_fields)}"
     elif problem["type"] == "missing":
         types = suggest("", get_args(TypeName)) if key == "type" else ""
@@ -125,6 +119,15 @@ def _finding(problem: ErrorDetails, tree: Tree) -> Finding:
         attribute=names.get("attributes"),
         line=tree.line_of(path),
     )
+
+
+def _part_at(path: Path) -> type[Part]:
+    part: Any = Document
+    for step in path:
+        if isinstance(step, str):
+            annotation = part.model_fields[step].annotation
+            part = next(iter(get_args(annotation)), annotation)
+    return part  # type: ignore[no-any-return]
 
 
 def _names_along(path: Path, node: Any) -> dict[str | int, str]:

@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict
 from dynmodel.schema.conversions import Shape
 
 TABLE_PREFIX = "dyn_"
+#: The columns of a link table.
+SOURCE, TARGET = "source_id", "target_id"
 
 
 class Entry(BaseModel):
@@ -14,39 +16,92 @@ class Entry(BaseModel):
 
 
 class Column(Entry):
+    #: For a `many`, the name of its link table.
     name: str
     shape: Shape
     required: bool = False
     unique: bool = False
     index: bool = False
     foreign_key: bool = False
-    #: The `min` and `max` that the rows are known to respect.
-    bounds: tuple[Any, Any] = (None, None)
-    #: The default that stood in for values that did not convert into this column.
-    stand_in: Any = None
+    #: The `min`, `max` and `pattern` that the rows are known to respect.
+    bounds: tuple[Any, Any, str | None] = (None, None, None)
+
+    @property
+    def is_table(self) -> bool:
+        return self.shape.type == "many"
+
+    @property
+    def definition(self) -> tuple[Any, ...]:
+        """All that the database knows of it."""
+        shape = self.shape
+        return (
+            self.name,
+            shape.family[0],
+            shape.digits,
+            shape.places,
+            self.required,
+            self.unique,
+            self.index,
+            self.foreign_key,
+        )
 
     def loosened(self) -> "Column":
         """With no constraint, so that it blocks no insert and no delete."""
-        return Column(name=self.name, shape=self.shape, stand_in=self.stand_in)
+        return Column(name=self.name, shape=self.shape)
+
+    def named(self, name: str) -> "Column":
+        return self.model_copy(update={"name": name})
+
+
+class Original(Entry):
+    """The values that an attribute had until a publish rewrote them. Nothing writes to it."""
+
+    column: Column
+    #: The column that says what that publish put in their place. See `storage.marks`.
+    marks: str
+    #: The number of the version that set them aside.
+    until: int
+
+    @property
+    def marks_column(self) -> Column:
+        return Column(name=self.marks, shape=Shape(type="text"))
 
 
 class StoredAttribute(Entry):
     #: The name that it last had.
     attribute: str
     column: Column
-    #: The columns that it had before each conversion, oldest first. Nothing writes to them.
-    originals: tuple[Column, ...] = ()
+    #: Oldest first. An index into `generations` stays valid until a purge drops all of these.
+    originals: tuple[Original, ...] = ()
+    #: The number of the version whose restore made `column`.
+    restored_from: int | None = None
+    #: Also while the attribute is a formula.
     retired: bool = False
+    #: The highest id when it retired. It never had a value in a later record.
+    last_id: int = 0
+
+    @property
+    def generations(self) -> list[Column]:
+        return [*(original.column for original in self.originals), self.column]
+
+    def storage(self) -> list[Column]:
+        """All its columns and link tables."""
+        return [*self.generations, *(original.marks_column for original in self.originals)]
 
 
 class Table(Entry):
     name: str
     entity: str
     attributes: dict[str, StoredAttribute] = {}
+    #: The names of the indexes behind the entity's `unique`.
+    uniques: tuple[str, ...] = ()
     retired: bool = False
 
     def columns(self) -> list[Column]:
-        return [column for stored in self.attributes.values() for column in (stored.column, *stored.originals)]
+        return [column for stored in self.attributes.values() for column in stored.storage() if not column.is_table]
+
+    def link_tables(self) -> list[Column]:
+        return [column for stored in self.attributes.values() for column in stored.generations if column.is_table]
 
 
 class Catalogue(Entry):
@@ -54,9 +109,23 @@ class Catalogue(Entry):
     tables: dict[str, Table] = {}
     #: For each enumeration there has ever been, the stored code of each value that it has ever had.
     codes: dict[str, dict[str, str]] = {}
+    #: The uid of every attribute that has ever been a formula.
+    formulas: tuple[str, ...] = ()
+    #: By uid: versions below this number had data there that a purge has dropped.
+    purged: dict[str, int] = {}
 
     def uids(self) -> set[str]:
         """Every uid that was ever published."""
         attributes = (uid for table in self.tables.values() for uid in table.attributes)
         values = (uid for codes in self.codes.values() for uid in codes)
-        return {*self.tables, *attributes, *self.codes, *values}
+        return {*self.tables, *attributes, *self.codes, *values, *self.formulas, *self.purged}
+
+    def table_names(self) -> list[str]:
+        return [
+            name
+            for table in self.tables.values()
+            for name in (table.name, *(each.name for each in table.link_tables()))
+        ]
+
+    def as_json(self) -> dict[str, Any]:
+        return {"format": self.format, **self.model_dump(mode="json", exclude_defaults=True)}

@@ -1,90 +1,241 @@
 """What each row's value becomes under a migration. Review reports these cells, and a publish writes the same ones."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
+from enum import Enum, auto
 from typing import Any
+
+from django.db import connection
 
 from dynmodel.schema.attribute_types import TYPES
 from dynmodel.schema.conversions import Fidelity, Shape, convert
-from dynmodel.storage.catalogue import Catalogue, Column
+from dynmodel.schema.document import Entity
+from dynmodel.schema.formulas.syntax import FormulaError
+from dynmodel.storage.catalogue import SOURCE, TARGET, Column
+from dynmodel.storage.directory import RecordDirectory
 from dynmodel.storage.fields import check_storable
-from dynmodel.storage.migration import AttributeMigration
-from dynmodel.storage.physical import field_name, physical_model
+from dynmodel.storage.fills import Fill, Fills
+from dynmodel.storage.marks import last_written, lineage, make_mark
+from dynmodel.storage.migration import AttributeMigration, Migration, fill_text
+from dynmodel.storage.physical import field_name, link_rows, linked_records, stored_rows
 
-BATCH_SIZE = 500
+BATCH_SIZE = 1000
+
+
+class Outcome(Enum):
+    SAME = auto()
+    ALTERED = auto()
+    LOST = auto()
+    #: Its enum value is removed.
+    REMOVED = auto()
+    #: It links to a deleted record.
+    UNLINKED = auto()
+    MERGED = auto()
+    #: It goes back to an original.
+    RETURNED = auto()
+    FILLED = auto()
+    #: The result of the fill does not fit.
+    FILL_LOST = auto()
 
 
 @dataclass(slots=True)
 class Cell:
     id: int
-    before: Any
-    after: Any
-    fidelity: Fidelity = Fidelity.EXACT
+    #: What the new value is made from.
+    source: Any
+    source_shape: Shape
+    value: Any
+    outcome: Outcome = Outcome.SAME
+    #: The generation of `source`. None if it is computed.
+    origin: int | None = None
+    #: False if no earlier generation ever had a value for this record.
+    has_past: bool = True
 
 
-def stored_default(change: AttributeMigration) -> Any:
-    return _stored(change.rules.attribute.default, change.after.column.shape)
+class Cells:
+    """All reading is from the tables as the live catalogue describes them."""
 
+    def __init__(self, migration: Migration) -> None:
+        self._migration = migration
+        self._directory = RecordDirectory(migration)
+        self._fills = Fills(migration)
 
-def read_cells(
-    table: str, sources: Sequence[Column], change: AttributeMigration, catalogue: Catalogue
-) -> Iterator[list[Cell]]:
-    """The table's rows in batches. `sources` are the attribute's columns so far, oldest first."""
-    rows = physical_model(table, sources, catalogue).objects.order_by("id")
-    rows = rows.values_list("id", *map(field_name, sources))
-    target, converts = change.after.column.shape, change.converts
-    default = stored_default(change) if change.fills else None
-    batch = list(rows[:BATCH_SIZE])
-    while batch:
-        cells = []
-        for key, *values in batch:
-            before = values[-1] if values else None
-            cell = Cell(key, before, *_convert(values, sources, target)) if converts else Cell(key, before, before)
-            if cell.after is None:
-                cell.after = default
-            cells.append(cell)
-        if converts and target.type == "reference":
-            _drop_dangling_links(cells, catalogue.tables[str(target.target)].name, catalogue)
-        yield cells
-        batch = list(rows.filter(id__gt=batch[-1][0])[:BATCH_SIZE])
+    def fill_problem(self, entity: Entity, change: AttributeMigration) -> FormulaError | None:
+        """Why the attribute's fill is due and cannot run."""
+        try:
+            self._fill(entity, change)
+        except FormulaError as error:
+            return error
+        return None
 
+    def read(self, entity: Entity, change: AttributeMigration) -> Iterator[list[Cell]]:
+        """In batches, by id."""
+        attribute, target = change.rules.attribute, change.after.column.shape
+        fill = None if self.fill_problem(entity, change) else self._fill(entity, change)
+        formula = None if change.computed_after is None else self._fills.of_dropped_formula(entity, attribute)
+        default = _stored(attribute.default, target) if change.takes_default else None
+        for rows in self._rows(entity, change):
+            cells = [self._carry_over(change, *row) for row in rows]
+            if formula:
+                self._compute(formula, [cell for cell in cells if cell.id > (change.computed_after or 0)], change)
+            if target.is_link and change.fresh:
+                self._drop_dangling_links(cells, target)
+            if fill:
+                self._apply_fill(fill, [each for each in cells if each.id > (change.fills_after or 0)], target)
+            for cell in cells:
+                if cell.value is None and default is not None:
+                    cell.value = default
+                    cell.origin = None if cell.source is None else cell.origin
+            yield cells
 
-def _convert(values: Sequence[Any], sources: Sequence[Column], target: Shape) -> tuple[Any, Fidelity]:
-    """Changing a type back gives a row its exact original, unless the row has been written since."""
-    start = position = len(sources) - 1
-    while position and _came_from(values[position], sources[position], values[position - 1], sources[position - 1]):
-        position -= 1
-        if target.holds(sources[position].shape):
-            start = position
-    return _convert_one(values[start], sources[start].shape, target)
+    def write(self, entity: Entity, change: AttributeMigration, table: str, into: Column, marks: str = "") -> None:
+        """Puts the values into an empty column of `table`, or into an empty link table."""
+        quote = connection.ops.quote_name
+        rows = link_rows(into) if into.is_table else stored_rows(table, [into])
+        field = rows.model._meta.get_field(field_name(TARGET if into.is_table else into))
+        for cells in self.read(entity, change):
+            columns: dict[str, list[Any]] = {}
+            if marks:
+                columns[marks] = [make_mark(cell.value, cell.origin) if cell.has_past else None for cell in cells]
+            if not into.is_table:
+                columns[into.name] = [field.get_db_prep_save(cell.value, connection) for cell in cells]
+            with connection.cursor() as cursor:
+                if into.is_table:
+                    pairs = [
+                        (cell.id, field.get_db_prep_save(key, connection)) for cell in cells for key in cell.value or ()
+                    ]
+                    cursor.executemany(f"INSERT INTO {quote(into.name)} ({SOURCE}, {TARGET}) VALUES (%s, %s)", pairs)
+                if columns:
+                    assignments = ", ".join(f"{quote(name)} = %s" for name in columns)
+                    updates = list(zip(*columns.values(), (cell.id for cell in cells), strict=True))
+                    cursor.executemany(f"UPDATE {quote(table)} SET {assignments} WHERE id = %s", updates)
 
+    def _fill(self, entity: Entity, change: AttributeMigration) -> Fill | None:
+        attribute = change.rules.attribute
+        text = fill_text(attribute) if change.fresh and change.fills_after is not None else None
+        return self._fills.of_text(entity, attribute, text) if text else None
 
-def _came_from(value: Any, column: Column, original: Any, original_column: Column) -> bool:
-    converted, _ = _convert_one(original, original_column.shape, column.shape)
-    if converted is None and original is not None and value == _stored(column.stand_in, column.shape):
-        return True
-    return bool(converted == value)
+    def _rows(self, entity: Entity, change: AttributeMigration) -> Iterator[list[tuple[int, list[Any], list[Any]]]]:
+        """Each record's id, its value in every generation, and the marks between those."""
+        stored = change.before
+        generations = stored.generations if stored else []
+        marks = [each.marks_column for each in stored.originals] if stored else []
+        columns = [each for each in (*generations, *marks) if not each.is_table]
+        rows = stored_rows(self._migration.state.catalogue.tables[entity.uid].name, columns).order_by("id")
+        rows = rows.values("id", *map(field_name, columns))
+        links = {field_name(each): link_rows(each) for each in generations if each.is_table}
+        value_names, mark_names = ([field_name(each) for each in group] for group in (generations, marks))
+        batch = list(rows[:BATCH_SIZE])
+        while batch:
+            for name, pairs in links.items():
+                targets = defaultdict(list)
+                within = {f"{field_name(SOURCE)}__range": (batch[0]["id"], batch[-1]["id"])}
+                for source, target in pairs.filter(**within).values_list(field_name(SOURCE), field_name(TARGET)):
+                    targets[source].append(target)
+                for row in batch:
+                    row[name] = tuple(sorted(targets[row["id"]])) or None
+            yield [
+                (row["id"], [row[name] for name in value_names], [row[name] for name in mark_names]) for row in batch
+            ]
+            batch = list(rows.filter(id__gt=batch[-1]["id"])[:BATCH_SIZE])
 
+    def _carry_over(self, change: AttributeMigration, key: int, values: list[Any], marks: list[str | None]) -> Cell:
+        target = change.after.column.shape
+        if change.before is None:
+            return Cell(key, None, target, None)
+        shapes = [each.shape for each in change.before.generations]
+        latest = len(values) - 1
+        if not change.fresh:
+            return Cell(key, values[latest], target, values[latest])
+        if change.generation is not None:
+            start = last_written(values, marks, change.generation)
+        else:
+            # Changing a type back gives a row its exact original, unless it has been written since.
+            fitting = (at for at in lineage(values, marks)[:0:-1] if self._fits(values[at], shapes[at], target))
+            start = next(fitting, latest)
+        cell = Cell(
+            key, values[start], shapes[start], *self._convert(values[start], shapes[start], target), origin=start
+        )
+        if (
+            start != latest
+            and cell.outcome is Outcome.SAME
+            and cell.value != self._convert(values[latest], shapes[latest], target)[0]
+        ):
+            cell.source, cell.source_shape, cell.outcome = values[latest], shapes[latest], Outcome.RETURNED
+        return cell
 
-def _convert_one(value: Any, source: Shape, target: Shape) -> tuple[Any, Fidelity]:
-    converted, fidelity = convert(value, source, target)
-    try:
-        check_storable(converted)
-    except ValueError:
-        return None, Fidelity.LOST
-    return converted, fidelity
+    def _fits(self, value: Any, source: Shape, target: Shape) -> bool:
+        return source.family == target.family and self._convert(value, source, target)[1] is Outcome.SAME
+
+    def _convert(self, value: Any, source: Shape, target: Shape) -> tuple[Any, Outcome]:
+        if target.type != "decimal" and source == target:
+            return value, Outcome.SAME
+        converted, fidelity = convert(value, source, target, self._directory)
+        try:
+            check_storable(converted)
+        except ValueError:
+            return None, Outcome.LOST
+        if source.type == "enum" and source.family == target.family and converted != value:
+            return converted, Outcome.REMOVED if converted is None else Outcome.MERGED
+        return converted, {Fidelity.EXACT: Outcome.SAME, Fidelity.ALTERED: Outcome.ALTERED}.get(fidelity, Outcome.LOST)
+
+    def _compute(self, formula: Fill, cells: Sequence[Cell], change: AttributeMigration) -> None:
+        results = formula.values(cells[0].id, cells[-1].id) if cells else {}
+        for cell in cells:
+            value = results.get(cell.id)
+            if value is not None and formula.shape.type in ("integer", "float"):
+                value = TYPES[formula.shape.type].parse(value)
+            cell.source, cell.source_shape, cell.origin = value, formula.shape, None
+            # The formula's results were never held to its length, so they are converted even to the same shape.
+            source = formula.shape.model_copy(update={"length": None})
+            cell.value, cell.outcome = self._convert(value, source, change.after.column.shape)
+            cell.has_past = change.before is not None and cell.id <= change.before.last_id
+
+    def _apply_fill(self, fill: Fill, cells: Sequence[Cell], target: Shape) -> None:
+        empty = [cell for cell in cells if cell.value is None]
+        results = fill.values(empty[0].id, empty[-1].id) if empty else {}
+        filled = []
+        for cell in empty:
+            result, source = results.get(cell.id), fill.shape
+            if isinstance(result, Decimal):
+                result = Decimal(f"{result:f}".rstrip("0") if "." in f"{result:f}" else result)
+                if target.is_link and result == int(result):
+                    result, source = int(result), Shape(type="integer")
+            if result is None or (isinstance(result, str) and not result.strip()):
+                continue
+            cell.value, outcome = self._convert(result, source, target)
+            if cell.outcome is Outcome.SAME:
+                # As in a formula attribute, a number is simply rounded and a moment gives its day.
+                fits = outcome is Outcome.SAME or (
+                    outcome is Outcome.ALTERED and source.type in ("decimal", "datetime")
+                )
+                cell.outcome, cell.origin = (
+                    Outcome.FILLED if fits or outcome is Outcome.MERGED else Outcome.FILL_LOST,
+                    None,
+                )
+                cell.source, cell.source_shape = (None, target) if cell.outcome is Outcome.FILLED else (result, source)
+            filled.append(cell)
+        if target.is_link:
+            self._drop_dangling_links(filled, target)
+
+    def _drop_dangling_links(self, cells: Sequence[Cell], target: Shape) -> None:
+        keys = {
+            cell.id: cell.value if target.type == "many" else (cell.value,) for cell in cells if cell.value is not None
+        }
+        wanted = sorted({key for each in keys.values() for key in each})
+        records, existing = linked_records(target, self._migration.state.catalogue), set()
+        for start in range(0, len(wanted) if records is not None else 0, BATCH_SIZE):
+            existing.update(records.filter(pk__in=wanted[start : start + BATCH_SIZE]))
+        for cell in cells:
+            kept = tuple(key for key in keys.get(cell.id, ()) if key in existing)
+            if len(kept) < len(keys.get(cell.id, ())):
+                cell.outcome = Outcome.UNLINKED if cell.source_shape.is_link else Outcome.LOST
+                cell.value = kept or None
 
 
 def _stored(default: Any, shape: Shape) -> Any:
     if default is None:
         return None
     return shape.code_for(str(default)) if shape.type == "enum" else TYPES[shape.type].parse(default)
-
-
-def _drop_dangling_links(cells: list[Cell], target_table: str, catalogue: Catalogue) -> None:
-    linked = [cell for cell in cells if cell.after is not None]
-    targets = physical_model(target_table, (), catalogue).objects.filter(id__in={cell.after for cell in linked})
-    existing = set(targets.values_list("id", flat=True))
-    for cell in linked:
-        if cell.after not in existing:
-            cell.after, cell.fidelity = None, Fidelity.LOST

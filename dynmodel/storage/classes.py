@@ -1,141 +1,42 @@
 """The Django model classes of one version, all built together in a registry of their own."""
 
-import re
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
-from django.core.exceptions import ValidationError
+from django.core.exceptions import ImproperlyConfigured, ValidationError
 from django.db import models
-from django.db.models.base import ModelBase
 from django.utils.functional import lazy
+from django.utils.html import escape
 from django.utils.translation import get_language
+from django.utils.translation import gettext_lazy as _
 
-from dynmodel.schema.document import Attribute, Document, Entity
-from dynmodel.schema.names import first_free
+from dynmodel.schema.document import Attribute, Entity
+from dynmodel.schema.hosts import host_models, is_host
+from dynmodel.schema.scope import Member
 from dynmodel.schema.values import ValueRules
-from dynmodel.storage.catalogue import TABLE_PREFIX, Catalogue
+from dynmodel.storage.catalogue import TABLE_PREFIX
+from dynmodel.storage.entity_class import AttributeField, EntityClass, Record
 from dynmodel.storage.fields import APP_LABEL, check_storable, private_registry, value_field
+from dynmodel.storage.files import check_upload
+from dynmodel.storage.formulas import ComputedField
+from dynmodel.storage.host_many import HostManyField
+from dynmodel.storage.layout import Layout
+from dynmodel.storage.python_names import python_names
 
 _ON_DELETE: dict[str, Any] = {"protect": models.PROTECT, "cascade": models.CASCADE, "set_null": models.SET_NULL}
 
-#: Names that Django would take for something of its own: on a model, in a call, in a lookup or in the admin.
-_RESERVED = frozenset(
-    {*dir(models.Model), *dir(ModelBase)}
-    | {"id", "objects", "Meta", "DoesNotExist", "MultipleObjectsReturned", "NotUpdated", "self", "defaults"}
-    | {"exact", "in", "gt", "gte", "lt", "lte", "isnull", "resolve_expression", "as_sql", "filterable"}
-    | {"get_absolute_url", "natural_key", "action_checkbox", "csrfmiddlewaretoken", "do_not_call_in_templates"}
-    | {"alters_data"}
-)
-_GENERATED_METHOD = re.compile(r"get_(\w+_display|(next|previous)_by_\w+)")
 
-
-class Record(models.Model):
-    """Base of every entity's class."""
-
-    _entity_class: ClassVar["EntityClass"]
-
-    class Meta:
-        abstract = True
-
-    def __str__(self) -> str:
-        entity_class = self._entity_class
-        if display := entity_class.display:
-            value = getattr(self, display.name)
-            if value is not None:
-                return str(dict(display.field.flatchoices).get(value, value))
-        return f"{self._meta.verbose_name} {self.pk}"
-
-
-@dataclass(frozen=True)
-class AttributeField:
-    rules: ValueRules
-    field: models.Field[Any, Any]
-
-    @property
-    def attribute(self) -> Attribute:
-        return self.rules.attribute
-
-    @property
-    def name(self) -> str:
-        """The Python name. It is the attribute's own unless Django has a use for that."""
-        return self.field.name
-
-
-@dataclass(frozen=True)
-class EntityClass:
-    entity: Entity
-    model: type[Any]
-    #: By attribute name, in the document's order.
-    fields: dict[str, AttributeField]
-    display: AttributeField | None
-
-
-def python_names(document: Document) -> dict[str, dict[str, str]]:
-    """For each entity, by attribute uid: its field names, and under `<uid>+` the reverse names of references to it."""
-    wanted = {entity.name: {each.uid: each.name for each in entity.attributes} for entity in document.entities}
-    for _, attribute in document.attributes():
-        if attribute.to and attribute.reverse:
-            wanted[attribute.to][f"{attribute.uid}+"] = attribute.reverse
-    return {entity.name: _free_names(entity, wanted[entity.name]) for entity in document.entities}
-
-
-def _free_names(entity: Entity, wanted: dict[str, str]) -> dict[str, str]:
-    references = {attribute.uid for attribute in entity.attributes if attribute.type == "reference"}
-    taken = set(_RESERVED)
-    names = {}
-    # References choose first, since each also takes `<name>_id`.
-    for uid, name in sorted(wanted.items(), key=lambda pair: (pair[0] not in references, pair[1])):
-        suffixes = ("", "_id") if uid in references else ("",)
-
-        def is_taken(candidate: str, suffixes: tuple[str, ...] = suffixes) -> bool:
-            return any(candidate + suffix in taken for suffix in suffixes)
-
-        if is_taken(name) or name.endswith("_") or _GENERATED_METHOD.fullmatch(name):
-            name = first_free(f"attr_{name.rstrip('_')}", is_taken)
-        taken.update(name + suffix for suffix in suffixes)
-        names[uid] = name
-    return names
-
-
-def build_classes(document: Document, catalogue: Catalogue) -> dict[str, EntityClass]:
+def build_classes(layout: Layout) -> dict[str, EntityClass]:
     """By entity name."""
-    registry = private_registry()
-    names = python_names(document)
+    builder = _Builder(layout)
     # A ready registry clears the caches of all its classes each time that one is added.
-    registry.ready = False
-    classes = {}
-    for entity in document.entities:
-        fields = {each.name: _field(entity, each, document, catalogue, names) for each in entity.attributes}
-        meta = {
-            "app_label": APP_LABEL,
-            "apps": registry,
-            "db_table": catalogue.tables[entity.uid].name,
-            "managed": False,
-            "default_permissions": (),
-            "verbose_name": _per_language(entity.label_in),
-            "verbose_name_plural": _per_language(entity.plural_in),
-        }
-        body = {
-            "__module__": __name__,
-            "Meta": type("Meta", (), meta),
-            "id": models.BigAutoField("ID", primary_key=True),
-        }
-        body |= {names[entity.name][each.attribute.uid]: each.field for each in fields.values()}
-        model: Any = type(_class_name(entity.uid, catalogue), (Record,), body)
-        display = entity.display_attribute
-        model._entity_class = EntityClass(entity, model, fields, fields[display.name] if display else None)
-        classes[entity.name] = model._entity_class
-    registry.ready = True
-    registry.clear_cache()
+    builder.registry.ready = False
+    classes = {entity.name: builder.entity_class(entity) for entity in layout.scope.document.entities}
+    builder.registry.ready = True
+    builder.registry.clear_cache()
     return classes
-
-
-def _class_name(uid: str, catalogue: Catalogue) -> str:
-    # Follows the table and not the entity, so that the admin's change history survives a rename.
-    return catalogue.tables[uid].name.removeprefix(TABLE_PREFIX)
 
 
 def _in_active_language(label_in: Callable[[str], str]) -> str:
@@ -145,39 +46,106 @@ def _in_active_language(label_in: Callable[[str], str]) -> str:
 _per_language = lazy(_in_active_language, str)
 
 
-def _field(
-    entity: Entity,
-    attribute: Attribute,
-    document: Document,
-    catalogue: Catalogue,
-    names: dict[str, dict[str, str]],
-) -> AttributeField:
-    rules = ValueRules.of(attribute, document)
-    column = catalogue.tables[entity.uid].attributes[attribute.uid].column
-    options: dict[str, Any] = {
-        "verbose_name": _per_language(attribute.label_in),
-        "db_column": column.name,
-        "null": not attribute.required,
-        "blank": not attribute.required,
-        "unique": attribute.unique,
-    }
-    if attribute.default is not None:
-        options["default"] = partial(deepcopy, rules.default) if attribute.type == "json" else rules.default
-    if rules.choices:
-        options["choices"] = [(value.name, _per_language(value.label_in)) for value in rules.choices]
-    field: models.Field[Any, Any]
-    if attribute.to:
-        field = models.ForeignKey(
-            f"{APP_LABEL}.{_class_name(str(column.shape.target), catalogue)}",
-            on_delete=_ON_DELETE[attribute.on_delete],
-            related_name=names[attribute.to].get(f"{attribute.uid}+", f"{entity.name}_{attribute.name}+"),
-            **options,
+def _label(table: str) -> str:
+    # Follows the table and not the entity, so that the admin's change history survives a rename.
+    return f"{APP_LABEL}.{table.removeprefix(TABLE_PREFIX)}"
+
+
+class _Builder:
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.registry = private_registry()
+        self.names = python_names(layout.scope.document)
+
+    def entity_class(self, entity: Entity) -> EntityClass:
+        fields = {each.name: self._attribute_field(entity, each) for each in entity.all_attributes}
+        model = self._model(
+            self.layout.table(entity.name)[0],
+            Record,
+            {self.names[entity.name][each.attribute.uid]: each.field for each in fields.values()},
+            verbose_name=_per_language(entity.label_in),
+            verbose_name_plural=_per_language(entity.plural_in),
         )
-    else:
-        field = value_field(column.shape, **options)
-        # Ours replace Django's, so that a form, a REST write and a review agree on what is valid.
-        vars(field)["validators"] = [partial(_validate, rules)]
-    return AttributeField(rules, field)
+        for each in fields.values():
+            if each.is_many:
+                self._link_model(model, each)
+        entity_class = model._entity_class = EntityClass(entity, model, fields, self.layout)
+        return entity_class
+
+    def _model(self, table: str, base: type[Any], fields: dict[str, Any], **options: Any) -> Any:
+        meta = {"app_label": APP_LABEL, "apps": self.registry, "managed": False, "default_permissions": ()}
+        body = {
+            "__module__": __name__,
+            "Meta": type("Meta", (), {**meta, "db_table": table, **options}),
+            "id": models.BigAutoField("ID", primary_key=True),
+        }
+        return type(_label(table).partition(".")[2], (base,), body | fields)
+
+    def _link_model(self, owner: Any, each: AttributeField) -> None:
+        table = self.layout.column(Member(each.entity, each.attribute))
+        ends = {"source": owner, "target": self._target(str(each.attribute.to))}
+        fields: dict[str, Any] = {
+            name: models.ForeignKey(end, on_delete=models.CASCADE, related_name=f"{table}_{name}+")
+            for name, end in ends.items()
+        }
+        fields["__str__"] = lambda link: f"{link.source_id} → {link.target_id}"
+        self._model(
+            table, models.Model, fields, auto_created=owner, verbose_name=_("link"), verbose_name_plural=_("links")
+        )
+
+    def _attribute_field(self, entity: Entity, attribute: Attribute) -> AttributeField:
+        rules = ValueRules.of(attribute, self.layout.scope.document)
+        options: dict[str, Any] = {
+            "verbose_name": _per_language(attribute.label_in),
+            # The admin prints help texts as markup.
+            "help_text": escape(attribute.description or ""),
+            "blank": not attribute.required or attribute.default_formula is not None,
+        }
+        if attribute.type != "many":
+            options |= {"null": not attribute.required, "unique": attribute.unique}
+        if rules.choices:
+            options["choices"] = [(value.name, _per_language(value.label_in)) for value in rules.choices]
+        if attribute.default is not None:
+            options["default"] = partial(deepcopy, rules.default) if attribute.type == "json" else rules.default
+        field: Any
+        if attribute.formula:
+            field = value_field(self.layout.shape(attribute), ComputedField, editable=False, **options)
+        elif attribute.to:
+            field = self._link_field(entity, attribute, options)
+        else:
+            field = value_field(
+                self.layout.shape(attribute), db_column=self.layout.column(Member(entity, attribute)), **options
+            )
+            # Ours replace Django's, so that a form, a REST write and a review agree on what is valid.
+            vars(field)["validators"] = [check_upload if attribute.type == "file" else partial(_validate, rules)]
+        each = AttributeField(rules, field, entity, self.layout)
+        if attribute.formula:
+            field.get_program = lambda: each.program
+        return each
+
+    def _link_field(self, entity: Entity, attribute: Attribute, options: dict[str, Any]) -> Any:
+        target, name = str(attribute.to), self.layout.column(Member(entity, attribute))
+        hidden = f"{self.layout.table(entity.name)[0]}_{name}+"
+        options["related_name"] = self.names.get(target, {}).get(f"{attribute.uid}+", hidden)
+        if attribute.type == "many":
+            through = {"through": _label(name), "through_fields": ("source", "target"), "symmetrical": False}
+            field_class: Any = HostManyField if is_host(target) else models.ManyToManyField
+            return field_class(self._target(target), **through, **options)
+        return models.ForeignKey(
+            self._target(target), on_delete=_ON_DELETE[attribute.on_delete], db_column=name, **options
+        )
+
+    def _target(self, name: str) -> Any:
+        if not is_host(name):
+            return _label(self.layout.table(name)[0])
+        if (host := host_models().get(name)) is None:
+            raise ImproperlyConfigured(
+                f"The published model links to {name}, which is not installed. Install it again, and publish a model "
+                "without that link before you remove it."
+            )
+        # Lets a foreign key resolve. The host is in none of the registry's apps, so nothing is added to it.
+        self.registry.all_models[host._meta.app_label][host._meta.model_name] = host
+        return host
 
 
 def _validate(rules: ValueRules, value: Any) -> None:

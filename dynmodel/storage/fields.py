@@ -2,6 +2,7 @@
 
 import sys
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
 from django.apps import AppConfig
@@ -12,6 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from dynmodel.schema.attribute_types import TypeName
 from dynmodel.schema.conversions import Shape
 from dynmodel.schema.values import significant_digits
+from dynmodel.storage.files import FileField
 
 APP_LABEL = "dyn"
 SQLITE_EXACT_DIGITS = 15
@@ -60,17 +62,26 @@ _FIELDS: dict[TypeName, type[models.Field[Any, Any]]] = {
     "datetime": models.DateTimeField,
     "uuid": models.UUIDField,
     "json": JSONField,
-    "reference": models.BigIntegerField,
+    "file": FileField,
+    "decimal": models.DecimalField,
+    "enum": EnumField,
 }
 
 
-def value_field(shape: Shape, **options: Any) -> models.Field[Any, Any]:
-    """The field for a shape. A reference gets a bare number; the caller makes the foreign key where there is one."""
+def value_field(shape: Shape, mixin: Any = None, **options: Any) -> models.Field[Any, Any]:
+    """The field for any shape but a link."""
     if shape.type == "decimal":
-        return models.DecimalField(max_digits=shape.digits, decimal_places=shape.places, **options)
-    if shape.type == "enum":
-        return EnumField(names_by_code=shape.names_by_code, **options)
-    return _FIELDS[shape.type](max_length=shape.length, **options)
+        options |= {"max_digits": shape.digits, "decimal_places": shape.places}
+    elif shape.type == "enum":
+        options["names_by_code"] = shape.names_by_code
+    elif shape.length:
+        options["max_length"] = shape.length
+    return (_mixed(mixin, shape.type) if mixin else _FIELDS[shape.type])(**options)
+
+
+@cache
+def _mixed(mixin: Any, type_name: TypeName) -> type[models.Field[Any, Any]]:
+    return type(_FIELDS[type_name].__name__, (mixin, _FIELDS[type_name]), {"__module__": __name__})
 
 
 def check_storable(value: Any) -> None:

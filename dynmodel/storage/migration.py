@@ -1,49 +1,55 @@
 """Works out what a document needs of the tables. It changes nothing: review reads the result, and `ddl` runs it."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from dynmodel.schema.conversions import Choice, Shape
-from dynmodel.schema.document import Attribute, Document, Entity, EnumValue, named
+from dynmodel.schema.conversions import Shape
+from dynmodel.schema.document import Attribute, Document, Entity
 from dynmodel.schema.names import first_free, snake_case
+from dynmodel.schema.scope import Scope
 from dynmodel.schema.values import ValueRules
-from dynmodel.storage.catalogue import TABLE_PREFIX, Catalogue, Column, StoredAttribute, Table
+from dynmodel.storage.catalogue import TABLE_PREFIX, Catalogue, Column, Original, StoredAttribute, Table
+from dynmodel.storage.database import Database
+from dynmodel.storage.layout import Layout
+from dynmodel.storage.state import ModelState
+from dynmodel.storage.uniques import UniqueIndex
 
 #: Leaves room for a suffix within PostgreSQL's 63 bytes.
 _MAX_STEM = 44
 _RESERVED_COLUMNS = ("id", "oid", "rowid", "tableoid", "xmin", "xmax", "cmin", "cmax", "ctid")
 
+Namer = Callable[[str, str], str]
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class AttributeMigration:
     """An attribute that appears or changes in a table that may have rows."""
 
     rules: ValueRules
     before: StoredAttribute | None
     after: StoredAttribute
+    #: The column or link table that takes its values, if any are written. A column is renamed afterwards.
+    fresh: Column | None = None
+    #: In a restore: the generation that was live in that version.
+    generation: int | None = None
+    #: Set if it stops being a formula. Records after this id keep the formula's result.
+    computed_after: int | None = None
+    #: Empty records after this id get the fill, and then the default if `takes_default`.
+    fills_after: int | None = None
+    takes_default: bool = False
 
     @property
-    def converts(self) -> bool:
-        """Whether the values move to a fresh column, while the old one keeps the originals."""
-        return self.before is not None and len(self.after.originals) > len(self.before.originals)
-
-    @property
-    def fills(self) -> bool:
-        """Whether empty rows get the default: when the attribute appears, and when it must not be empty."""
-        if self.rules.attribute.default is None:
-            return False
-        if self.before is None:
-            return True
-        return self.after.column.required and (self.converts or not self.before.column.required)
+    def sets_aside(self) -> bool:
+        return self.before is not None and self.fresh is not None
 
     @property
     def needs_row_check(self) -> bool:
         new = self.after.column
-        if self.before is None:
-            return new.unique if self.fills else new.required
+        if self.fresh or self.before is None:
+            return bool(self.fresh) or new.required
         old = self.before.column
         stricter = new.required > old.required or new.unique > old.unique or new.index > old.index
-        return self.converts or stricter or new.bounds not in (old.bounds, (None, None))
+        return stricter or any(bound not in (None, was) for bound, was in zip(new.bounds, old.bounds, strict=True))
 
 
 @dataclass(frozen=True)
@@ -53,21 +59,44 @@ class TableMigration:
     before: Table | None
     after: Table
     attributes: tuple[AttributeMigration, ...] = ()
+    uniques: tuple[UniqueIndex, ...] = ()
+
+    @property
+    def alters_columns(self) -> bool:
+        """Whether it does more to an existing table than add plain columns. SQLite then rebuilds the table."""
+        if self.before is None:
+            return False
+        known = {column.name: column for column in self.before.columns()}
+        return any(change.sets_aside for change in self.attributes) or any(
+            column.definition != known.get(column.name, column.loosened()).definition for column in self.after.columns()
+        )
 
 
 @dataclass(frozen=True)
 class Migration:
-    catalogue: Catalogue
+    #: What it starts from, and what it leads to.
+    state: ModelState
+    layout: Layout
     #: Only the tables whose entry changes, by the entity's uid.
     tables: dict[str, TableMigration]
+    #: The number of the version that is restored, if any.
+    restores: int | None = None
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return self.layout.catalogue
+
+    @property
+    def moves_data(self) -> bool:
+        return any(change.fresh for step in self.tables.values() for change in step.attributes)
 
 
-def plan_migration(catalogue: Catalogue, document: Document, existing_tables: Iterable[str]) -> Migration:
+def plan_migration(state: ModelState, document: Document, database: Database, restores: int | None = None) -> Migration:
     """`document` must be valid, with all its uids."""
-    return _Planner(catalogue, document, existing_tables).plan()
+    return _Planner(state, document, database, restores).plan()
 
 
-def _namer(taken: Iterable[str]) -> Callable[[str, str], str]:
+def _namer(taken: Iterable[str]) -> Namer:
     """Hands out readable physical names, each of them once."""
     used = {name.lower() for name in taken}
 
@@ -79,87 +108,162 @@ def _namer(taken: Iterable[str]) -> Callable[[str, str], str]:
     return take
 
 
-def _labels(value: EnumValue) -> tuple[str, ...]:
-    return tuple(sorted(value.label.values())) if isinstance(value.label, dict) else (value.label_in(),)
-
-
 class _Planner:
-    def __init__(self, catalogue: Catalogue, document: Document, existing_tables: Iterable[str]) -> None:
-        self.catalogue = catalogue
-        self.document = document
-        self.name_table = _namer([*existing_tables, *(table.name for table in catalogue.tables.values())])
-        self.codes = {uid: dict(codes) for uid, codes in catalogue.codes.items()}
+    def __init__(self, state: ModelState, document: Document, database: Database, restores: int | None) -> None:
+        self.state, self.document, self.database, self.restores = state, document, database, restores
+        self.name_table = _namer([*database.table_names, *state.catalogue.table_names()])
+        codes = {uid: dict(known) for uid, known in state.catalogue.codes.items()}
         for enumeration in document.enumerations:
-            codes = self.codes.setdefault(enumeration.uid, {})
+            known = codes.setdefault(enumeration.uid, {})
             for value in enumeration.values:
-                if value.uid not in codes:
-                    codes[value.uid] = first_free(value.name, lambda code: code in codes.values())  # noqa: B023
+                if value.uid not in known:
+                    known[value.uid] = first_free(value.name, lambda code: code in known.values())  # noqa: B023
+        formulas = {*state.catalogue.formulas, *(each.uid for _, each in document.attributes() if each.formula)}
+        # Its tables are added last. Until then it serves for shapes, which need only the codes.
+        self.layout = Layout(
+            Scope(document), Catalogue(codes=codes, formulas=tuple(sorted(formulas)), purged=state.catalogue.purged)
+        )
+        self.live_formulas = {(entity.uid, each.uid) for entity, each in state.document.attributes() if each.formula}
 
     def plan(self) -> Migration:
         steps = {entity.uid: self._live_table(entity) for entity in self.document.entities}
-        steps |= {uid: _retire(table) for uid, table in self.catalogue.tables.items() if uid not in steps}
-        return Migration(
-            Catalogue(tables={uid: step.after for uid, step in steps.items()}, codes=self.codes),
-            {uid: step for uid, step in steps.items() if step.after != step.before},
-        )
+        steps |= {uid: _retire(table) for uid, table in self.state.catalogue.tables.items() if uid not in steps}
+        self._enter(steps)
+        for entity in self.document.entities:
+            uniques = {
+                index.name: index for index in (UniqueIndex.of(entity, each, self.layout) for each in entity.unique)
+            }
+            after = steps[entity.uid].after.model_copy(update={"uniques": tuple(sorted(uniques))})
+            steps[entity.uid] = replace(steps[entity.uid], after=after, uniques=tuple(uniques.values()))
+        self._enter(steps)
+        changed = {uid: step for uid, step in steps.items() if step.after != step.before}
+        return Migration(self.state, self.layout, changed, self.restores)
+
+    def _enter(self, steps: dict[str, TableMigration]) -> None:
+        tables = {uid: step.after for uid, step in steps.items()}
+        self.layout.catalogue = self.layout.catalogue.model_copy(update={"tables": tables})
 
     def _live_table(self, entity: Entity) -> TableMigration:
-        before = self.catalogue.tables.get(entity.uid)
-        known = before.attributes if before else {}
-        name_column = _namer([*_RESERVED_COLUMNS, *(column.name for column in (before.columns() if before else ()))])
-        stored = {
-            uid: old.model_copy(update={"retired": True, "column": old.column.loosened()}) for uid, old in known.items()
-        }
-        changes = []
-        for attribute in entity.attributes:
-            old = known.get(attribute.uid)
-            stored[attribute.uid] = new = self._store(attribute, old, name_column)
-            if before and new != old:
-                changes.append(AttributeMigration(ValueRules.of(attribute, self.document), old, new))
-        name = before.name if before else self.name_table(TABLE_PREFIX + entity.name, "")
-        return TableMigration(entity, before, Table(name=name, entity=entity.name, attributes=stored), tuple(changes))
+        before = self.state.catalogue.tables.get(entity.uid)
+        table = before or Table(name=self.name_table(TABLE_PREFIX + entity.name, ""), entity=entity.name)
+        name_column = _namer([*_RESERVED_COLUMNS, *(column.name for column in table.columns())])
+        stored, changes = {}, []
+        for attribute in entity.all_attributes:
+            if attribute.formula is not None:
+                continue
+            old = table.attributes.get(attribute.uid)
+            change = self._change(entity, table, attribute, old, name_column)
+            stored[attribute.uid] = change.after
+            if before and change.after != old:
+                changes.append(change)
+        for uid, old in table.attributes.items():
+            if uid not in stored and not old.retired:
+                update = {"retired": True, "column": old.column.loosened(), "last_id": self.database.last_id(table)}
+                stored[uid] = old.model_copy(update=update)
+        after = Table(name=table.name, entity=entity.name, attributes=table.attributes | stored)
+        return TableMigration(entity, before, after, tuple(changes))
 
-    def _store(
-        self, attribute: Attribute, old: StoredAttribute | None, name_column: Callable[[str, str], str]
-    ) -> StoredAttribute:
-        shape, is_reference = self._shape(attribute), attribute.type == "reference"
-        originals, stand_in = (old.originals, old.column.stand_in) if old else ((), None)
-        if old and _needs_conversion(old, shape):
-            originals += (old.column.loosened().model_copy(update={"name": name_column(old.column.name, "_old")}),)
-            stand_in = attribute.default if attribute.required else None
+    def _change(
+        self, entity: Entity, table: Table, attribute: Attribute, old: StoredAttribute | None, name_column: Namer
+    ) -> AttributeMigration:
+        def name_for(shape: Shape) -> str:
+            if shape.type == "many":
+                return self.name_table(f"{table.name[:28]}_{attribute.name}", "")
+            return name_column(attribute.name, "_id" if shape.type == "reference" else "")
+
+        shape = self.layout.shape(attribute)
         column = Column(
-            name=old.column.name if old else name_column(attribute.name, "_id" if is_reference else ""),
+            name=old.column.name if old else name_for(shape),
             shape=shape,
             required=attribute.required,
             unique=attribute.unique,
-            index=(attribute.index or is_reference) and not attribute.unique,
-            foreign_key=is_reference,
-            bounds=(attribute.min, attribute.max),
-            stand_in=stand_in,
+            index=(attribute.index or shape.type == "reference") and not attribute.unique,
+            foreign_key=shape.is_link,
+            bounds=(attribute.min, attribute.max, attribute.pattern),
         )
-        return StoredAttribute(attribute=attribute.name, column=column, originals=originals)
+        change = AttributeMigration(
+            rules=ValueRules.of(attribute, self.document),
+            before=old,
+            after=StoredAttribute(attribute=attribute.name, column=column),
+            computed_after=0 if (entity.uid, attribute.uid) in self.live_formulas else None,
+        )
+        if old is None:
+            writes = change.computed_after == 0 or attribute.default is not None or fill_text(attribute)
+            fills_after = 0 if change.computed_after is None or attribute.required else None
+            fresh = column.loosened() if writes else None
+            return replace(change, fresh=fresh, fills_after=fills_after, takes_default=fills_after == 0)
+        change, rewrites = self._treat_values(change, table, old)
+        if not rewrites:
+            kept = {"originals": old.originals, "restored_from": old.restored_from}
+            return replace(change, after=change.after.model_copy(update=kept))
+        # A column hands its name on, so that outside SQL never reads a stale one. A link table keeps its own.
+        if column.is_table or old.column.is_table:
+            column = column.named(name_for(shape))
+        original = Original(
+            column=old.column.loosened().named(
+                old.column.name if old.column.is_table else name_column(old.column.name, "_old")
+            ),
+            marks=name_column(attribute.name, "_mark"),
+            until=self.state.number + 1,
+        )
+        after = StoredAttribute(
+            attribute=attribute.name, column=column, originals=(*old.originals, original), restored_from=self.restores
+        )
+        fresh = column.loosened().named(column.name if column.is_table else name_column(column.name, "_new"))
+        return replace(change, after=after, fresh=fresh)
 
-    def _shape(self, attribute: Attribute) -> Shape:
-        if attribute.type == "decimal":
-            return Shape(type="decimal", digits=attribute.precision[0], places=attribute.precision[1])
-        if attribute.to and (entity := named(self.document.entities, attribute.to)):
-            return Shape(type="reference", target=entity.uid)
-        if attribute.enumeration and (enumeration := named(self.document.enumerations, attribute.enumeration)):
-            codes = self.codes[enumeration.uid]
-            choices = [
-                Choice(code=codes[each.uid], name=each.name, labels=_labels(each)) for each in enumeration.values
-            ]
-            return Shape(type="enum", target=enumeration.uid, choices=tuple(choices))
-        return Shape(type=attribute.type, length=attribute.max_length)
+    def _treat_values(
+        self, change: AttributeMigration, table: Table, old: StoredAttribute
+    ) -> tuple[AttributeMigration, bool]:
+        """What is to happen to the values that an attribute already has, and whether any of them may change."""
+        attribute, shape = change.rules.attribute, change.after.column.shape
+        converts = not shape.holds(old.column.shape)
+        if not converts and shape.is_link and not old.column.foreign_key:
+            converts = self.database.has_dangling_links(table, old.column)
+        # A restore leaves a record that was empty on purpose as it was.
+        newer = old.last_id if self.restores else 0
+        generation, computed_after = None, change.computed_after
+        if self.restores:
+            generation = sum(original.until <= self.restores for original in old.originals)
+            returns = generation < len(old.originals) and old.restored_from != self.restores
+            generation = generation if returns else len(old.originals)
+        else:
+            returns = _makes_room(old, shape)
+        if computed_after is not None:
+            computed_after = newer if self.database.last_id(table) > newer else None
+        must_fill = attribute.required and (converts or returns or not old.column.required)
+        fills_after = 0 if must_fill else newer if old.retired and change.computed_after is None else None
+        rewrites = converts or returns or computed_after is not None
+        if (
+            not rewrites
+            and fills_after is not None
+            and (fill_text(attribute) or (must_fill and attribute.default is not None))
+        ):
+            rewrites = self.database.has_empty(table, old.column, fills_after)
+        planned = replace(
+            change,
+            generation=generation,
+            computed_after=computed_after,
+            fills_after=fills_after,
+            takes_default=must_fill,
+        )
+        return planned, rewrites
 
 
-def _needs_conversion(old: StoredAttribute, shape: Shape) -> bool:
+def fill_text(attribute: Attribute) -> str | None:
+    """A computed default is for new records. It fills old ones only where they must not stay empty."""
+    return attribute.fill or (attribute.default_formula if attribute.required else None)
+
+
+def _makes_room(old: StoredAttribute, shape: Shape) -> bool:
+    """Whether a wider shape has room again for values that were set aside."""
     current = old.column.shape
-    # A wider shape takes the values as they are, but may also have room again for originals that were set aside.
-    regains = any(shape.holds(original.shape) and not current.holds(original.shape) for original in old.originals)
-    # The target of a retired link may have been deleted meanwhile.
-    link_returns = shape.type == "reference" and not old.column.foreign_key
-    return not shape.holds(current) or regains or link_returns
+    regained = shape.names_by_code.keys() - current.names_by_code.keys()
+    return any(
+        (shape.holds(earlier) and not current.holds(earlier))
+        or (earlier.family == shape.family and not regained.isdisjoint(earlier.names_by_code))
+        for earlier in (original.column.shape for original in old.originals)
+    )
 
 
 def _retire(table: Table) -> TableMigration:
@@ -168,4 +272,6 @@ def _retire(table: Table) -> TableMigration:
         uid: stored.model_copy(update={"column": stored.column.loosened()}) if stored.column.foreign_key else stored
         for uid, stored in table.attributes.items()
     }
-    return TableMigration(None, table, table.model_copy(update={"retired": True, "attributes": attributes}))
+    return TableMigration(
+        None, table, table.model_copy(update={"retired": True, "attributes": attributes, "uniques": ()})
+    )

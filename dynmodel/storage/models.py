@@ -19,6 +19,8 @@ class Version(models.Model):
     author_name = models.TextField(_("author"), blank=True)
     document = models.JSONField()
     changes = models.JSONField()
+    #: The number of the earlier version that this one restores.
+    restores = models.PositiveIntegerField(_("restores"), null=True)
 
     class Meta:
         ordering = ["-number"]

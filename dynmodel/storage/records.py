@@ -1,27 +1,18 @@
-"""What the admin and the REST API both need to know about records: who may touch them, and how to find them."""
+"""What the admin and the REST API both need to know about records: how to find them, and why one cannot be deleted."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import ProtectedError, Q, QuerySet
 
 from dynmodel.errors import ProtectedRecordError
-from dynmodel.schema.document import Action, Entity
+from dynmodel.schema.names import counted
 from dynmodel.schema.parsing import INTEGER_RANGE, parse_integer
-from dynmodel.storage.classes import EntityClass
+from dynmodel.storage.access import Access
+from dynmodel.storage.entity_class import EntityClass, Record
 
 MAX_SEARCH_WORDS = 10
-
-
-def is_allowed(user: Any, entity: Entity, action: Action) -> bool:
-    """The document alone decides. Whoever may change a record may view it, as elsewhere in Django."""
-    if not user.is_active or user.is_superuser:
-        return bool(user.is_active)
-    if not hasattr(user, "_dynmodel_groups"):
-        user._dynmodel_groups = set(user.groups.values_list("name", flat=True))
-    granted = getattr(entity.permissions, action) + (entity.permissions.change if action == "view" else ())
-    return not user._dynmodel_groups.isdisjoint(granted)
 
 
 def is_record_id(text: str) -> bool:
@@ -38,9 +29,32 @@ def refusing_deep_cascades() -> Iterator[None]:
         raise ProtectedRecordError(message) from None
 
 
-def search(records: QuerySet[Any], entity_class: EntityClass, text: str) -> QuerySet[Any]:
-    """The records in which each word occurs in some text attribute, or is the id."""
-    names = [each.name for each in entity_class.fields.values() if each.attribute.definition.is_text]
+def protection(error: ProtectedError, what: str) -> ProtectedRecordError | None:
+    """The refusal to give if it is entity records that stand in the way of deleting `what`."""
+    holders = [each._entity_class.entity.name for each in error.protected_objects if isinstance(each, Record)]
+    if not holders:
+        return None
+    return ProtectedRecordError(
+        f"{what} is still needed by {counted(len(holders), 'record')} of {', '.join(sorted(set(holders)))}. "
+        "Delete those first, or point them elsewhere."
+    )
+
+
+def _searched_fields(entity_class: EntityClass, access: Access) -> Iterator[str]:
+    listed = entity_class.entity.views.list.search
+    for name, each in access.visible(entity_class).items():
+        if not (name in listed if listed is not None else each.is_column or each is entity_class.display):
+            continue
+        target = access.state.classes.get(str(each.attribute.to)) if listed else None
+        if each.attribute.definition.is_text:
+            yield each.name
+        elif target and target.display and target.display.attribute.definition.is_text and access.may_see_names(target):
+            yield f"{each.name}__{target.display.name}"
+
+
+def search(records: QuerySet[Any], entity_class: EntityClass, access: Access, text: str) -> QuerySet[Any]:
+    """The records in which each word occurs in a searched attribute that the user may see, or is the id."""
+    names = list(_searched_fields(entity_class, access)) if text.strip() else []
     # Past the limit, the rest of the text is looked for as one phrase.
     for word in text.strip().split(maxsplit=MAX_SEARCH_WORDS - 1):
         matches = Q(*[(f"{name}__icontains", word) for name in names], pk__in=[], _connector=Q.OR)

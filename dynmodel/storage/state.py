@@ -3,14 +3,18 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeVar
 from uuid import UUID
 
 from dynmodel.errors import NotFoundError
 from dynmodel.schema import Document
 from dynmodel.schema.names import quote
+from dynmodel.schema.scope import Scope
 from dynmodel.storage.catalogue import Catalogue
-from dynmodel.storage.classes import EntityClass, build_classes
+from dynmodel.storage.classes import build_classes
+from dynmodel.storage.entity_class import AttributeField, EntityClass
+from dynmodel.storage.layout import Layout
 from dynmodel.storage.models import ActiveModel, Version
 
 T = TypeVar("T")
@@ -22,14 +26,34 @@ class ModelState:
 
     stamp: UUID | None = None
     version_id: UUID | None = None
-    document: Document = field(default_factory=Document)
-    catalogue: Catalogue = field(default_factory=Catalogue)
+    number: int = 0
+    layout: Layout = field(default_factory=lambda: Layout(Scope(Document()), Catalogue()))
     classes: dict[str, EntityClass] = field(default_factory=dict)
 
     @classmethod
     def of(cls, active: ActiveModel) -> "ModelState":
-        document, catalogue = active.version.read(), Catalogue.model_validate(active.catalogue)
-        return cls(active.stamp, active.version_id, document, catalogue, build_classes(document, catalogue))
+        layout = Layout(Scope(active.version.read()), Catalogue.model_validate(active.catalogue))
+        return cls(active.stamp, active.version_id, active.version.number, layout, build_classes(layout))
+
+    @property
+    def document(self) -> Document:
+        return self.layout.scope.document
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return self.layout.catalogue
+
+    def class_with(self, uid: str) -> EntityClass | None:
+        return self._classes_by_uid.get(uid)
+
+    @cached_property
+    def _classes_by_uid(self) -> dict[str, EntityClass]:
+        return {each.entity.uid: each for each in self.classes.values()}
+
+    def links_to(self, target: str) -> list[tuple[EntityClass, AttributeField]]:
+        """The attributes that link to an entity or a host model."""
+        names = (member.identity for member in self.layout.scope.incoming.get(target, ()))
+        return [(self.classes[entity], self.classes[entity].fields[attribute]) for entity, attribute in names]
 
     def entity_class(self, name: str) -> EntityClass:
         if name not in self.classes:

@@ -3,8 +3,9 @@
 from django.db import connection
 from pydantic import TypeAdapter
 
-from dynmodel.publishing import publish
-from dynmodel.review import review
+from dynmodel.models import Version
+from dynmodel.publishing import publish, restore
+from dynmodel.review import review, review_restore
 from dynmodel.schema import Operation, Snapshot, apply_operations, write_yaml
 from dynmodel.storage.state import current_state
 
@@ -35,6 +36,16 @@ def findings_of(*operations):
     return {each.code: each for each in review(edited(*operations)).findings if each.severity != "advice"}
 
 
+def go_back(number, confirm=True):
+    target = Version.objects.get(number=number).id
+    return restore(target, baseline_version_id=current_state().version_id, confirm=confirm)
+
+
+def findings_going_back(number):
+    result = review_restore(Version.objects.get(number=number).id, baseline_version_id=current_state().version_id)
+    return {each.code: each for each in result.findings}
+
+
 def update(entity, attribute, **changes):
     return {"action": "update_attribute", "entity": entity, "attribute": attribute, "changes": changes}
 
@@ -61,6 +72,16 @@ def values(entity, attribute):
 
 def entity_tables():
     return sorted(name for name in connection.introspection.table_names() if name.startswith("dyn_"))
+
+
+def links(entity, attribute):
+    return [sorted(each.pk for each in getattr(record, attribute).all()) for record in records(entity).order_by("id")]
+
+
+def drop_entity_tables():
+    with connection.schema_editor() as editor:
+        for table in entity_tables():
+            editor.execute(editor.sql_delete_table % {"table": editor.quote_name(table)})
 
 
 def dump_tables():

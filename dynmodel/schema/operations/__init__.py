@@ -14,11 +14,13 @@ from dynmodel.schema.operations.attributes import (
     UpdateAttribute,
 )
 from dynmodel.schema.operations.base import OperationError
+from dynmodel.schema.operations.constraints import AddUnique, RemoveRule, RemoveUnique, SetRule
 from dynmodel.schema.operations.entities import (
     CreateEntity,
     RemoveEntity,
     RenameEntity,
     SetPermissions,
+    SetViews,
     UpdateEntity,
 )
 from dynmodel.schema.operations.enumerations import (
@@ -28,11 +30,14 @@ from dynmodel.schema.operations.enumerations import (
     RemoveEnumValue,
     RenameEnumeration,
     RenameEnumValue,
+    SetReplaces,
 )
+from dynmodel.schema.operations.order import Reorder
 
 __all__ = [
     "AddAttribute",
     "AddEnumValue",
+    "AddUnique",
     "AttributeChanges",
     "CreateEntity",
     "CreateEnumeration",
@@ -42,11 +47,17 @@ __all__ = [
     "RemoveEntity",
     "RemoveEnumValue",
     "RemoveEnumeration",
+    "RemoveRule",
+    "RemoveUnique",
     "RenameAttribute",
     "RenameEntity",
     "RenameEnumValue",
     "RenameEnumeration",
+    "Reorder",
     "SetPermissions",
+    "SetReplaces",
+    "SetRule",
+    "SetViews",
     "UpdateAttribute",
     "UpdateEntity",
     "apply_operations",
@@ -60,17 +71,24 @@ Operation = Annotated[
     | RenameEntity
     | UpdateEntity
     | SetPermissions
+    | SetViews
     | RemoveEntity
     | AddAttribute
     | RenameAttribute
     | UpdateAttribute
     | RemoveAttribute
+    | SetRule
+    | RemoveRule
+    | AddUnique
+    | RemoveUnique
     | CreateEnumeration
     | RenameEnumeration
     | RemoveEnumeration
     | AddEnumValue
     | RenameEnumValue
-    | RemoveEnumValue,
+    | SetReplaces
+    | RemoveEnumValue
+    | Reorder,
     Field(discriminator="action"),
 ]
 

@@ -1,21 +1,20 @@
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import ValidationError
-
-from dynmodel.schema.attribute_types import TYPE_OPTIONS, TYPES, TypeName
+from dynmodel.schema.attribute_types import STORED_OPTIONS, TYPE_OPTIONS, TYPES, TypeName
 from dynmodel.schema.diff import contents
-from dynmodel.schema.document import Attribute, Document, Label, OnDelete, Part, Text, Value
+from dynmodel.schema.document import Attribute, AttributePermissions, Document, Label, OnDelete, Part, Text, Value
 from dynmodel.schema.operations.base import (
     BaseOperation,
-    OperationError,
     added,
     describe_changes,
     find,
     renamed,
     swapped,
+    updated,
     with_entity,
     without,
 )
+from dynmodel.schema.renames import follow_renames, map_view_names
 from dynmodel.schema.values import ValueRules
 
 
@@ -36,7 +35,7 @@ class AddAttribute(BaseOperation):
 
 
 class RenameAttribute(BaseOperation):
-    """Rename an attribute. Its values stay."""
+    """Rename an attribute. Its values stay, and every formula, rule and view that uses it follows."""
 
     action: Literal["rename_attribute"] = "rename_attribute"
     entity: Text
@@ -47,12 +46,8 @@ class RenameAttribute(BaseOperation):
     def apply(self, document: Document) -> Document:
         entity = find(document.entities, self.entity, "entity")
         kind = f"attribute of {self.entity}"
-        return with_entity(
-            document,
-            entity,
-            attributes=renamed(entity.attributes, self.attribute, self.new_name, self.label, kind),
-            display=self.new_name if entity.display == self.attribute else entity.display,
-        )
+        attributes = renamed(entity.attributes, self.attribute, self.new_name, self.label, kind)
+        return follow_renames(document, with_entity(document, entity, attributes=attributes))
 
     def describe(self) -> str:
         return f"Rename {self.entity}.{self.attribute} to {self.new_name}"
@@ -65,16 +60,40 @@ class AttributeChanges(Part):
     to: Text | None = None
     reverse: Text | None = None
     on_delete: OnDelete | None = None
+    inline: bool | None = None
     enumeration: Text | None = None
     length: int | None = None
     digits: int | None = None
     places: int | None = None
     min: Value = None
     max: Value = None
+    pattern: Text | None = None
     required: bool | None = None
     unique: bool | None = None
     index: bool | None = None
     default: Value = None
+    default_formula: Text | None = None
+    formula: Text | None = None
+    fill: Text | None = None
+    permissions: AttributePermissions | None = None
+
+
+Clearable = Literal[
+    "label",
+    "description",
+    "reverse",
+    "length",
+    "digits",
+    "places",
+    "min",
+    "max",
+    "pattern",
+    "default",
+    "default_formula",
+    "formula",
+    "fill",
+    "permissions",
+]
 
 
 class UpdateAttribute(BaseOperation):
@@ -84,22 +103,21 @@ class UpdateAttribute(BaseOperation):
     entity: Text
     attribute: Text
     changes: AttributeChanges = AttributeChanges()
-    clear: tuple[
-        Literal["label", "description", "reverse", "length", "digits", "places", "min", "max", "default"], ...
-    ] = ()
+    clear: tuple[Clearable, ...] = ()
 
     def apply(self, document: Document) -> Document:
         entity = find(document.entities, self.entity, "entity")
         old = find(entity.attributes, self.attribute, f"attribute of {self.entity}")
-        changes: dict[str, Any] = {**dict.fromkeys(self.clear), **self.changes.model_dump(exclude_none=True)}
-        try:
-            new = old.replace(**changes)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            raise OperationError(f"{' '.join(map(str, problem['loc']))}: {problem['msg']}.") from None
+        changes = self.changes.model_dump(exclude_none=True)
+        new = updated(old, changes, self.clear)
+        outdated = set(STORED_OPTIONS) if "formula" in changes else set()
+        if "default" in changes or "default_formula" in changes:
+            outdated |= {"default", "default_formula"}
         if (new.type, new.enumeration) != (old.type, old.enumeration):
-            new = new.replace(**dict.fromkeys(_outdated_options(new, document) - changes.keys()))
-        return with_entity(document, entity, attributes=swapped(entity.attributes, old, new))
+            outdated |= _outdated_options(new, document)
+        new = updated(new, {}, outdated - changes.keys())
+        result = with_entity(document, entity, attributes=swapped(entity.attributes, old, new))
+        return result if new.reverse == old.reverse else follow_renames(document, result)
 
     def describe(self) -> str:
         return f"Change {self.entity}.{self.attribute}: {describe_changes(self.changes.as_json(), self.clear)}"
@@ -118,7 +136,7 @@ def _outdated_options(attribute: Attribute, document: Document) -> set[str]:
 
 
 class RemoveAttribute(BaseOperation):
-    """Remove an attribute."""
+    """Remove an attribute, from the views too. Formulas, rules and constraints that use it must be changed."""
 
     action: Literal["remove_attribute"] = "remove_attribute"
     entity: Text
@@ -128,7 +146,8 @@ class RemoveAttribute(BaseOperation):
         entity = find(document.entities, self.entity, "entity")
         old = find(entity.attributes, self.attribute, f"attribute of {self.entity}")
         display = None if entity.display == self.attribute else entity.display
-        return with_entity(document, entity, attributes=without(entity.attributes, old), display=display)
+        views = map_view_names(entity.views, lambda name: None if name == self.attribute else name)
+        return with_entity(document, entity, attributes=without(entity.attributes, old), display=display, views=views)
 
     def describe(self) -> str:
         return f"Remove {self.attribute} from {self.entity}"

@@ -1,14 +1,14 @@
 """What the operations share: finding an element, and putting another in its place."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, ValidationError
 
 from dynmodel.errors import InvalidArgumentError
 from dynmodel.schema.diff import show
-from dynmodel.schema.document import Attribute, Document, E, Entity, Label, Part, named
+from dynmodel.schema.document import Attribute, Document, E, Entity, Enumeration, Label, Part, named
 from dynmodel.schema.names import humanise, quote, suggest
 
 
@@ -19,7 +19,7 @@ class OperationError(InvalidArgumentError):
 def _require_action(schema: dict[str, Any]) -> None:
     # The default is for Python callers. In JSON, `action` is what tells the operations apart.
     del schema["properties"]["action"]["default"]
-    schema["required"] = ["action", *schema["required"]]
+    schema["required"] = ["action", *schema.get("required", ())]
 
 
 class BaseOperation(Part):
@@ -70,6 +70,18 @@ def _require_free(elements: Sequence[E], name: str, kind: str) -> None:
 
 def with_entity(document: Document, old: Entity, **changes: Any) -> Document:
     return document.replace(entities=swapped(document.entities, old, old.replace(**changes)))
+
+
+def with_enumeration(document: Document, old: Enumeration, **changes: Any) -> Document:
+    return document.replace(enumerations=swapped(document.enumerations, old, old.replace(**changes)))
+
+
+def updated(element: E, changes: dict[str, Any], cleared: Iterable[str]) -> E:
+    try:
+        return element.replace(**{**dict.fromkeys(cleared), **changes})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise OperationError(f"{' '.join(map(str, problem['loc']))}: {problem['msg']}.") from None
 
 
 def with_each_attribute(document: Document, change: Callable[[Attribute], Attribute]) -> Document:

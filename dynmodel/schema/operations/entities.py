@@ -1,17 +1,21 @@
 from typing import Any, Literal
 
+from pydantic.json_schema import SkipJsonSchema
+
 from dynmodel.schema.diff import contents
-from dynmodel.schema.document import Attribute, Document, Entity, Label, Permissions, Text
+from dynmodel.schema.document import Attribute, Document, Entity, Label, Menu, Permissions, Text, Views
 from dynmodel.schema.operations.base import (
     BaseOperation,
     added,
     describe_changes,
     find,
     renamed,
-    with_each_attribute,
+    swapped,
+    updated,
     with_entity,
     without,
 )
+from dynmodel.schema.renames import follow_renames
 
 
 class CreateEntity(BaseOperation):
@@ -19,9 +23,12 @@ class CreateEntity(BaseOperation):
 
     action: Literal["create_entity"] = "create_entity"
     entity: Text
+    #: A retired entity's uid brings its records back.
+    uid: SkipJsonSchema[Text] = ""
     label: Label | None = None
     plural: Label | None = None
     description: Text | None = None
+    extends: Text | None = None
     display: Text | None = None
     attributes: tuple[Attribute, ...] = ()
 
@@ -45,10 +52,7 @@ class RenameEntity(BaseOperation):
 
     def apply(self, document: Document) -> Document:
         entities = renamed(document.entities, self.entity, self.new_name, self.label, "entity")
-        return with_each_attribute(
-            document.replace(entities=entities),
-            lambda attribute: attribute.replace(to=self.new_name) if attribute.to == self.entity else attribute,
-        )
+        return follow_renames(document, document.replace(entities=entities))
 
     def describe(self) -> str:
         return f"Rename entity {self.entity} to {self.new_name}"
@@ -62,18 +66,21 @@ class UpdateEntity(BaseOperation):
     label: Label | None = None
     plural: Label | None = None
     description: Text | None = None
+    extends: Text | None = None
     display: Text | None = None
-    clear: tuple[Literal["label", "plural", "description", "display"], ...] = ()
+    menu: Menu | None = None
+    clear: tuple[Literal["label", "plural", "description", "extends", "display", "menu"], ...] = ()
 
     def apply(self, document: Document) -> Document:
         entity = find(document.entities, self.entity, "entity")
-        return with_entity(document, entity, **{**dict.fromkeys(map(str, self.clear)), **self._changes()})
+        new = updated(entity, self._changes(), self.clear)
+        return document.replace(entities=swapped(document.entities, entity, new))
 
     def describe(self) -> str:
         return f"Change entity {self.entity}: {describe_changes(self._changes(), self.clear)}"
 
     def _changes(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"action", "entity", "clear"}, exclude_none=True)
+        return self.model_dump(exclude={"action", "entity", "clear"}, exclude_defaults=True)
 
 
 class SetPermissions(BaseOperation):
@@ -89,6 +96,21 @@ class SetPermissions(BaseOperation):
     def describe(self) -> str:
         grants = [f"{action} for {', '.join(groups)}" for action, groups in self.permissions.as_json().items()]
         return f"Set the permissions of {self.entity}: {'; '.join(grants) or 'superusers only'}"
+
+
+class SetViews(BaseOperation):
+    """Replace all of an entity's views. What is left out goes back to its default."""
+
+    action: Literal["set_views"] = "set_views"
+    entity: Text
+    views: Views
+
+    def apply(self, document: Document) -> Document:
+        return with_entity(document, find(document.entities, self.entity, "entity"), views=self.views)
+
+    def describe(self) -> str:
+        views = self.views.as_json()
+        return f"Set the views of {self.entity}: {describe_changes(views, ()) if views else 'the defaults'}"
 
 
 class RemoveEntity(BaseOperation):

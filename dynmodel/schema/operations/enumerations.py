@@ -1,17 +1,23 @@
-from collections.abc import Sequence
 from typing import Literal
+
+from pydantic.json_schema import SkipJsonSchema
 
 from dynmodel.schema.diff import show
 from dynmodel.schema.document import Document, Enumeration, EnumValue, Label, Text
+from dynmodel.schema.names import loose_key
 from dynmodel.schema.operations.base import (
     BaseOperation,
+    OperationError,
     added,
     find,
     renamed,
     swapped,
     with_each_attribute,
+    with_enumeration,
     without,
 )
+from dynmodel.schema.renames import follow_renames, rewrite_uses
+from dynmodel.schema.scope import Aliases
 
 
 class CreateEnumeration(BaseOperation):
@@ -19,10 +25,11 @@ class CreateEnumeration(BaseOperation):
 
     action: Literal["create_enumeration"] = "create_enumeration"
     enumeration: Text
+    uid: SkipJsonSchema[Text] = ""
     values: tuple[EnumValue, ...]
 
     def apply(self, document: Document) -> Document:
-        new = Enumeration(name=self.enumeration, values=self.values)
+        new = Enumeration(name=self.enumeration, uid=self.uid, values=self.values)
         return document.replace(enumerations=added(document.enumerations, new, "enumeration"))
 
     def describe(self) -> str:
@@ -30,20 +37,20 @@ class CreateEnumeration(BaseOperation):
 
 
 class RenameEnumeration(BaseOperation):
-    """Rename an enumeration. The attributes that use it follow."""
+    """Rename an enumeration. The attributes that use it follow. To change only its label, give its own name."""
 
     action: Literal["rename_enumeration"] = "rename_enumeration"
     enumeration: Text
     new_name: Text
+    label: Label | None = None
 
     def apply(self, document: Document) -> Document:
-        enumerations = renamed(document.enumerations, self.enumeration, self.new_name, None, "enumeration")
-        return with_each_attribute(
-            document.replace(enumerations=enumerations),
-            lambda each: each.replace(enumeration=self.new_name) if each.enumeration == self.enumeration else each,
-        )
+        enumerations = renamed(document.enumerations, self.enumeration, self.new_name, self.label, "enumeration")
+        return follow_renames(document, document.replace(enumerations=enumerations))
 
     def describe(self) -> str:
+        if self.new_name == self.enumeration:
+            return f"Label the enumeration {self.enumeration} as {show(self.label)}"
         return f"Rename enumeration {self.enumeration} to {self.new_name}"
 
 
@@ -69,31 +76,26 @@ class _ValueOperation(BaseOperation):
     def _kind(self) -> str:
         return f"option of {self.enumeration}"
 
-    def _values(self, document: Document) -> tuple[EnumValue, ...]:
-        return find(document.enumerations, self.enumeration, "enumeration").values
+    def _owner(self, document: Document) -> Enumeration:
+        return find(document.enumerations, self.enumeration, "enumeration")
 
-    def _with_values(self, document: Document, values: Sequence[EnumValue], default: str | None) -> Document:
-        """Attributes whose default is this operation's value get `default` instead."""
-        old = find(document.enumerations, self.enumeration, "enumeration")
-        return with_each_attribute(
-            document.replace(enumerations=swapped(document.enumerations, old, old.replace(values=values))),
-            lambda each: (
-                each.replace(default=default)
-                if (each.enumeration, each.default) == (self.enumeration, self.value)
-                else each
-            ),
-        )
+
+def _released(values: tuple[EnumValue, ...], name: str) -> list[EnumValue]:
+    """A name that is in use again is no longer replaced."""
+    key = loose_key(name)
+    return [each.replace(replaces=[text for text in each.replaces if loose_key(text) != key]) for each in values]
 
 
 class AddEnumValue(_ValueOperation):
     """Add a value to an enumeration."""
 
     action: Literal["add_enum_value"] = "add_enum_value"
+    uid: SkipJsonSchema[Text] = ""
     label: Label | None = None
 
     def apply(self, document: Document) -> Document:
-        values = added(self._values(document), EnumValue(name=self.value, label=self.label), self._kind)
-        return self._with_values(document, values, self.value)
+        owner, new = self._owner(document), EnumValue(name=self.value, uid=self.uid, label=self.label)
+        return with_enumeration(document, owner, values=added(_released(owner.values, self.value), new, self._kind))
 
     def describe(self) -> str:
         return f"Add the value {self.value} to {self.enumeration}"
@@ -107,8 +109,9 @@ class RenameEnumValue(_ValueOperation):
     label: Label | None = None
 
     def apply(self, document: Document) -> Document:
-        values = renamed(self._values(document), self.value, self.new_name, self.label, self._kind)
-        return self._with_values(document, values, self.new_name)
+        owner = self._owner(document)
+        values = renamed(_released(owner.values, self.new_name), self.value, self.new_name, self.label, self._kind)
+        return follow_renames(document, with_enumeration(document, owner, values=values))
 
     def describe(self) -> str:
         if self.new_name == self.value:
@@ -116,14 +119,46 @@ class RenameEnumValue(_ValueOperation):
         return f"Rename the value {self.enumeration}.{self.value} to {self.new_name}"
 
 
-class RemoveEnumValue(_ValueOperation):
-    """Remove a value. Records that have it become empty there."""
+class SetReplaces(_ValueOperation):
+    """Say which other texts become this value when a text attribute is converted to the enumeration."""
 
-    action: Literal["remove_enum_value"] = "remove_enum_value"
+    action: Literal["set_replaces"] = "set_replaces"
+    replaces: tuple[Text, ...]
 
     def apply(self, document: Document) -> Document:
-        values = self._values(document)
-        return self._with_values(document, without(values, find(values, self.value, self._kind)), None)
+        owner = self._owner(document)
+        old = find(owner.values, self.value, self._kind)
+        return with_enumeration(document, owner, values=swapped(owner.values, old, old.replace(replaces=self.replaces)))
 
     def describe(self) -> str:
+        return f"Let {self.enumeration}.{self.value} replace {', '.join(self.replaces) or 'nothing'}"
+
+
+class RemoveEnumValue(_ValueOperation):
+    """Remove a value. Records that have it get the value `merge_into`, or else become empty there."""
+
+    action: Literal["remove_enum_value"] = "remove_enum_value"
+    merge_into: Text | None = None
+
+    def apply(self, document: Document) -> Document:
+        owner = self._owner(document)
+        old = find(owner.values, self.value, self._kind)
+        values = without(owner.values, old)
+        if self.merge_into is None:
+            return with_each_attribute(
+                with_enumeration(document, owner, values=values),
+                lambda each: (
+                    each.replace(default=None) if (each.enumeration, each.default) == (owner.name, old.name) else each
+                ),
+            )
+        if self.merge_into == self.value:
+            raise OperationError("A value cannot be merged into itself.")
+        heir = find(values, self.merge_into, self._kind)
+        values = swapped(values, heir, heir.replace(replaces=(*heir.replaces, old.name, *old.replaces)))
+        aliases = Aliases(values={(owner.name, old.name): heir.name})
+        return rewrite_uses(with_enumeration(document, owner, values=values), aliases)
+
+    def describe(self) -> str:
+        if self.merge_into:
+            return f"Merge the value {self.value} of {self.enumeration} into {self.merge_into}"
         return f"Remove the value {self.value} from {self.enumeration}"

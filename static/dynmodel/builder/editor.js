@@ -49,7 +49,24 @@ export class Editor extends EventTarget {
     await this.#fetchLive();
     this.#stored = workingCopy ?? this.#live;
     await this.show(this.#stored);
+    await this.#openRequestedVersion();
     this.#text.disabled = false;
+  }
+
+  /** `?version=…` puts an earlier version's text over the live model, so that a part of it can be brought back. */
+  async #openRequestedVersion() {
+    const address = new URL(location);
+    const id = address.searchParams.get("version");
+    if (!id) return;
+    address.searchParams.delete("version");
+    history.replaceState(null, "", address);
+    await reporting(async () => {
+      const { content } = await api("GET", `model/versions/${encodeURIComponent(id)}/`);
+      const question = gettext("Replace your unpublished edits with this version?");
+      if (sameSnapshot(this.snapshot, this.#live) || confirm(question)) {
+        await this.show({ ...this.#live, candidate_yaml: content });
+      }
+    })();
   }
 
   async loadLive() {

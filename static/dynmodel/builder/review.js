@@ -45,7 +45,7 @@ export class ReviewPanel extends EventTarget {
     byId("publish").disabled = !ready || this.#publishing;
   }
 
-  #finding({ id, severity, message, line, samples }) {
+  #finding({ id, severity, message, line, samples, unmatched }) {
     const item = element("li", { className: severity });
     if (line) {
       const onclick = () => this.#editor.selectLine(line);
@@ -53,7 +53,10 @@ export class ReviewPanel extends EventTarget {
     }
     const names = { error: gettext("Error:"), confirm: gettext("Affects data:"), advice: gettext("Advice:") };
     item.append(element("strong", {}, names[severity]), " ", message);
-    if (samples?.length) item.append(sampleTable(samples));
+    if (unmatched) item.append(table(unmatched, { text: gettext("Matches nothing"), rows: gettext("Records") }));
+    if (samples?.length) {
+      item.append(table(samples, { id: gettext("Record"), value: gettext("Now"), becomes: gettext("Afterwards") }));
+    }
     if (severity === "confirm") {
       item.append(element("label", {}, element("input", { type: "checkbox", value: id }), " ", gettext("I accept this")));
     }
@@ -87,8 +90,7 @@ function statusOf({ valid, has_changes }) {
   return has_changes ? gettext("Publishing makes these changes:") : gettext("The editor holds the live model.");
 }
 
-function sampleTable(samples) {
-  const headings = { id: gettext("Record"), value: gettext("Now"), becomes: gettext("Afterwards") };
+function table(samples, headings) {
   const keys = Object.keys(headings).filter((key) => key in samples[0]);
   const shown = (value) => (typeof value === "object" && value !== null ? JSON.stringify(value) : String(value ?? "–"));
   const row = (tag, texts) => element("tr", {}, ...texts.map((text) => element(tag, {}, text)));

@@ -66,6 +66,62 @@ COMMANDS = {
         "Remove enumeration OrderStatus",
     ],
     "remove entity Order": ["Remove entity Order"],
+    'add gross (decimal, formula "round(total * 1.2)"), on (date, default formula "today()") to Order': [
+        "Add gross (decimal, formula round(total * 1.2)) to Order",
+        "Add on (date, default_formula today()) to Order",
+    ],
+    "set pattern of Customer.name to [A-Z]{2,5} (x|y).; set fill of Customer.email to lower(name) + '@example.com'": [
+        "Change Customer.name: pattern to [A-Z]{2,5} (x|y).",
+        "Change Customer.email: fill to lower(name) + '@example.com'",
+    ],
+    "link Order to auth.user; link Order to many Customer; add fans (many auth.User), scan (file) to Order": [
+        "Add user (reference to auth.User) to Order",
+        "Add customers (many Customer) to Order",
+        "Add fans (many auth.User) to Order",
+        "Add scan (file) to Order",
+    ],
+    "make Order.customer inline; change Order.customer to many Customer": [
+        "Change Order.customer: inline to true",
+        "Change Order.customer: type to many; to to Customer",
+    ],
+    "extend auth.User with phone; extend auth.User with born (date)": [
+        "Create entity UserProfile for auth.User with phone (string)",
+        "Add born (date) to UserProfile",
+    ],
+    "set rule has price of Order to total > 0; set message of Order.has_price to No; clear rule has price of Order": [
+        "Set the rule has_price of Order: total > 0",
+        "Set the rule has_price of Order: total > 0",
+        "Remove the rule has_price from Order",
+    ],
+    "make Order unique by customer and total (where status in ('new')); make Order not unique by total, customer": [
+        "Make Order unique by customer, total where status in ('new')",
+        "Make Order no longer unique by total, customer",
+    ],
+    "set ordering of Order to -total, id; set section Money of Order to total; clear ordering of Order": [
+        'Set the views of Order: list to {"ordering": ["-total", "id"]}',
+        'Set the views of Order: list to {"ordering": ["-total", "id"]}; '
+        'form to {"sections": [{"label": "Money", "attributes": ["total"]}]}',
+        'Set the views of Order: form to {"sections": [{"label": "Money", "attributes": ["total"]}]}',
+    ],
+    "make Order read-only; make Order hidden; set menu of Order to Sales": [
+        "Set the views of Order: read_only to true",
+        'Change entity Order: menu to {"hidden": true}',
+        'Change entity Order: menu to {"section": "Sales", "hidden": true}',
+    ],
+    "merge paid into shipped in Order.status; set replaces of OrderStatus.new to open, neu": [
+        "Merge the value paid of OrderStatus into shipped",
+        "Let OrderStatus.new replace open, neu",
+    ],
+    "reorder Order as status; reorder entities as Order; reorder Order.status as paid": [
+        "Order the attributes of Order: status first",
+        "Order the entities: Order first",
+        "Order the values of OrderStatus: paid first",
+    ],
+    "allow Sales to view Order.total; forbid Sales to change Order.total; clear permissions of Order.total": [
+        'Change Order.total: permissions to {"view": ["Sales"]}',
+        'Change Order.total: permissions to {"view": ["Sales"], "change": []}',
+        "Change Order.total: no permissions",
+    ],
 }
 
 

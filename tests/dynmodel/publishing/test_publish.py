@@ -180,7 +180,7 @@ def test_an_id_is_never_given_out_twice_even_after_the_table_is_rebuilt(rows):
         (add("Customer", "code", "string", unique=True, default="x"), "DUPLICATE_VALUES", 2),
         (update("Order", "total", max=10), "VALUES_OUT_OF_BOUNDS", 1),
         (update("Customer", "name", type="integer"), "REQUIRED_BUT_EMPTY", 2),
-        (update("Order", "customer", type="integer"), "UNSUPPORTED_CONVERSION", 1),
+        (update("Customer", "name", pattern="C.*"), "VALUES_OUT_OF_BOUNDS", 1),
     ],
 )
 def test_rows_that_would_break_a_rule_block_the_publish_even_when_confirmed(rows, operation, code, count):

@@ -9,6 +9,8 @@ from tests.support.shop import SHOP
 
 BEFORE = read_yaml(SHOP + "    display: status\n").with_uids(Document()).document
 STATUS = {"enumeration": "OrderStatus"}
+CHEAP = {"entity": "Order", "rule": "cheap"}
+PAIR = {"entity": "Order", "attributes": ["customer", "total"]}
 
 CASES = [
     (
@@ -75,12 +77,56 @@ CASES = [
     (
         [{"action": "rename_enum_value", **STATUS, "value": "new", "new_name": "open"}],
         "Rename the value OrderStatus.new to open",
-        ["Rename value OrderStatus.new to open", "Change attribute Order.status: default from new to open"],
+        ["Rename value OrderStatus.new to open"],
     ),
     (
         [{"action": "remove_enum_value", **STATUS, "value": "new"}],
         "Remove the value new from OrderStatus",
         ["Remove value OrderStatus.new", "Change attribute Order.status: default from new to none"],
+    ),
+    (
+        [{"action": "remove_enum_value", **STATUS, "value": "new", "merge_into": "paid"}],
+        "Merge the value new of OrderStatus into paid",
+        [
+            'Change value OrderStatus.paid: replaces from none to ["new"]',
+            "Remove value OrderStatus.new",
+            "Change attribute Order.status: default from new to paid",
+        ],
+    ),
+    (
+        [{"action": "set_replaces", **STATUS, "value": "paid", "replaces": ["bezahlt"]}],
+        "Let OrderStatus.paid replace bezahlt",
+        ['Change value OrderStatus.paid: replaces from none to ["bezahlt"]'],
+    ),
+    (
+        [{"action": "set_views", "entity": "Order", "views": {"list": {"ordering": ["-total"]}}}],
+        'Set the views of Order: list to {"ordering": ["-total"]}',
+        ['Change entity Order: views from none to {"list": {"ordering": ["-total"]}}'],
+    ),
+    (
+        [{"action": "set_rule", **CHEAP, "check": "total < 5"}],
+        "Set the rule cheap of Order: total < 5",
+        ['Change entity Order: rule cheap from none to {"check": "total < 5"}'],
+    ),
+    (
+        [{"action": "set_rule", **CHEAP, "check": "true"}, {"action": "remove_rule", **CHEAP}],
+        "Set the rule cheap of Order: true",
+        [],
+    ),
+    (
+        [{"action": "add_unique", **PAIR, "where": "total > 0"}],
+        "Make Order unique by customer, total where total > 0",
+        ['Change entity Order: unique from none to [{"attributes": ["customer", "total"], "where": "total > 0"}]'],
+    ),
+    (
+        [{"action": "add_unique", **PAIR}, {"action": "remove_unique", **PAIR}],
+        "Make Order unique by customer, total",
+        [],
+    ),
+    (
+        [{"action": "reorder", "parts": "attributes", "owner": "Order", "names": ["status"]}],
+        "Order the attributes of Order: status first",
+        ["Change the order, starting at attribute Order.status"],
     ),
 ]
 

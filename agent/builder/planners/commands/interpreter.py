@@ -4,31 +4,30 @@ from collections.abc import Sequence
 from itertools import count
 from typing import Any
 
+import inflection
+
+from agent.builder.planners.commands.entity_commands import EntityCommands
 from agent.builder.planners.commands.naming import enum_values, find, match, member_naming, type_naming
-from agent.builder.planners.commands.syntax import Command, Path, Phrase, option_key
-from agent.builder.planners.interface import PlannerError, Rows
-from dynmodel.schema import Attribute, Document, Entity, Enumeration, Operation
+from agent.builder.planners.commands.syntax import Command, Link, Path, Phrase, option_key
+from agent.builder.planners.interface import PlannerError
+from dynmodel.schema import Attribute, Entity, Enumeration, Permissions
 from dynmodel.schema import operations as ops
+from dynmodel.schema.attribute_types import OPAQUE_TYPES
 from dynmodel.schema.diff import summarise
 from dynmodel.schema.document import named
-from dynmodel.schema.names import loose_key, pascal_case, quote, snake_case
+from dynmodel.schema.hosts import host_models
+from dynmodel.schema.names import loose_key, pascal_case, quote, snake_case, suggest
 
 MAX_VALUES_FROM_ROWS = 100
 
 Options = list[tuple[str, Any]]
 
-_FLAG_WORDS = ("required", "optional", "unique", "indexed")
-_ENTITY_KEYS = ("label", "plural", "description", "display")
+_FLAG_WORDS = ("required", "optional", "unique", "indexed", "inline")
+_ENTITY_KEYS = ("label", "plural", "description", "display", "menu", "extends")
 
 
-class Interpreter:
+class Interpreter(EntityCommands):
     """Has one method for each command of the grammar. They raise PlannerError or OperationError."""
-
-    def __init__(self, document: Document, rows: Rows) -> None:
-        self.document = document
-        self.rows = rows
-        self.operations: list[Operation] = []
-        self.answers: list[str] = []
 
     def run(self, command: Command) -> None:
         getattr(self, f"do_{command.verb}")(*command.arguments)
@@ -37,6 +36,15 @@ class Interpreter:
         naming = type_naming(phrase)
         built = tuple(self._attribute(naming["name"], *each) for each in attributes or ())
         self._apply(ops.CreateEntity(entity=naming["name"], label=naming["label"], attributes=built))
+
+    def do_extend(self, host: Path, attributes: list[tuple[Phrase, Options]]) -> None:
+        label = self._target(host)
+        if entity := next((each for each in self.document.entities if each.extends == label), None):
+            self.do_add(attributes, Path(Phrase(entity.name)))
+            return
+        name = f"{label.rpartition('.')[2]}Profile"
+        built = tuple(self._attribute(name, *each) for each in attributes)
+        self._apply(ops.CreateEntity(entity=name, extends=label, attributes=built))
 
     def do_create_enumeration(self, phrase: Phrase, values: list[Phrase]) -> None:
         texts = [each.text for each in values]
@@ -53,10 +61,14 @@ class Interpreter:
                 (value,) = enum_values([phrase.text])
                 self._apply(ops.AddEnumValue(enumeration=owner.name, value=value.name, label=value.label))
 
-    def do_link(self, source: Phrase, target: Phrase, name: Phrase | None, options: Options | None) -> None:
-        name = name or Phrase(snake_case(self._entity(target).name))
+    def do_link(self, source: Phrase, target: Path, name: Phrase | None, options: Options | None) -> None:
+        link, (first, _, rest) = Link("reference", target), target.owner.text.partition(" ")
+        if rest and first.lower() == "many" and not match(self.document.entities, target.owner):
+            link = Link("many", Path(Phrase(rest), target.member))
+        role = snake_case(self._target(link.target).rpartition(".")[2])
+        name = name or Phrase(inflection.pluralize(role) if link.type == "many" else role)
         entity = self._entity(source).name
-        attribute = self._attribute(entity, name, [("type", target), *(options or ())])
+        attribute = self._attribute(entity, name, [("type", link), *(options or ())])
         self._apply(ops.AddAttribute(entity=entity, attribute=attribute))
 
     def do_rename(self, path: Path, phrase: Phrase) -> None:
@@ -87,13 +99,21 @@ class Interpreter:
         if path.member and isinstance(owner, Enumeration) and key == "label" and value:
             name = find(owner.values, path.member, f"value of {owner.name}").name
             self._apply(ops.RenameEnumValue(enumeration=owner.name, value=name, new_name=name, label=value))
-        elif path.member and key not in ("plural", "display"):
+        elif not path.member and isinstance(owner, Enumeration) and key == "label" and value:
+            self._apply(ops.RenameEnumeration(enumeration=owner.name, new_name=owner.name, label=value))
+        elif key == "permissions" and value:
+            raise PlannerError("Permissions are given with `allow`, as in: allow Sales to view Customer")
+        elif key == "permissions" and not path.member:
+            self._apply(ops.SetPermissions(entity=self._entity(path.owner).name, permissions=Permissions()))
+        elif path.member and key not in ("plural", "display", "menu", "extends"):
             value = "protect" if value is None and key == "on_delete" else value
             self._update(path, [] if value is None else [(key, value)], clear=[key] if value is None else [])
         elif not path.member and isinstance(owner, Entity) and key in _ENTITY_KEYS:
             if key == "display" and value:
                 value = self._member(Path(path.owner, Phrase(value)))[1].name
-            change = {"clear": [key]} if value is None else {key: value}
+            change: dict[str, Any] = {"clear": [key]} if value is None else {key: value}
+            if key == "menu":
+                change = {key: owner.menu.replace(section=value)}
             self._apply(ops.UpdateEntity.model_validate({"entity": owner.name, **change}))
         else:
             raise PlannerError(f"{'An attribute' if path.member else owner.name} has no {word.lower()} to change.")
@@ -121,18 +141,6 @@ class Interpreter:
     def do_remove_enumeration(self, phrase: Phrase) -> None:
         self._apply(ops.RemoveEnumeration(enumeration=find(self.document.enumerations, phrase, "enumeration").name))
 
-    def do_allow(self, group: Phrase, actions: list[str], phrase: Phrase, granted: bool = True) -> None:
-        entity = self._entity(phrase)
-        changes = {}
-        for action in actions:
-            groups = getattr(entity.permissions, action)
-            others = [name for name in groups if name.casefold() != group.text.casefold()]
-            changes[action] = others if not granted else groups if len(others) < len(groups) else [*groups, group.text]
-        self._apply(ops.SetPermissions(entity=entity.name, permissions=entity.permissions.replace(**changes)))
-
-    def do_forbid(self, group: Phrase, actions: list[str], phrase: Phrase) -> None:
-        self.do_allow(group, actions, phrase, granted=False)
-
     def do_describe(self, phrase: Phrase | None) -> None:
         if phrase is None:
             names = ", ".join(entity.name for entity in self.document.entities)
@@ -140,45 +148,17 @@ class Interpreter:
         elif isinstance(owner := self._owner(phrase), Enumeration):
             self.answers.append(f"{owner.name} is one of {', '.join(value.name for value in owner.values)}.")
         else:
-            lines = [f"- {each.name}: {summarise(each)}{self._choices(each)}" for each in owner.attributes]
+            lines = [f"- {each.name}: {summarise(each)}{self._choices(each)}" for each in owner.all_attributes]
+            for unique in owner.unique:
+                lines.append(
+                    f"- unique by {', '.join(unique.attributes)}" + (f" where {unique.where}" if unique.where else "")
+                )
+            lines += [f"- rule {rule.name}: {rule.check}" for rule in owner.rules]
             self.answers.append("\n".join([f"{owner.name} has {'these' if lines else 'no'} attributes.", *lines]))
 
     def _choices(self, attribute: Attribute) -> str:
         enumeration = named(self.document.enumerations, attribute.enumeration)
         return f" (one of {', '.join(value.name for value in enumeration.values)})" if enumeration else ""
-
-    def _apply(self, operation: Operation) -> None:
-        if len(self.operations) >= ops.MAX_OPERATIONS:
-            raise PlannerError(f"One message may make {ops.MAX_OPERATIONS} changes at most. Send it in parts.")
-        self.document = operation.apply(self.document)
-        self.operations.append(operation)
-
-    def _entity(self, phrase: Phrase) -> Entity:
-        return find(self.document.entities, phrase, "entity")
-
-    def _owner(self, phrase: Phrase) -> Entity | Enumeration:
-        """An entity or an enumeration. The phrase may say which, as in `rename entity Order to Sale`."""
-        entities, enumerations = self.document.entities, self.document.enumerations
-        if owner := match(entities, phrase) or match(enumerations, phrase):
-            return owner
-        kind, _, rest = phrase.text.partition(" ")
-        if rest and kind.lower() == "enumeration":
-            return find(enumerations, Phrase(rest), "enumeration")
-        return self._entity(Phrase(rest) if rest and kind.lower() == "entity" else phrase)
-
-    def _member(self, path: Path) -> tuple[Entity, Attribute]:
-        assert path.member is not None
-        entity = self._entity(path.owner)
-        return entity, find(entity.attributes, path.member, f"attribute of {entity.name}")
-
-    def _container(self, path: Path) -> Entity | Enumeration:
-        """What things are added to and removed from. `Order.status` stands for that attribute's values."""
-        if path.member is None:
-            return self._owner(path.owner)
-        entity, attribute = self._member(path)
-        if enumeration := named(self.document.enumerations, attribute.enumeration):
-            return enumeration
-        raise PlannerError(f"{entity.name}.{attribute.name} is of type {attribute.type}, so it has no list of values.")
 
     def _attribute(self, entity: str, phrase: Phrase, options: Options) -> Attribute:
         naming = member_naming(phrase)
@@ -196,9 +176,9 @@ class Interpreter:
         for key, value in options:
             if keys.setdefault(key, value) != value:
                 raise PlannerError(f"{entity}.{attribute} is given two different values for {quote(key)}. Keep one.")
-        if isinstance(target := keys.get("type"), Phrase):
-            is_self = loose_key(target.text) == loose_key(entity)
-            keys |= {"type": "reference", "to": entity if is_self else self._entity(target).name}
+        if isinstance(target := keys.get("type"), Link):
+            is_self = not target.target.member and loose_key(target.target.owner.text) == loose_key(entity)
+            keys |= {"type": target.type, "to": entity if is_self else self._target(target.target)}
         elif isinstance(target, list):
             enumeration = self._create_enumeration(entity + pascal_case(attribute), target)
             keys |= {"type": "enum", "enumeration": enumeration}
@@ -207,6 +187,14 @@ class Interpreter:
         if "on_delete" in keys:
             keys["on_delete"] = option_key(keys["on_delete"])
         return keys
+
+    def _target(self, path: Path) -> str:
+        if path.member is None:
+            return self._entity(path.owner).name
+        typed, labels = f"{path.owner.text}.{path.member.text}", {label.lower(): label for label in host_models()}
+        if typed.lower() not in labels:
+            raise PlannerError(f"This project has no model {quote(typed)} to link to.{suggest(typed, labels.values())}")
+        return labels[typed.lower()]
 
     def _create_enumeration(self, stem: str, values: list[Phrase]) -> str:
         for value in values:
@@ -224,7 +212,7 @@ class Interpreter:
     def _values_in_rows(self, entity: Entity, attribute: Attribute) -> list[str]:
         title = f"{entity.name}.{attribute.name}"
         way_out = f"Name the values instead: change {title} to one of first, second"
-        if attribute.type in ("enum", "reference", "json", "boolean"):
+        if attribute.type in ("enum", "reference", "boolean", *OPAQUE_TYPES):
             raise PlannerError(f"{title} is of type {attribute.type}, so no list is taken from its rows. {way_out}")
         # Several spellings may fall together into one value, so more are read than will be kept.
         limit = MAX_VALUES_FROM_ROWS * 10

@@ -24,7 +24,7 @@ _PLAIN_WORDS = (
     "To write in plain words instead, connect a language model: set DYNMODEL_LLM to a name such as "
     "anthropic:MODEL or openai:MODEL, set DYNMODEL_LLM_API_KEY, and restart."
 )
-_TYPE_NAMES = ", ".join(name for name in TYPES if name not in ("enum", "reference"))
+_TYPE_NAMES = ", ".join(name for name in TYPES if name not in ("enum", "reference", "many"))
 _HINTS = f'Types: {_TYPE_NAMES}. A name that holds to, from, with, as, and or not needs "double quotes".'
 _MAX_OPTIONS = 20
 

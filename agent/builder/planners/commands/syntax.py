@@ -15,8 +15,15 @@ FORMS = (
     "create entity Order with total (decimal, min 0), status (default new, one of new, paid, shipped)",
     "link Order to Customer",
     "link Order to Customer as payer (on delete set null)",
+    "link Order to auth.User as owner",
+    "link Customer to many Order as favourites",
+    "extend auth.User with phone, photo (file)",
     "add due date (date) to Order",
     "add refunded to Order.status",
+    "add gross (decimal, formula total * 1.2) to Order",
+    "merge refunded into paid in Order.status",
+    "set formula of Order.gross to round(total * 1.25)",
+    "add first name (fill \"before(name, ' ')\") to Customer",
     "rename Customer.email to contact email",
     "change Order.total to integer",
     "change Customer.name to list",
@@ -24,11 +31,21 @@ FORMS = (
     "set display of Customer to name",
     "set max of Order.total to 5000",
     "clear max of Order.total",
+    "set rule small of Order to total < 1000 or status != 'new'",
+    "set message of Order.small to A new order must be under 1000",
+    "make Order unique by customer, due date (where status = 'new')",
+    "set columns of Order to customer, status, gross",
+    "set section Money of Order to total, gross",
+    "set menu of Order to Sales",
+    "make Order read only",
+    "reorder Order as status, total",
     "allow Sales to view, add, change Customer",
     "forbid Sales to change Customer",
+    "allow Accounts to view Customer.credit_limit",
     "remove credit limit from Customer",
     "create enumeration Priority with low, high",
     "remove enumeration Priority",
+    "remove favourites from Customer",
     "remove entity Order",
     "rename Customer to Client",
     "describe Client",
@@ -47,6 +64,13 @@ class Phrase:
 class Path:
     owner: Phrase
     member: Phrase | None = None
+
+
+@dataclass(frozen=True)
+class Link:
+    type: str
+    #: An entity, or with a member a host model.
+    target: Path
 
 
 @dataclass(frozen=True)
@@ -97,7 +121,7 @@ def _parser() -> Lark:
 
 def option_key(token: str) -> str:
     """A keyword in its one spelling. Matching that ignores case lets in letters such as the Turkish dotted I."""
-    return "_".join(anyascii(token).lower().split())
+    return "_".join(anyascii(token).lower().replace("-", " ").split())
 
 
 @v_args(inline=True)
@@ -109,6 +133,9 @@ class _Reader(Transformer[Token, Any]):
 
     def value(self, token: Token) -> str:
         return str(token[1:-1] if token.type == "QUOTED" else token)
+
+    def rest(self, token: Token) -> str:
+        return str(token[1:-1] if re.fullmatch('"[^"]+"', token) else token)
 
     def path(self, owner: Phrase, member: Phrase | None) -> Path:
         return Path(owner, member)
@@ -128,8 +155,11 @@ class _Reader(Transformer[Token, Any]):
 
     options = phrases
 
-    def type(self, named: Token | Phrase) -> tuple[str, Any]:
-        return "type", named if isinstance(named, Phrase) else option_key(named)
+    def type(self, named: Token | Path) -> tuple[str, Any]:
+        return "type", Link("reference", named) if isinstance(named, Path) else option_key(named)
+
+    def many(self, target: Path) -> tuple[str, Any]:
+        return "type", Link("many", target)
 
     def one_of(self, values: list[Phrase]) -> tuple[str, Any]:
         return "type", values

@@ -1,0 +1,144 @@
+"""The commands for an entity's rules, unique constraints, views and permissions, and for the order of things."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from agent.builder.planners.commands.naming import find, member_naming
+from agent.builder.planners.commands.syntax import Path, Phrase, option_key
+from agent.builder.planners.commands.workbench import Workbench
+from agent.builder.planners.interface import PlannerError
+from dynmodel.schema import Entity, Enumeration
+from dynmodel.schema import operations as ops
+from dynmodel.schema.document import Rule, Section
+from dynmodel.schema.names import loose_key, quote, suggest
+
+
+class EntityCommands(Workbench):
+    def do_set_rule(self, name: Phrase, owner: Phrase, check: str | None = None) -> None:
+        entity = self._entity(owner)
+        if check is None:
+            self._apply(ops.RemoveRule(entity=entity.name, rule=_rule(entity, name).name))
+            return
+        old = next((rule for rule in entity.rules if loose_key(rule.name) == loose_key(name.text)), None)
+        rule = old.name if old else member_naming(name)["name"]
+        self._apply(ops.SetRule(entity=entity.name, rule=rule, check=check, message=old.message if old else None))
+
+    def do_set_message(self, path: Path, message: str) -> None:
+        assert path.member is not None
+        entity = self._entity(path.owner)
+        rule = _rule(entity, path.member)
+        self._apply(ops.SetRule(entity=entity.name, rule=rule.name, check=rule.check, message=message))
+
+    def do_make_unique(self, owner: Phrase, negation: str | None, phrases: list[Phrase], where: str | None) -> None:
+        entity = self._entity(owner)
+        names = _names(entity, phrases)
+        if negation:
+            self._apply(ops.RemoveUnique(entity=entity.name, attributes=names))
+        else:
+            condition = where and where[1:-1].strip()[len("where") :].strip()
+            self._apply(ops.AddUnique(entity=entity.name, attributes=names, where=condition))
+
+    def do_make_entity(self, owner: Phrase, negation: str | None, word: str) -> None:
+        entity = self._entity(owner)
+        if option_key(word) == "hidden":
+            self._apply(ops.UpdateEntity(entity=entity.name, menu=entity.menu.replace(hidden=not negation)))
+        else:
+            self._set_views(entity, read_only=not negation)
+
+    def do_set_list(self, word: str, path: Path, phrases: list[Phrase] | None = None) -> None:
+        key, owner = option_key(word), self._owner(path.owner)
+        if key == "replaces" and path.member and isinstance(owner, Enumeration):
+            value = find(owner.values, path.member, f"value of {owner.name}").name
+            texts = tuple(each.text for each in phrases or ())
+            self._apply(ops.SetReplaces(enumeration=owner.name, value=value, replaces=texts))
+        elif key == "replaces" or path.member or not isinstance(owner, Entity):
+            holder = "a value of an enumeration" if key == "replaces" else "an entity"
+            raise PlannerError(f"Only {holder} has {word.lower()}.")
+        elif key == "read_only":
+            self._set_views(owner, form=owner.views.form.replace(read_only=_names(owner, phrases or ())))
+        else:
+            self._set_views(owner, list=owner.views.list.replace(**{key: phrases and _names(owner, phrases)}))
+
+    def do_set_section(self, label: Phrase, owner: Phrase, phrases: Sequence[Phrase] = ()) -> None:
+        entity = self._entity(owner)
+        names, sections = _names(entity, phrases), list(entity.views.form.sections)
+        labels = [loose_key(str(each.label)) for each in sections]
+        if loose_key(label.text) not in labels:
+            if not names:
+                raise PlannerError(f"{entity.name} has no section {quote(label.text)}.")
+            sections, labels = [*sections, Section(label=label.text, attributes=())], [*labels, loose_key(label.text)]
+        moved = [
+            each.replace(
+                attributes=names if key == loose_key(label.text) else [n for n in each.attributes if n not in names]
+            )
+            for each, key in zip(sections, labels, strict=True)
+        ]
+        self._set_views(entity, form=entity.views.form.replace(sections=[each for each in moved if each.attributes]))
+
+    def do_merge(self, old: Phrase, heir: Phrase, path: Path) -> None:
+        owner = self._container(path)
+        if not isinstance(owner, Enumeration):
+            raise PlannerError(f"Only the values of an enumeration can be merged, and {owner.name} is an entity.")
+        value, into = (find(owner.values, each, f"value of {owner.name}").name for each in (old, heir))
+        self._apply(ops.RemoveEnumValue(enumeration=owner.name, value=value, merge_into=into))
+
+    def do_reorder(self, path: Path, phrases: list[Phrase]) -> None:
+        words = "" if path.member or path.owner.quoted else path.owner.text.lower()
+        owner: Any
+        if words in ("entities", "enumerations"):
+            parts, owner = words, self.document
+        elif words.startswith("rules of "):
+            parts, owner = "rules", self._entity(Phrase(words.removeprefix("rules of ")))
+        else:
+            owner = self._container(path)
+            parts = "attributes" if isinstance(owner, Entity) else "values"
+        found = [
+            _rule(owner, each) if parts == "rules" else find(getattr(owner, parts), each, "element") for each in phrases
+        ]
+        keys = {"parts": parts, "owner": getattr(owner, "name", None), "names": [each.name for each in found]}
+        self._apply(ops.Reorder.model_validate(keys))
+
+    def do_allow(self, group: Phrase, actions: list[str], path: Path, granted: bool = True) -> None:
+        entity, attribute = self._member(path) if path.member else (self._entity(path.owner), None)
+        if attribute and not {"view", "change"}.issuperset(actions):
+            raise PlannerError("An attribute has permissions to view and to change only.")
+        changes = {}
+        for action in actions:
+            groups = getattr((attribute or entity).permissions, action)
+            if groups is None:
+                # Nothing narrows it yet: the first `allow` does so to one group, and a `forbid` to all the others.
+                groups = () if granted else sorted(entity.permissions.groups())
+            others = [name for name in groups if name.casefold() != group.text.casefold()]
+            changes[action] = others if not granted else groups if len(others) < len(groups) else [*groups, group.text]
+        if attribute:
+            narrowed = ops.AttributeChanges(permissions=attribute.permissions.replace(**changes))
+            self._apply(ops.UpdateAttribute(entity=entity.name, attribute=attribute.name, changes=narrowed))
+        else:
+            self._apply(ops.SetPermissions(entity=entity.name, permissions=entity.permissions.replace(**changes)))
+
+    def do_forbid(self, group: Phrase, actions: list[str], path: Path) -> None:
+        self.do_allow(group, actions, path, granted=False)
+
+    def _set_views(self, entity: Entity, **changes: Any) -> None:
+        self._apply(ops.SetViews(entity=entity.name, views=entity.views.replace(**changes)))
+
+
+def _rule(entity: Entity, phrase: Phrase) -> Rule:
+    if rule := next((each for each in entity.rules if loose_key(each.name) == loose_key(phrase.text)), None):
+        return rule
+    choices = suggest(phrase.text, [each.name for each in entity.rules])
+    raise PlannerError(f"{entity.name} has no rule named {quote(phrase.text)}.{choices}")
+
+
+def _names(entity: Entity, phrases: Sequence[Phrase]) -> tuple[str, ...]:
+    """Attribute names. `id` and a `-` before a name pass, for the lists that take them."""
+    names = []
+    for phrase in phrases:
+        text = phrase.text.removeprefix("-")
+        name = (
+            "id"
+            if text.lower() == "id"
+            else find(entity.all_attributes, Phrase(text), f"attribute of {entity.name}").name
+        )
+        names.append("-" * (text != phrase.text) + name)
+    return tuple(names)

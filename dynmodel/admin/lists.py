@@ -1,0 +1,97 @@
+"""The columns and filters of an entity's list."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.text import Truncator
+
+from dynmodel.schema.attribute_types import OPAQUE_TYPES
+from dynmodel.storage.access import Access
+from dynmodel.storage.entity_class import AttributeField, EntityClass
+
+MAX_COLUMNS = 8
+MAX_FILTER_CHOICES = 100
+
+#: The types that Django has a fitting filter for, and the lookups that it puts in the address.
+DJANGO_FILTERS = {
+    "enum": ("exact", "isnull"),
+    "boolean": ("exact", "isnull"),
+    "date": ("gte", "lt", "isnull"),
+    "datetime": ("gte", "lt", "isnull"),
+}
+
+
+def column_names(entity_class: EntityClass, access: Access) -> list[str]:
+    """Attribute names, and perhaps `id`."""
+    visible, listed = access.visible(entity_class), entity_class.entity.views.list.columns
+    if listed is not None:
+        return [name for name in listed if name == "id" or name in visible] or ["id"]
+    fields = sorted(visible.values(), key=lambda each: each is not entity_class.display)
+    short = [
+        each for each in fields if each is entity_class.display or each.attribute.type not in ("text", *OPAQUE_TYPES)
+    ]
+    return ["id", *(each.attribute.name for each in short[:MAX_COLUMNS])]
+
+
+def links_column(each: AttributeField) -> Callable[[Any], str | None]:
+    @admin.display(description=each.field.verbose_name)
+    def column(record: Any) -> str | None:
+        return Truncator(", ".join(map(str, getattr(record, each.name).all()))).chars(120) or None
+
+    column.__name__ = each.name
+    return column
+
+
+def filter_fields(entity_class: EntityClass, access: Access) -> list[AttributeField]:
+    visible, listed = access.visible(entity_class), entity_class.entity.views.list.filters
+    if listed is None:
+        return [each for each in visible.values() if each.attribute.type in ("enum", "boolean")]
+    return [visible[name] for name in listed if name in visible]
+
+
+def value_filter(each: AttributeField, access: Access) -> type[admin.SimpleListFilter]:
+    """Offers the first values that the records have."""
+
+    class ValueFilter(admin.SimpleListFilter):
+        title = each.field.verbose_name
+        parameter_name = f"{each.name}__exact"
+
+        def has_output(self) -> bool:
+            return bool(self.lookup_choices or self.value())
+
+        def lookups(self, request: HttpRequest, model_admin: Any) -> Iterable[tuple[str, str]]:
+            if each.is_many:
+                values = each.field.remote_field.through.objects.values_list("target_id", flat=True).order_by(
+                    "target_id"
+                )
+            else:
+                name = each.field.attname
+                values = (
+                    each.field.model.objects.filter(**{f"{name}__isnull": False})
+                    .values_list(name, flat=True)
+                    .order_by(name)
+                )
+            values = list(values.distinct()[:MAX_FILTER_CHOICES])
+            if target := each.attribute.to:
+                linked = access.state.classes.get(target)
+                records = linked.records() if linked else each.field.related_model._base_manager
+                return sorted(
+                    ((str(record.pk), str(record)) for record in records.filter(pk__in=values)),
+                    key=lambda pair: pair[1],
+                )
+            return [(text, Truncator(text).chars(60)) for text in (str(each.rules.dump(value)) for value in values)]
+
+        def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+            if not self.value():
+                return queryset
+            try:
+                value = each.rules.parse_key(self.value()) if each.is_many else each.rules.parse(self.value())
+            except ValueError as error:
+                raise IncorrectLookupParameters(error) from None
+            return queryset.filter(**{each.name: value})
+
+    return ValueFilter

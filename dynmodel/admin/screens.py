@@ -1,0 +1,126 @@
+"""What an entity's own screens and its inline forms share: who may do what, and which fields they get."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.admin.options import BaseModelAdmin
+from django.db import models
+from django.db.models import Prefetch, QuerySet
+from django.http import HttpRequest
+from django.utils.html import conditional_escape
+from django.utils.translation import get_language
+
+from dynmodel.admin.inputs import IdsInput, JsonInput, LinkField, LinkSelect, LinksField, LinksSelect
+from dynmodel.admin.record_form import RecordForm
+from dynmodel.schema.document import Action, translated
+from dynmodel.schema.hosts import host_models
+from dynmodel.storage.access import Access
+from dynmodel.storage.entity_class import AttributeField, EntityClass
+
+
+def access_of(request: HttpRequest) -> Access:
+    access: Access = vars(request)["dynmodel_access"]
+    return access
+
+
+class RecordScreens(BaseModelAdmin):  # type: ignore[type-arg]
+    formfield_overrides = {
+        models.URLField: {"assume_scheme": "https"},
+        models.JSONField: {"form_class": JsonInput},
+        models.FileField: {"allow_empty_file": True, "max_length": None},
+    }
+    entity_class: EntityClass
+
+    def may(self, request: HttpRequest, action: Action) -> bool:
+        entity = self.entity_class.entity
+        if action == "delete" and getattr(request, "dynmodel_cascades", False):
+            # Asked on behalf of another record's deletion, which these screens have no say in.
+            return entity.extends is not None or access_of(request).may(action, entity)
+        return (action == "view" or not entity.views.read_only) and access_of(request).may(action, entity)
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return any(self.may(request, action) for action in ("view", "add", "delete"))
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.may(request, "view")
+
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.may(request, "add")
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.may(request, "change")
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.may(request, "delete")
+
+    def records_showing(self, request: HttpRequest, fields: list[AttributeField]) -> QuerySet[Any]:
+        """The records, with a fixed number of queries for those attributes."""
+        classes = access_of(request).state.classes
+        return self.entity_class.records(fields).prefetch_related(
+            *(
+                Prefetch(each.name, classes[each.attribute.to].records() if each.attribute.to in classes else None)
+                for each in fields
+                if each.attribute.to
+            )
+        )
+
+    def form_fields(self, request: HttpRequest, obj: Any) -> list[AttributeField]:
+        """A record that is not saved yet has no formula results, and nothing to show where it takes no input."""
+        visible = access_of(request).visible(self.entity_class).values()
+        return [each for each in visible if obj is not None or self._takes_input(request, each)]
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        return [each.name for each in self.form_fields(request, obj)]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return [each.name for each in self.form_fields(request, obj) if not self._takes_input(request, each)]
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        names = {each.attribute.name: each.name for each in self.form_fields(request, obj)}
+        sections = [
+            (
+                section.label and conditional_escape(translated(section.label, get_language() or "en")),
+                {"fields": [names.pop(name) for name in section.attributes if name in names]},
+            )
+            for section in self.entity_class.entity.views.form.sections
+        ]
+        # What no section lists comes first, where Django has the fields without a heading.
+        return [each for each in [(None, {"fields": list(names.values())}), *sections] if each[1]["fields"]]
+
+    def form_class(self, request: HttpRequest) -> type[RecordForm]:
+        members = {"entity_class": self.entity_class, "request": request, "access": access_of(request)}
+        return type("RecordForm", (RecordForm,), members)
+
+    def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        return self._link_field(db_field, request, LinkField, LinkSelect, forms.TextInput)
+
+    def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        return self._link_field(db_field, request, LinksField, LinksSelect, IdsInput)
+
+    def _link_field(self, db_field: Any, request: HttpRequest, field_class: Any, search: Any, by_id: Any) -> Any:
+        each = next(each for each in self.entity_class.fields.values() if each.field is db_field)
+        target, access = str(each.attribute.to), access_of(request)
+        options: dict[str, Any] = {}
+        if target in access.state.classes:
+            options["queryset"] = access.state.classes[target].records()
+        if not access.may_browse(target):
+            # A drop-down would list records that this user may not see.
+            options["widget"] = by_id
+        elif searchable_admin(self.admin_site, access, target, request):
+            options["widget"] = search(db_field, self.admin_site)
+            options["widget"].rules = each.rules
+        field = db_field.formfield(form_class=field_class, **options)
+        field.rules = each.rules
+        return field
+
+    def _takes_input(self, request: HttpRequest, each: AttributeField) -> bool:
+        is_shown_only = each.attribute.name in self.entity_class.entity.views.form.read_only
+        return access_of(request).may_edit(each) and not is_shown_only
+
+
+def searchable_admin(site: admin.AdminSite, access: Access, target: str, request: HttpRequest) -> Any:
+    """The admin that can answer an autocomplete for an entity or a host model, if there is one."""
+    model = access.state.classes[target].model if target in access.state.classes else host_models()[target]
+    model_admin = site._registry.get(model)
+    return model_admin if model_admin and model_admin.get_search_fields(request) else None

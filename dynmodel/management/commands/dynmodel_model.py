@@ -1,0 +1,166 @@
+import codecs
+import sys
+from argparse import ArgumentParser
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from django.core.management import CommandError
+from django.db import connection
+
+from dynmodel.errors import DynmodelError, InvalidArgumentError, NotFoundError, StaleBaselineError, TooLargeError
+from dynmodel.management.installation import InstallationCommand
+from dynmodel.management.reports import finding_lines, review_lines, version_line
+from dynmodel.publishing import ConfirmationRequiredError, Publication, list_retired, publish, purge, restore
+from dynmodel.review import review
+from dynmodel.review.assessment import read_snapshot
+from dynmodel.schema import ModelInvalidError, Severity, Snapshot, diff, write_yaml
+from dynmodel.schema.findings import FindingsError, with_severity
+from dynmodel.schema.names import listed, quote
+from dynmodel.schema.yaml_tree import MAX_BYTES
+from dynmodel.storage.models import Version
+from dynmodel.storage.state import ModelState, current_state, get_version
+
+REFUSED, NEEDS_CONFIRMATION = 1, 3
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+class Command(InstallationCommand):
+    help = (
+        "Works on the model from a shell or a pipeline. Exits with 1 when refused, and 3 when confirmation is needed."
+    )
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        actions = parser.add_subparsers(dest="action", required=True)
+        actions.add_parser("export", help="Prints the live model.")
+        actions.add_parser("versions", help="Lists the versions, newest first.")
+        reviewing = actions.add_parser("review", help="Says what publishing a file would do.")
+        publishing = actions.add_parser("publish", help="Publishes a file.")
+        restoring = actions.add_parser("restore", help="Publishes an earlier version again, with its data.")
+        purging = actions.add_parser("purge", help="Lists the retired data, and with --confirm drops it for good.")
+        for each in (reviewing, publishing):
+            each.add_argument("file", help="A YAML file, or - for standard input.")
+        for each in (publishing, restoring, purging):
+            each.add_argument("--confirm", action="store_true", help="Accept what it does to existing data.")
+        reviewing.add_argument("--json", action="store_true")
+        publishing.add_argument("--expect", metavar="PREVIOUS_FILE", help="Refuse unless this file is the live model.")
+        restoring.add_argument("target", metavar="ID", help="A version's id or number.")
+        purging.add_argument("ids", nargs="*", metavar="ID", help="Only these items of the list.")
+
+    def handle(self, *args: Any, action: str, **options: Any) -> None:
+        self.stderr.write(f"Database: {_database_name()}", style_func=str)
+        try:
+            getattr(self, f"do_{action}")(current_state(), **options)
+        except FindingsError as error:
+            self.stderr.write("\n".join(finding_lines(error.findings)), style_func=str)
+            if isinstance(error, ConfirmationRequiredError):
+                message = f"{error.preamble} Nothing was changed. Run it again with --confirm."
+                raise CommandError(message, returncode=NEEDS_CONFIRMATION) from None
+            raise CommandError(f"{error.preamble} Nothing was changed.", returncode=REFUSED) from None
+        except DynmodelError as error:
+            raise CommandError(error.message, returncode=REFUSED) from None
+
+    def do_export(self, state: ModelState, **options: Any) -> None:
+        # A model file is UTF-8 whatever the terminal's encoding, since it is read back as that.
+        if reconfigure := getattr(self.stdout, "reconfigure", None):
+            reconfigure(encoding="utf-8")
+        self.stdout.write(write_yaml(state.document), ending="")
+
+    def do_versions(self, state: ModelState, **options: Any) -> None:
+        self._print(map(version_line, Version.objects.defer("document").iterator()))
+
+    def do_review(self, state: ModelState, *, file: str, json: bool, **options: Any) -> None:
+        result = review(_snapshot(file, state))
+        self._print([result.model_dump_json(indent=2)] if json else review_lines(result))
+        if not result.valid:
+            raise CommandError("The model has errors.", returncode=REFUSED)
+        if with_severity(result.findings, Severity.CONFIRM):
+            raise CommandError("Publishing this will need --confirm.", returncode=NEEDS_CONFIRMATION)
+
+    def do_publish(self, state: ModelState, *, file: str, confirm: bool, expect: str | None, **options: Any) -> None:
+        if expect is not None:
+            try:
+                differences = diff(read_snapshot(_snapshot(expect, state), state).document, state.document)
+            except ModelInvalidError as error:
+                raise InvalidArgumentError(f"{expect} cannot be read. {error.message}") from None
+            if differences:
+                changes = listed([change.message for change in differences])
+                raise StaleBaselineError(
+                    f"The live model is not {expect}, so nothing was changed. It differs:\n{changes}"
+                )
+        self._report(publish(_snapshot(file, state), confirm=confirm))
+
+    def do_restore(self, state: ModelState, *, target: str, confirm: bool, **options: Any) -> None:
+        self._report(restore(_version_id(target), baseline_version_id=state.version_id, confirm=confirm))
+
+    def do_purge(self, state: ModelState, *, ids: list[str], confirm: bool, **options: Any) -> None:
+        if confirm:
+            self._print([f"Purged: {each.message}" for each in purge(ids or True)] or ["Nothing is retired."])
+            return
+        retired = [each for each in list_retired() if each.id in ids or not ids]
+        self._print([f"{each.id}  {each.message}" for each in retired] or ["Nothing is retired."])
+        if retired:
+            message = "A purge cannot be undone. Nothing was dropped. Run it again with --confirm."
+            raise CommandError(message, returncode=NEEDS_CONFIRMATION)
+
+    def _report(self, publication: Publication) -> None:
+        if not publication.changed or publication.version_id is None:
+            self._print(["The model is already like that. Nothing was changed."])
+            return
+        version = get_version(publication.version_id)
+        changes = (f"- {change['message']}" for change in version.changes)
+        self._print([f"Published version {version.number}, {version.id}", *changes])
+
+    def _print(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            self.stdout.write(line)
+
+
+def _database_name() -> str:
+    settings = connection.settings_dict
+    if connection.vendor == "sqlite":
+        return f"SQLite, {settings['NAME']}"
+    return f"PostgreSQL, {settings['NAME']} on {settings['HOST'] or 'this machine'}:{settings['PORT'] or 5432}"
+
+
+def _version_id(text: str) -> UUID:
+    if text.isascii() and text.isdigit() and len(text) < 10:
+        if found := Version.objects.filter(number=int(text)).values_list("id", flat=True).first():
+            return found
+        raise NotFoundError(f"There is no version {text}.")
+    try:
+        return UUID(text)
+    except ValueError:
+        raise InvalidArgumentError(f"{quote(text)} is neither the id nor the number of a version.") from None
+
+
+def _snapshot(file: str, state: ModelState) -> Snapshot:
+    try:
+        with sys.stdin.buffer if file == "-" else Path(file).open("rb") as stream:
+            # Enough for the largest document in the widest encoding.
+            content = stream.read(MAX_BYTES * 4 + 5)
+    except OSError as error:
+        raise InvalidArgumentError(f"{file} cannot be read: {error.strerror}.") from None
+    if len(content) > MAX_BYTES * 4 + 4:
+        raise TooLargeError(f"A model document may have {MAX_BYTES:,} bytes at most.")
+    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), "utf-8-sig")
+    try:
+        text = content.decode(encoding)
+        if "\0" in text:
+            raise UnicodeDecodeError(encoding, content, content.index(0), 0, "")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InvalidArgumentError(
+            f"{file} is not UTF-8 text, from line {line} on. Save it with that encoding."
+        ) from None
+    if not text.strip():
+        # A failed step of a pipeline leaves such a file, which would remove every entity.
+        raise InvalidArgumentError(f"{file} is empty. For a model with nothing in it, write `entities: []`.")
+    return Snapshot(baseline_version_id=state.version_id, candidate_yaml=text)

@@ -1,0 +1,158 @@
+"""Findings on rules and on `unique`, which are about whole records as they will be after the publish."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import models
+from django.db.models import Count, Q, QuerySet, Window
+
+from dynmodel.review.rehearsal import rehearsal
+from dynmodel.review.samples import MAX_SAMPLES, shown
+from dynmodel.schema import Entity, Finding
+from dynmodel.schema.formulas.checking import check_condition, check_formula
+from dynmodel.schema.formulas.tree import Node, members_read
+from dynmodel.schema.names import counted
+from dynmodel.schema.renames import as_renamed, old_names
+from dynmodel.schema.scope import KEY_UID, Member, Scope
+from dynmodel.storage.cells import Cells
+from dynmodel.storage.formulas import Program
+from dynmodel.storage.layout import Layout
+from dynmodel.storage.migration import Migration
+from dynmodel.storage.physical import field_name, stored_rows
+from dynmodel.storage.uniques import UniqueIndex
+
+
+@dataclass(frozen=True)
+class _RuleCheck:
+    entity: Entity
+    position: int
+    tree: Node
+
+    def needs(self, scope: Scope) -> Iterator[tuple[str, str]]:
+        yield self.entity.uid, KEY_UID
+        for member in members_read(self.tree):
+            yield member.owner.uid, member.attribute.uid
+            if member.leads_to and (target := scope.entity(member.leads_to)):
+                yield target.uid, KEY_UID
+
+    def run(self, layout: Layout) -> Iterator[Finding]:
+        entity, rule = self.entity, self.entity.rules[self.position]
+        own = {
+            each.attribute.name: each for each in members_read(self.tree) if each.owner is entity and not each.is_list
+        }
+        members = [own[each.name] for each in entity.all_attributes if each.name in own]
+        holds = Program(self.tree, layout).value(models.BooleanField())
+        broken = _rows(entity, members, layout).alias(holds=holds).filter(holds=False)
+        if count := broken.count():
+            message = (
+                f"The rule {rule.name} of {entity.name} would be broken by {counted(count, 'record')}. "
+                "Correct them first, or change the rule."
+            )
+            details = {"rows": count, "samples": _samples(broken, members, layout)}
+            yield Finding.about([entity], "RULE_BROKEN", message, "rules", self.position, **details)
+
+
+@dataclass(frozen=True)
+class _UniqueCheck:
+    entity: Entity
+    index: UniqueIndex
+
+    def needs(self, scope: Scope) -> Iterator[tuple[str, str]]:
+        return ((self.entity.uid, uid) for uid in self.index.uids)
+
+    def run(self, layout: Layout) -> Iterator[Finding]:
+        entity, unique = self.entity, self.index.unique
+        known = layout.scope.members(entity)
+        names = [field_name(column) for column in self.index.columns]
+        rows = _rows(
+            entity,
+            [
+                each
+                for each in known.values()
+                if each.owner is entity and not each.is_reverse and each.attribute.uid in self.index.uids
+            ],
+            layout,
+        )
+        rows = rows.filter(self.index.condition, Q(*((f"{name}__isnull", False) for name in names)))
+        twins = rows.annotate(twins=Window(Count("id"), partition_by=names)).filter(twins__gt=1)
+        if count := twins.count():
+            message = (
+                f"{entity.name} must be unique by {', '.join(unique.attributes)}, but {counted(count, 'record')} "
+                "would share those values. Correct them first, or drop that `unique`."
+            )
+            samples = _samples(twins.order_by(*names, "id"), [known[name] for name in unique.attributes], layout)
+            position = entity.unique.index(unique)
+            yield Finding.about([entity], "DUPLICATE_VALUES", message, "unique", position, rows=count, samples=samples)
+
+
+def check_constraints(migration: Migration, cells: Cells) -> Iterator[Finding]:
+    checks = list(_due_checks(migration))
+    needed = [each for check in checks for each in check.needs(migration.layout.scope)]
+    with rehearsal(migration, cells, needed) as layout:
+        findings = [finding for check in checks for finding in check.run(layout)]
+    yield from findings
+
+
+def _due_checks(migration: Migration) -> Iterator[_RuleCheck | _UniqueCheck]:
+    """Those that are new, or that read something that changes. No other can be broken by this publish."""
+    scope, live = migration.layout.scope, migration.state
+    rewritten = {
+        each.rules.attribute.uid
+        for step in migration.tables.values()
+        for each in step.attributes
+        if each.fresh or each.before is None or each.before.retired
+    }
+    renaming = Scope(scope.document, old_names(live.document, scope.document))
+    before = {each.uid: each for each in live.document.entities}
+    for entity in scope.document.entities:
+        if entity.uid not in live.catalogue.tables:
+            continue
+        known = set()
+        if entity.rules and entity.uid in before:
+            known = {rule.check for rule in as_renamed(before[entity.uid], entity, renaming).rules}
+        for position, rule in enumerate(entity.rules):
+            formula = check_condition(scope, entity, rule.check)
+            touched = any(member.attribute.uid in rewritten for member in members_read(formula.tree))
+            if touched or rule.check not in known or _formulas_change(formula.uses, migration, renaming):
+                yield _RuleCheck(entity, position, formula.tree)
+        if step := migration.tables.get(entity.uid):
+            for index in step.uniques:
+                if not index.uids.isdisjoint(rewritten) or index.name not in live.catalogue.tables[entity.uid].uniques:
+                    yield _UniqueCheck(entity, index)
+
+
+def _formulas_change(uses: frozenset[Member], migration: Migration, renaming: Scope) -> bool:
+    for member in uses:
+        attribute, scope = member.attribute, migration.layout.scope
+        if attribute.formula:
+            live = migration.state.class_with(member.owner.uid)
+            earlier = as_renamed(live.entity, member.owner, renaming).attributes if live else ()
+            meanings = {(each.uid, each.formula, each.type, each.precision) for each in earlier}
+            inner = check_formula(scope, member.owner, attribute.formula, attribute).uses
+            if (
+                attribute.uid,
+                attribute.formula,
+                attribute.type,
+                attribute.precision,
+            ) not in meanings or _formulas_change(inner, migration, renaming):
+                return True
+    return False
+
+
+def _rows(entity: Entity, members: list[Member], layout: Layout) -> QuerySet[Any]:
+    table = layout.catalogue.tables[entity.uid]
+    rows: QuerySet[Any] = stored_rows(table.name, [table.attributes[each.attribute.uid].column for each in members])
+    return rows.order_by("id")
+
+
+def _samples(rows: QuerySet[Any], members: list[Member], layout: Layout) -> tuple[dict[str, Any], ...]:
+    shapes = {each.attribute.name: layout.shape(each.attribute) for each in members}
+    found = rows.values_list("id", *(field_name(layout.column(each)) for each in members))[:MAX_SAMPLES]
+    return tuple(
+        {
+            "id": key,
+            "value": {name: shown(value, shape) for (name, shape), value in zip(shapes.items(), values, strict=True)},
+        }
+        for key, *values in found
+    )

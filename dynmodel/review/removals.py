@@ -1,0 +1,81 @@
+"""Findings on data that a publish would hide, or that a purge has put beyond its reach."""
+
+from collections.abc import Iterator
+
+from dynmodel.review.samples import MAX_SAMPLES, shown
+from dynmodel.schema import Finding, Severity
+from dynmodel.schema.document import Element
+from dynmodel.schema.names import counted
+from dynmodel.storage.catalogue import Table
+from dynmodel.storage.migration import Migration
+from dynmodel.storage.physical import filled_values, stored_rows
+
+
+def check_removals(migration: Migration) -> Iterator[Finding]:
+    for uid, step in migration.tables.items():
+        if step.before and not step.before.retired:
+            formulas = {each.uid for each in step.entity.attributes if each.formula} if step.entity else set()
+            yield from _check_table(uid, step.before, step.after, formulas)
+    yield from _check_purged(migration)
+
+
+def _check_table(uid: str, before: Table, after: Table, formulas: set[str]) -> Iterator[Finding]:
+    records = stored_rows(before.name, ()).order_by("id")
+    if after.retired and (count := records.count()):
+        yield Finding(
+            id=f"REMOVAL_HIDES_RECORDS:{uid}",
+            code="REMOVAL_HIDES_RECORDS",
+            severity=Severity.CONFIRM,
+            message=f"Removing {before.entity} hides {counted(count, 'record')}. Nothing is deleted: restoring this "
+            f"version, or an entity with `uid: {uid}`, brings the data back.",
+            entity=before.entity,
+            rows=count,
+            samples=tuple(records.values("id")[:MAX_SAMPLES]),
+        )
+    for attribute_uid, stored in before.attributes.items():
+        if stored.retired or not after.attributes[attribute_uid].retired:
+            continue
+        count, samples = filled_values(before.name, stored.column, MAX_SAMPLES)
+        if not count:
+            continue
+        title, records_text = f"{after.entity}.{stored.attribute}", counted(count, "record")
+        message = (
+            f"Making {title} a formula hides its stored value in {records_text}. Nothing is deleted: restoring "
+            "this version brings the values back."
+            if attribute_uid in formulas
+            else f"Removing {title} hides its value in {records_text}. Nothing is deleted: restoring this version, "
+            f"or an attribute with `uid: {attribute_uid}`, brings the values back."
+        )
+        yield Finding(
+            id=f"REMOVAL_HIDES_VALUES:{attribute_uid}",
+            code="REMOVAL_HIDES_VALUES",
+            severity=Severity.CONFIRM,
+            message=message,
+            entity=after.entity,
+            attribute=stored.attribute,
+            rows=count,
+            samples=tuple({"id": key, "value": shown(value, stored.column.shape)} for key, value in samples),
+            uid=uid,
+        )
+
+
+def _check_purged(migration: Migration) -> Iterator[Finding]:
+    catalogue = migration.state.catalogue
+
+    def check(subject: list[Element], is_stored: bool) -> Iterator[Finding]:
+        until, title = catalogue.purged.get(subject[-1].uid), ".".join(each.name for each in subject)
+        if until is None or (is_stored and (migration.restores or until) >= until):
+            return
+        message = (
+            f"The values that {title} had in that version were purged. Its present ones stay, converted if need be."
+            if is_stored
+            else f"The data of {title} was purged and cannot come back, so it starts empty."
+        )
+        yield Finding.about(subject, "DATA_WAS_PURGED", message, severity=Severity.CONFIRM)
+
+    for entity in migration.layout.scope.document.entities if catalogue.purged else ():
+        table = catalogue.tables.get(entity.uid)
+        yield from check([entity], table is not None)
+        for attribute in entity.attributes:
+            if table and not attribute.formula:
+                yield from check([entity, attribute], attribute.uid in table.attributes)

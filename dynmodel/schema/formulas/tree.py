@@ -1,0 +1,125 @@
+"""A checked formula. Every name is resolved, and every formula attribute that it uses is written out in full."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from dynmodel.schema.attribute_types import TypeName
+from dynmodel.schema.document import Attribute
+from dynmodel.schema.scope import Member
+
+#: An `opaque` value can only be tested for emptiness. `null` fits wherever any other kind does.
+Kind = Literal["number", "text", "boolean", "date", "time", "datetime", "uuid", "enum", "record", "opaque", "null"]
+
+_KINDS: dict[TypeName, Kind] = {
+    **dict.fromkeys(("string", "text", "email", "url"), "text"),
+    **dict.fromkeys(("integer", "decimal", "float"), "number"),
+    **dict.fromkeys(("reference", "many"), "record"),
+    **dict.fromkeys(("json", "file"), "opaque"),
+    "boolean": "boolean",
+    "date": "date",
+    "time": "time",
+    "datetime": "datetime",
+    "uuid": "uuid",
+    "enum": "enum",
+}
+_WORDS = {"text": "text", "boolean": "true or false", "datetime": "a date and time", "opaque": "JSON or a file"}
+
+
+@dataclass(frozen=True)
+class Type:
+    kind: Kind
+    #: The name of an enum's enumeration, or of a record's entity.
+    target: str | None = None
+
+    @classmethod
+    def of(cls, attribute: Attribute) -> "Type":
+        return cls(_KINDS[attribute.type], attribute.to or attribute.enumeration)
+
+    def __str__(self) -> str:
+        if self.target:
+            return f"a {'value' if self.kind == 'enum' else 'record'} of {self.target}"
+        return "null" if self.kind == "null" else _WORDS.get(self.kind, f"a {self.kind}")
+
+
+NULL, NUMBER, TEXT, BOOLEAN = Type("null"), Type("number"), Type("text"), Type("boolean")
+
+
+@dataclass(frozen=True)
+class Place:
+    """A record: the one reached from a row by following references. Row 0 is the formula's own."""
+
+    row: int = 0
+    via: tuple[Member, ...] = ()
+
+
+@dataclass(frozen=True)
+class Constant:
+    type: Type
+    #: An enum's value is its name.
+    value: Any
+    #: Where a text stands in the formula.
+    span: tuple[int, int] | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Read:
+    type: Type
+    place: Place
+    member: Member
+
+
+@dataclass(frozen=True)
+class Call:
+    type: Type
+    #: A key of `functions.OPERATIONS`, or one of `functions.CLOCKS`.
+    operation: str
+    arguments: tuple["Node", ...] = ()
+
+
+@dataclass(frozen=True)
+class EnumName:
+    value: "Node"
+    type: Type = TEXT
+
+
+@dataclass(frozen=True)
+class Rollup:
+    """Folds `value` over the records that `hops` lead to from `place`. Each of them is row `row` in turn."""
+
+    type: Type
+    function: str
+    place: Place
+    hops: tuple[Member, ...]
+    row: int
+    value: "Node"
+    where: "Node"
+
+
+Node = Constant | Read | Call | EnumName | Rollup
+
+
+def operands(node: Node) -> tuple[Node, ...]:
+    match node:
+        case Call():
+            return node.arguments
+        case EnumName():
+            return (node.value,)
+        case Rollup():
+            return node.value, node.where
+    return ()
+
+
+def walk(node: Node) -> Iterator[Node]:
+    waiting = [node]
+    while waiting:
+        yield (current := waiting.pop())
+        waiting.extend(operands(current))
+
+
+def members_read(node: Node) -> Iterator[Member]:
+    """Every stored attribute that the result depends on, links included."""
+    for each in walk(node):
+        if isinstance(each, Read | Rollup):
+            yield from each.place.via
+            yield from (each.member,) if isinstance(each, Read) else each.hops

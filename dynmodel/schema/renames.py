@@ -1,0 +1,141 @@
+"""Carries a rename to every place that uses the old name: links, defaults, formulas, constraints and views."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from dynmodel.schema.document import Attribute, Document, E, Entity, Part, Views
+from dynmodel.schema.formulas.checking import without_aliases
+from dynmodel.schema.formulas.tree import NULL, Type
+from dynmodel.schema.scope import Aliases, Scope, reverse_name
+
+P = TypeVar("P", bound=Part)
+Pairing = Callable[[Sequence[Any], Sequence[Any]], Iterable[tuple[Any, Any]]]
+
+
+def by_uid(before: Sequence[E], after: Sequence[E]) -> Iterator[tuple[E, E]]:
+    old = {element.uid: element for element in before}
+    return ((old[element.uid], element) for element in after if element.uid in old)
+
+
+def follow_renames(before: Document, after: Document) -> Document:
+    """For an operation, which leaves every element in its place. New elements have no uid to be matched by."""
+    return rewrite_uses(after, old_names(before, after, zip))
+
+
+def follow_hand_renames(baseline: Document, document: Document) -> Document:
+    """Rewrites only the old names that mean nothing now. Any other may well be meant as it stands."""
+    aliases = old_names(baseline, document)
+    old_values = {each.uid: {value.name for value in each.values} for each in baseline.enumerations}
+    merged = {
+        (each.name, name): value.name
+        for each in document.enumerations
+        for value in each.values
+        for name in value.replaces
+        if name in old_values.get(each.uid, ())
+    }
+    if not aliases and not merged:
+        return document
+    scope = Scope(document)
+    attributes = {(entity.name, attribute.name) for entity, attribute in document.attributes()}
+    lists = {(each.to, reverse_name(entity, each)) for entity, each in document.attributes() if each.to}
+    values = {(each.name, value.name) for each in document.enumerations for value in each.values}
+    unused = Aliases(
+        {old: new for old, new in aliases.entities.items() if not scope.entity(old)},
+        {old: new for old, new in aliases.enumerations.items() if not scope.enumeration(old)},
+        {old: new for old, new in aliases.members.items() if old not in attributes and old not in lists},
+        {old: new for old, new in (merged | aliases.values).items() if old not in values},
+    )
+    return rewrite_uses(document, unused)
+
+
+def old_names(before: Document, after: Document, pair: Pairing = by_uid) -> Aliases:
+    """The names in `before` of the elements that `after` calls otherwise."""
+    aliases, old_scope = Aliases(), Scope(before)
+    for old, new in pair(before.enumerations, after.enumerations):
+        if old.name != new.name:
+            aliases.enumerations[old.name] = new.name
+        renamed = ((was, now) for was, now in pair(old.values, new.values) if was.name != now.name)
+        aliases.values.update({(new.name, was.name): now.name for was, now in renamed})
+    entities = list(pair(before.entities, after.entities))
+    aliases.entities.update({old.name: new.name for old, new in entities if old.name != new.name})
+    for old, new in entities:
+        for was, now in pair(old.attributes, new.attributes):
+            if was.name != now.name:
+                aliases.members[new.name, was.name] = now.name
+            if was.to and now.to and (name := reverse_name(old, was)) != reverse_name(new, now):
+                target = old_scope.entity(was.to)
+                meant = old_scope.members(target).get(name) if target else None
+                if meant and meant.is_reverse and meant.attribute is was:
+                    aliases.members[aliases.entities.get(was.to, was.to), name] = reverse_name(new, now)
+    return aliases
+
+
+def rewrite_uses(document: Document, aliases: Aliases) -> Document:
+    if not aliases:
+        return document
+    # Formulas are resolved along the links, so those must be right first.
+    linked = document.model_copy(update={"entities": tuple(_relink(each, aliases) for each in document.entities)})
+    scope = Scope(linked, aliases)
+    return linked.model_copy(update={"entities": tuple(_rewrite(each, each, scope) for each in linked.entities)})
+
+
+def as_renamed(old: Entity, new: Entity, scope: Scope) -> Entity:
+    """`old` as it would read after nothing but the renames in the scope's aliases. Its own names stay."""
+    return _rewrite(_relink(old, scope.aliases), new, scope)
+
+
+def _relink(entity: Entity, aliases: Aliases) -> Entity:
+    def relink(attribute: Attribute) -> Attribute:
+        enumeration = aliases.enumerations.get(str(attribute.enumeration), attribute.enumeration)
+        default = attribute.default
+        if enumeration and isinstance(default, str):
+            default = aliases.values.get((enumeration, default), default)
+        to = aliases.entities.get(attribute.to, attribute.to) if attribute.to else None
+        return _updated(attribute, to=to, enumeration=enumeration if attribute.enumeration else None, default=default)
+
+    return _updated(entity, attributes=tuple(map(relink, entity.attributes)))
+
+
+def _rewrite(entity: Entity, home: Entity, scope: Scope) -> Entity:
+    def name(text: str) -> str:
+        return scope.aliases.members.get((home.name, text), text)
+
+    def formula(text: str | None, result: Type = NULL) -> str | None:
+        return text and without_aliases(scope, home, text, result)
+
+    def attribute(each: Attribute) -> Attribute:
+        keys = [key for key in ("formula", "fill", "default_formula") if getattr(each, key)]
+        return _updated(each, **{key: formula(getattr(each, key), Type.of(each)) for key in keys})
+
+    return _updated(
+        entity,
+        display=entity.display and name(entity.display),
+        attributes=tuple(map(attribute, entity.attributes)),
+        unique=tuple(
+            _updated(each, attributes=tuple(map(name, each.attributes)), where=formula(each.where))
+            for each in entity.unique
+        ),
+        rules=tuple(_updated(each, check=formula(each.check)) for each in entity.rules),
+        views=map_view_names(entity.views, name),
+    )
+
+
+def map_view_names(views: Views, change: Callable[[str], str | None]) -> Views:
+    """The views with each attribute name changed, or left out where `change` gives None."""
+
+    def changed(terms: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        signed = (("-" * term.startswith("-"), change(term.removeprefix("-"))) for term in terms or ())
+        return None if terms is None else tuple(sign + name for sign, name in signed if name is not None)
+
+    sections = (_updated(each, attributes=changed(each.attributes)) for each in views.form.sections)
+    return _updated(
+        views,
+        list=_updated(views.list, **{key: changed(terms) for key, terms in views.list}),
+        form=_updated(views.form, sections=tuple(sections), read_only=changed(views.form.read_only)),
+    )
+
+
+def _updated(part: P, **changes: Any) -> P:
+    return (
+        part if all(getattr(part, key) == value for key, value in changes.items()) else part.model_copy(update=changes)
+    )

@@ -1,0 +1,66 @@
+"""What one user may do with the records. The document alone decides, by Django group."""
+
+from functools import cached_property
+from typing import Any
+
+from dynmodel.schema.document import Action, Entity
+from dynmodel.schema.hosts import host_models, is_host
+from dynmodel.schema.scope import KEY_UID, Member
+from dynmodel.storage.entity_class import AttributeField, EntityClass
+from dynmodel.storage.state import ModelState
+
+
+class Access:
+    def __init__(self, user: Any, state: ModelState) -> None:
+        self.user, self.state = user, state
+        self._visible: dict[AttributeField, bool] = {}
+
+    def may(self, action: Action, entity: Entity) -> bool:
+        """Whoever may change a record may view it, as elsewhere in Django."""
+        permissions = entity.permissions
+        return self._is_in(getattr(permissions, action) + (permissions.change if action == "view" else ()))
+
+    def may_browse(self, target: str) -> bool:
+        """Whether the user may view the records of an entity or a host model."""
+        if not is_host(target):
+            return self.may("view", self.state.classes[target].entity)
+        options = host_models()[target]._meta
+        return any(
+            self.user.has_perm(f"{options.app_label}.{verb}_{options.model_name}") for verb in ("view", "change")
+        )
+
+    def may_see(self, each: AttributeField) -> bool:
+        """In a record that the user has access to. A formula shows only what they could work out themselves."""
+        if each not in self._visible:
+            permissions = each.attribute.permissions
+            if permissions.view is not None:
+                self._visible[each] = self._is_in(permissions.view + (permissions.change or ()))
+            else:
+                uses = each.formula.uses if each.attribute.formula and not self.user.is_superuser else ()
+                self._visible[each] = all(map(self._may_read, uses))
+        return self._visible[each]
+
+    def may_edit(self, each: AttributeField) -> bool:
+        """In a record that the user may add or change."""
+        groups = each.attribute.permissions.change
+        return not each.attribute.formula and self.may_see(each) and (groups is None or self._is_in(groups))
+
+    def visible(self, entity_class: EntityClass) -> dict[str, AttributeField]:
+        return {name: each for name, each in entity_class.fields.items() if self.may_see(each)}
+
+    def may_see_names(self, entity_class: EntityClass) -> bool:
+        display = entity_class.display
+        return self.may("view", entity_class.entity) and (display is None or self.may_see(display))
+
+    def _may_read(self, member: Member) -> bool:
+        owner, name = member.identity
+        if member.leads_to and not self.may_browse(member.leads_to):
+            return False
+        return is_host(owner) or member.attribute.uid == KEY_UID or self.may_see(self.state.classes[owner].fields[name])
+
+    def _is_in(self, groups: tuple[str, ...]) -> bool:
+        return bool(self.user.is_active and (self.user.is_superuser or not self._groups.isdisjoint(groups)))
+
+    @cached_property
+    def _groups(self) -> set[str]:
+        return set(self.user.groups.values_list("name", flat=True))

@@ -1,0 +1,17 @@
+"""The only code that drops a table or a column. Only a purge calls it."""
+
+from django.db import connection
+
+
+def drop_table(name: str) -> None:
+    _execute("DROP TABLE IF EXISTS {}", name)
+
+
+def drop_column(table: str, name: str) -> None:
+    _execute("ALTER TABLE {} DROP COLUMN {}", table, name)
+
+
+def _execute(template: str, *names: str) -> None:
+    # Django's own statements add CASCADE, which would take along someone's views and foreign keys.
+    with connection.cursor() as cursor:
+        cursor.execute(template.format(*map(connection.ops.quote_name, names)))

@@ -1,0 +1,59 @@
+"""Tells whether a value has been written since a publish put it there.
+
+A publish that rewrites an attribute leaves a mark in each row: a digest of the value that it gave, and the generation
+that it made the value from. So writes need no tracking, whoever makes them.
+"""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from decimal import Decimal
+from hashlib import sha256
+from typing import Any
+
+
+def make_mark(value: Any, origin: int | None) -> str:
+    """`origin` is None for a value that was computed and not converted."""
+    return f"{'' if origin is None else origin}:{_digest(value)}"
+
+
+def lineage(values: Sequence[Any], marks: Sequence[str | None]) -> list[int]:
+    """The latest generation, then the one that its value was converted from, and so on while nothing was written."""
+    found = [len(values) - 1]
+    while _is_untouched(found[-1], values, marks) and (origin := str(marks[found[-1] - 1]).partition(":")[0]):
+        found.append(int(origin))
+    return found
+
+
+def last_written(values: Sequence[Any], marks: Sequence[str | None], earliest: int) -> int:
+    """The latest generation in which the value was written or its record added, but none before `earliest`."""
+    generation = len(values) - 1
+    while generation > earliest and _is_untouched(generation, values, marks):
+        generation -= 1
+    return generation
+
+
+def _is_untouched(generation: int, values: Sequence[Any], marks: Sequence[str | None]) -> bool:
+    mark = marks[generation - 1] if generation else None
+    return mark is not None and mark.partition(":")[2] == _digest(values[generation])
+
+
+def _digest(value: Any) -> str:
+    # Stored marks depend on this recipe. It must never change.
+    return sha256(_spelling(value).encode()).hexdigest()[:16]
+
+
+def _spelling(value: Any) -> str:
+    """The same before a value is stored and after it is read again, on either database."""
+    match value:
+        case None | bool():
+            return str(value)
+        case int() | float() | Decimal():
+            number = Decimal(str(value))
+            return "{}/{}".format(*number.as_integer_ratio()) if number.is_finite() else str(number)
+        case list() | tuple():
+            return f"[{','.join(map(_spelling, value))}]"
+        case dict():
+            return f"{{{','.join(_spelling(pair) for pair in sorted(value.items()))}}}"
+        case datetime():
+            value = value.astimezone(UTC)
+    return f"{len(str(value))}:{value}"

@@ -1,0 +1,81 @@
+"""The one way that a record is saved with all its checks, for the admin, the REST API and host code alike.
+
+Rules are checked on the stored record, since they may read formulas and links. So all of this belongs in a
+transaction that a refusal undoes.
+"""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+from django.db import IntegrityError, models, transaction
+from django.utils.translation import get_language, gettext_lazy
+from django.utils.translation import gettext as _
+
+from dynmodel.schema.formulas.checking import check_condition
+from dynmodel.storage.entity_class import AttributeField, EntityClass
+from dynmodel.storage.formulas import Program
+
+RACE = gettext_lazy("Another request has just taken a unique value or changed a linked record. Nothing was saved.")
+
+
+def store(record: Any, *, given: Collection[str] = (), only: Iterable[str] | None = None) -> None:
+    """Saves a record whose inputs have passed `clean_fields`. Raises ValidationError, keyed by Python name.
+
+    `given` names the attributes that are to get no computed default, and `only` the fields that are to be written.
+    """
+    entity_class: EntityClass = record._entity_class
+    columns = [each for each in entity_class.fields.values() if each.is_column]
+    if record._state.adding:
+        computed = entity_class.apply_default_formulas(record, given)
+        record._has_defaults = True
+        if computed:
+            record.clean_fields(exclude={each.name for each in columns if each not in computed})
+    if empty := [each for each in columns if each.attribute.required and _is_empty(each, record)]:
+        raise ValidationError({each.name: _("This is required.") for each in empty})
+    try:
+        with transaction.atomic():
+            names = None if only is None else set(only) & {each.name for each in columns}
+            record.save(update_fields=names)
+    except IntegrityError:
+        record.validate_unique()
+        raise ValidationError({NON_FIELD_ERRORS: _clashes(entity_class, record) or [RACE]}) from None
+
+
+def check_stored(record: Any) -> None:
+    """Checks a record that is saved with its links and children. Raises ValidationError."""
+    entity_class: EntityClass = record._entity_class
+    problems: dict[str, Any] = {
+        each.name: _("This is required.")
+        for each in entity_class.fields.values()
+        if each.is_many and each.attribute.required and not getattr(record, each.name).exists()
+    }
+    if rules := entity_class.rule_programs:
+        checks = [program.value(models.BooleanField()) for rule, program in rules]
+        results = entity_class.model.objects.values_list(*checks).get(pk=record.pk)
+        broken = [rule for (rule, program), holds in zip(rules, results, strict=True) if holds is False]
+        if broken:
+            problems[NON_FIELD_ERRORS] = [rule.message_in(get_language() or "en") for rule in broken]
+    if problems:
+        raise ValidationError(problems)
+
+
+def _is_empty(each: AttributeField, record: Any) -> bool:
+    value = getattr(record, each.field.attname)
+    return not value if each.attribute.type == "file" else value is None
+
+
+def _clashes(entity_class: EntityClass, record: Any) -> list[str]:
+    """The database has refused the record. This says which `unique` that was for."""
+    entity, layout, messages = entity_class.entity, entity_class.layout, []
+    for unique in entity.unique:
+        fields = [entity_class.fields[name] for name in unique.attributes]
+        values = {each.field.attname: getattr(record, each.field.attname) for each in fields}
+        others = entity_class.model.objects.exclude(pk=record.pk).filter(**values)
+        if unique.where:
+            where = Program(check_condition(layout.scope, entity, unique.where).tree, layout)
+            others = others.filter(where.value(models.BooleanField()))
+        if None not in values.values() and others.exists():
+            labels = ", ".join(str(each.field.verbose_name) for each in fields)
+            messages.append(_("Another record already has these values: %(labels)s.") % {"labels": labels})
+    return messages

@@ -1,0 +1,47 @@
+"""Sends an admin form back as a browser would, with some inputs changed."""
+
+from html.parser import HTMLParser
+
+
+class _Inputs(HTMLParser):
+    def __init__(self):
+        super().__init__()
+        self.values, self.open = {}, None
+
+    def handle_starttag(self, tag, pairs):
+        attributes = dict(pairs)
+        name, kind = attributes.get("name"), attributes.get("type")
+        if tag in ("select", "textarea"):
+            self.open = tag, name
+            self.values[name] = []
+        elif tag == "option" and "selected" in attributes:
+            self.values[self.open[1]].append(attributes["value"])
+        elif (
+            tag == "input" and name and (kind not in ("submit", "file", "checkbox", "radio") or "checked" in attributes)
+        ):
+            self.values[name] = [attributes.get("value") or ("on" if kind == "checkbox" else "")]
+
+    def handle_data(self, data):
+        if self.open and self.open[0] == "textarea":
+            self.values[self.open[1]] = [data.removeprefix("\n")]
+
+    def handle_endtag(self, tag):
+        if tag in ("select", "textarea"):
+            self.open = None
+
+
+class Form:
+    def __init__(self, client, path, response=None):
+        self.client, self.path = client, path
+        self.response = response or client.get(f"/admin/{path}")
+        self.saved, self.text = self.response.status_code == 302, self.response.text
+        assert self.saved or self.response.status_code == 200
+        parser = _Inputs()
+        parser.feed(self.text)
+        self.inputs = {name: values for name, values in parser.values.items() if "__prefix__" not in name}
+        self.inline = next((name.partition("-")[0] for name in self.inputs if name.endswith("-TOTAL_FORMS")), None)
+
+    def send(self, inline=(), **typed):
+        """`inline` holds the inputs of the first inline, under names such as `0-quantity`."""
+        typed |= {f"{self.inline}-{name}": value for name, value in dict(inline).items()}
+        return Form(self.client, self.path, self.client.post(f"/admin/{self.path}", {**self.inputs, **typed}))
