@@ -1,5 +1,6 @@
 """What each row's value becomes under a migration. Review reports these cells, and a publish writes the same ones."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -50,8 +51,6 @@ class Cell:
     outcome: Outcome = Outcome.SAME
     #: The generation of `source`. None if it is computed.
     origin: int | None = None
-    #: False if no earlier generation ever had a value for this record.
-    has_past: bool = True
 
 
 class Cells:
@@ -95,10 +94,12 @@ class Cells:
         quote = connection.ops.quote_name
         rows = link_rows(into) if into.is_table else stored_rows(table, [into])
         field = rows.model._meta.get_field(field_name(TARGET if into.is_table else into))
+        # A record that was added while the attribute was retired has no earlier value to go back to.
+        last_id = change.before.last_id if change.before and change.before.retired else math.inf
         for cells in self.read(entity, change):
             columns: dict[str, list[Any]] = {}
             if marks:
-                columns[marks] = [make_mark(cell.value, cell.origin) if cell.has_past else None for cell in cells]
+                columns[marks] = [make_mark(cell.value, cell.origin) if cell.id <= last_id else None for cell in cells]
             if not into.is_table:
                 columns[into.name] = [field.get_db_prep_save(cell.value, connection) for cell in cells]
             with connection.cursor() as cursor:
@@ -191,7 +192,6 @@ class Cells:
             # The formula's results were never held to its length, so they are converted even to the same shape.
             source = formula.shape.model_copy(update={"length": None})
             cell.value, cell.outcome = self._convert(value, source, change.after.column.shape)
-            cell.has_past = change.before is not None and cell.id <= change.before.last_id
 
     def _apply_fill(self, fill: Fill, cells: Sequence[Cell], target: Shape) -> None:
         empty = [cell for cell in cells if cell.value is None]

@@ -94,6 +94,8 @@ class Machine(RuleBasedStateMachine):
         #: The cells of records that were added while their attribute was retired.
         self.unborn = set()
         self.oldest = 1
+        #: Every value that each cell has ever shown.
+        self.seen = set()
 
     @initialize(kinds=st.lists(st.sampled_from(list(KINDS)), min_size=1, max_size=2), number=picks)
     def start(self, kinds, number):
@@ -182,6 +184,7 @@ class Machine(RuleBasedStateMachine):
         if current_state().number > before:
             self.snapshots[before], self.versions[before + 1] = dict(self.cells), model
             self.cells |= cells
+            self.writes |= {cell: (before + 1, cells[cell]) for cell in self.unborn & cells.keys()}
             self.unborn -= cells.keys()
             self.model = model if model.has_items else replace(self.model, has_items=False, colours=model.colours)
         elif not must_fail:
@@ -241,10 +244,7 @@ class Machine(RuleBasedStateMachine):
         uid, key = pick(self.model.attributes, which), pick(self.ids, row)
         value = self.sample(self.model.attributes[uid], number)
         # Writing what a publish once put there counts as no write, so that is never done here.
-        if (
-            all(cells.get((uid, key), ((0, 0),))[-1][1] != value for cells in (self.cells, *self.snapshots.values()))
-            and (uid, key, value) not in self.seen
-        ):
+        if (uid, key, value) not in self.seen:
             self.store(records("Item").get(pk=key), {self.model.attributes[uid]: value})
             self.note_write(uid, key, value)
 
@@ -333,7 +333,7 @@ class Machine(RuleBasedStateMachine):
                 value = frozenset(value.values_list("pk", flat=True)) or None if each.kind == "many" else value
                 found[uid, record.pk] = each.kind, value
         assert found == self.live_cells()
-        self.seen = getattr(self, "seen", set()) | {(*cell, value) for cell, (_, value) in found.items()}
+        self.seen |= {(*cell, value) for cell, (_, value) in found.items()}
 
     @invariant()
     def the_tables_match_the_document(self):
@@ -372,7 +372,7 @@ def test_no_value_is_lost_whatever_is_published_written_and_restored(database):
             derandomize=not examples,
             database=None,
             deadline=None,
-            phases=[Phase.generate, Phase.shrink] if examples else [Phase.generate],
+            phases=[Phase.generate],
             suppress_health_check=list(HealthCheck),
         ),
     )
