@@ -1,5 +1,6 @@
 """Reads the history, a page at a time. A conversation that does not exist is a NotFoundError."""
 
+from dataclasses import dataclass
 from uuid import UUID
 
 from django.db.models import Q
@@ -10,6 +11,7 @@ from history.models import Conversation, HistoryRecord, Message
 from history.values import AgentHistoryRecord, ConversationMessage, ConversationSummary, RunHistoryLocation
 
 SNAPSHOT_TYPES = ("PlanProposed", "RunCompleted")
+SUMMARY_TYPE = "ConversationCompacted"
 
 
 def conversations(page: PageRequest) -> Page[ConversationSummary]:
@@ -28,10 +30,21 @@ def messages(conversation_id: UUID, page: PageRequest) -> Page[ConversationMessa
     return page.fetch(Message.objects.filter(conversation_id=conversation_id), message_value)
 
 
-def latest_messages(conversation_id: UUID, limit: int, *, without_run: UUID) -> list[ConversationMessage]:
-    """Oldest first."""
-    found = Message.objects.filter(conversation_id=conversation_id).exclude(run_id=without_run).reverse()[:limit]
-    return [message_value(message) for message in found][::-1]
+@dataclass(frozen=True)
+class Recollection:
+    """A conversation so far: the latest summary of its older turns, and the messages since, oldest first."""
+
+    summary: str = ""
+    messages: tuple[ConversationMessage, ...] = ()
+
+
+def recollect(conversation_id: UUID, limit: int, *, without_run: UUID) -> Recollection:
+    summaries = HistoryRecord.objects.filter(conversation_id=conversation_id, type=SUMMARY_TYPE).order_by("id")
+    latest = summaries.values_list("payload", flat=True).last() or {}
+    found = Message.objects.filter(conversation_id=conversation_id).exclude(run_id=without_run)
+    if latest and (last := found.filter(id=latest["last_message_id"]).values_list("created_date", "id").first()):
+        found = found.filter(Q(created_date__gt=last[0]) | Q(created_date=last[0], id__gt=last[1]))
+    return Recollection(latest.get("summary", ""), tuple(map(message_value, found.reverse()[:limit]))[::-1])
 
 
 def message_value(message: Message) -> ConversationMessage:

@@ -70,3 +70,11 @@ def test_every_key_type_operation_method_and_error_is_documented():
     actions = [each.model_fields["action"].default for each in get_args(get_args(Operation)[0])]
     methods = [name for name in vars(DynamicModelAgentService) if not name.startswith("_")]
     assert missing_from("docs/api.md", [*actions, *methods, *STATUS_BY_CODE]) == []
+
+
+def test_every_method_of_the_service_has_its_behaviours_listed_with_tests_that_exist():
+    source = "".join(file.read_text(encoding="utf-8") for file in (ROOT / "tests").rglob("test_*.py"))
+    named = re.findall(r"`(test_\w+)` \|", page("tests/agent/BEHAVIOURS.md"))
+    assert [name for name in named if f"def {name}(" not in source] == []
+    methods = [name for name in vars(DynamicModelAgentService) if not name.startswith("_")]
+    assert missing_from("tests/agent/BEHAVIOURS.md", methods) == []

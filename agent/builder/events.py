@@ -6,6 +6,8 @@ from typing import Any
 from uuid import UUID, uuid4
 
 from channels.db import database_sync_to_async
+from django.db import models
+from django.db.models.functions import Concat
 from django.utils import timezone
 
 from agent.builder.models import BuilderRun, Draft
@@ -35,6 +37,10 @@ def event(type: str, /, **payload: Any) -> dict[str, Any]:
     return {"type": type, "payload": payload}
 
 
+def text_event(text: str | None) -> dict[str, Any]:
+    return event("TextReset") if text is None else event("TextChunk", text=text)
+
+
 def _conversation_id(run: RunContext) -> UUID:
     return UUID(run.metadata["conversation_id"])
 
@@ -45,9 +51,16 @@ def record_start(run: RunContext) -> None:
 
 def record_chunk(run: RunContext, chunk: Chunk) -> None:
     type, payload = chunk.value["type"], chunk.value["payload"]
+    builder_run = BuilderRun.objects.filter(id=run.id)
     if type == "PlanProposed":
-        BuilderRun.objects.filter(id=run.id).update(plan=payload["plan"])
-    if type != "TextChunk":
+        builder_run.update(plan=payload["plan"])
+    if type == "TextChunk":
+        builder_run.update(
+            streamed_text=Concat("streamed_text", models.Value(payload["text"]), output_field=models.TextField())
+        )
+    elif type == "TextReset":
+        builder_run.update(streamed_text="")
+    else:
         add_record(_conversation_id(run), run.id, type, payload, chunk.occurred_at)
 
 
@@ -65,6 +78,7 @@ def record_finish(run: RunContext) -> None:
     if run.error_code == HistoryWriteError.code:
         return
     conclusion, builder_run = _conclude(run), BuilderRun.objects.defer("document", "editor_yaml").get(id=run.id)
+    _complete_text(run, builder_run.streamed_text, conclusion.summary if run.status is RunStatus.SUCCEEDED else "")
     if conclusion.outcome is Outcome.DRAFT_READY:
         draft = {
             "run_id": run.id,
@@ -79,7 +93,7 @@ def record_finish(run: RunContext) -> None:
         asked = {"request_id": str(uuid4()), "question": conclusion.summary, "options": conclusion.options}
         question = {**asked, "request": conclusion.request}
         run.stream_chunk(event("HumanInputRequested", **asked))
-    BuilderRun.objects.filter(id=run.id).update(question=question, document=None, candidate_yaml="")
+    BuilderRun.objects.filter(id=run.id).update(question=question, document=None, candidate_yaml="", streamed_text="")
     add_message(
         _conversation_id(run),
         Role.ASSISTANT,
@@ -91,6 +105,15 @@ def record_finish(run: RunContext) -> None:
     run.stream_chunk(
         event("RunCompleted", **conclusion.model_dump(include={"outcome", "summary", "detail"}, exclude_none=True))
     )
+
+
+def _complete_text(run: RunContext, streamed: str, text: str) -> None:
+    """Afterwards the chunks since the last reset add up to exactly `text`."""
+    if not text.startswith(streamed):
+        run.stream_chunk(text_event(None))
+        streamed = ""
+    if text != streamed:
+        run.stream_chunk(text_event(text[len(streamed) :]))
 
 
 def _conclude(run: RunContext) -> Conclusion:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pydantic import TypeAdapter
 
 from agent.builder import events, sessions
-from agent.builder.events import EXPLAINED, Conclusion, event
+from agent.builder.events import EXPLAINED, Conclusion, event, text_event
 from agent.builder.planners import get_planner
 from agent.builder.planners.interface import (
     Answer,
@@ -18,14 +18,14 @@ from agent.builder.planners.interface import (
     Reply,
     RequestContext,
 )
-from agent.builder.values import AGENT_NAME, Outcome, Plan, PlanApprovalMode, PlanStep
+from agent.builder.values import AGENT_NAME, Outcome, Plan, PlanApprovalMode, PlanStep, StepImpact
 from agent.builder.workspace import Workspace
 from agent.graph import AgentNode, NestedOpType, NodeError, Topology
 from dynmodel.schema import ModelInvalidError, diff, read_yaml, write_yaml
 from dynmodel.schema.names import listed
-from history.queries import latest_messages
+from history.queries import recollect
 
-MAX_EARLIER_MESSAGES = 20
+MAX_EARLIER_MESSAGES = 100
 MAX_WARNINGS = 30
 
 topology = Topology()
@@ -61,18 +61,21 @@ def plan(node: AgentNode) -> None:
 def validate(node: AgentNode, proposal: Proposal, rejections: list[Rejection]) -> None:
     workspace, started = _enter(node, "validate"), _now()
     dry_run = workspace.dry_run(proposal.operations)
-    node.record_nested_op(
-        NestedOpType.OTHER, started, _now(), {"diagnostic": "PlanValidated", "problems": dry_run.problems}
-    )
-    if dry_run.problems and len(rejections) < get_planner().max_repairs:
-        node.emit("repair", [*rejections, Rejection(proposal=proposal, problems=tuple(dry_run.problems))])
+    # Existing records may stand in the way of just what was asked for. The planner hears of each once.
+    row_problems = [text for text in dry_run.row_problems if all(text not in each.problems for each in rejections)]
+    problems = tuple(dry_run.problems or row_problems)[:MAX_WARNINGS]
+    node.record_nested_op(NestedOpType.OTHER, started, _now(), {"diagnostic": "PlanValidated", "problems": problems})
+    if problems and len(rejections) < get_planner().max_repairs:
+        node.emit(
+            "repair", [*rejections, Rejection(proposal=proposal, problems=problems, about_rows=not dry_run.problems)]
+        )
     elif dry_run.problems:
         cause = "The language model found no valid plan. Try other words" if rejections else "That cannot be done"
         raise _failure(f"{cause}. Nothing was changed.", dry_run.problems)
     elif not dry_run.changes_anything:
         node.emit("respond", Conclusion(outcome=Outcome.ANSWERED, summary="The model is already like that."))
     else:
-        node.emit("approve", proposal, dry_run.warnings[:MAX_WARNINGS])
+        node.emit("approve", proposal, dry_run.warnings[:MAX_WARNINGS], dry_run.impacts)
 
 
 @builder.node("repair", to=["validate", "respond"])
@@ -83,9 +86,10 @@ def repair(node: AgentNode, rejections: list[Rejection]) -> None:
 
 
 @builder.node("approve", to=["execute"])
-def approve(node: AgentNode, proposal: Proposal, warnings: list[str]) -> None:
+def approve(node: AgentNode, proposal: Proposal, warnings: list[str], impacts: list[StepImpact]) -> None:
     workspace = _enter(node, "approve")
-    shown = Plan(title=proposal.title, summary=proposal.summary, steps=_steps(proposal), warnings=tuple(warnings))
+    steps = tuple(step.model_copy(update=dict(impact)) for step, impact in zip(_steps(proposal), impacts, strict=True))
+    shown = Plan(title=proposal.title, summary=proposal.summary, steps=steps, warnings=tuple(warnings))
     approver = None
     if workspace.run.approval_mode == PlanApprovalMode.MANUAL:
         approver = node.get_human_input(f"Approve the plan: {shown.title}", chunk=event("PlanProposed", plan=shown))
@@ -128,7 +132,6 @@ def draft(node: AgentNode, changes: str) -> None:
 
 @builder.node("respond")
 def respond(node: AgentNode, conclusion: Conclusion) -> None:
-    node.stream_chunk(event("TextChunk", text=conclusion.summary))
     node.result(conclusion)
 
 
@@ -145,11 +148,19 @@ def _ask_planner(node: AgentNode, workspace: Workspace, rejections: list[Rejecti
         document=workspace.document,
         rows=workspace,
         context=context,
-        earlier_messages=latest_messages(run.session_id, MAX_EARLIER_MESSAGES, without_run=run.id),
+        earlier=recollect(run.session_id, MAX_EARLIER_MESSAGES, without_run=run.id),
+        send_text=lambda text: node.stream_chunk(text_event(text)),
         rejections=rejections,
     )
+
+    def ask() -> Reply:
+        if run.streamed_text:
+            # Left by an attempt that a crash cut short.
+            request.send_text(None)
+        return get_planner().reply(request, node)
+
     try:
-        reply = _REPLY.validate_python(node.once("reply", lambda: get_planner().reply(request, node)))
+        reply = _REPLY.validate_python(node.once("reply", ask))
     except PlannerError as error:
         raise NodeError(str(error), code="TIMED_OUT" if error.timed_out else EXPLAINED) from None
     if isinstance(reply, Proposal):

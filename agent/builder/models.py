@@ -41,6 +41,8 @@ class BuilderRun(models.Model):
     plan = models.JSONField(null=True)
     question = models.JSONField(null=True)
     candidate_yaml = models.TextField(blank=True)
+    #: The text chunks since the last reset, joined.
+    streamed_text = models.TextField(blank=True)
 
     class Meta:
         default_permissions = ()

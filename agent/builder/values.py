@@ -58,7 +58,13 @@ class AgentEvent(Value):
     payload: dict[str, Any]
 
 
-class PlanStep(Value):
+class StepImpact(Value):
+    #: Whether publishing it would hide or change stored values, and then in how many records.
+    destructive: bool = False
+    rows: int | None = None
+
+
+class PlanStep(StepImpact):
     id: str
     action: str
     entity: str | None

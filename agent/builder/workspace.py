@@ -7,11 +7,14 @@ from uuid import UUID
 
 from django.db.models import Count
 
+from agent.builder.impact import step_impacts
 from agent.builder.models import BuilderRun
+from agent.builder.values import StepImpact
 from dynmodel.errors import StaleBaselineError
 from dynmodel.review.assessment import assess, read_snapshot, require_current
 from dynmodel.schema import Document, Finding, Operation, OperationError, Severity, apply_operations, validate
 from dynmodel.schema.document import Attribute, Entity
+from dynmodel.schema.findings import with_severity
 from dynmodel.schema.uids import assign_uids
 from dynmodel.storage.state import ModelState, current_state, read_consistently
 
@@ -23,6 +26,9 @@ class DryRun:
     changes_anything: bool = False
     #: What they would do to the rows, in counts and never in values.
     warnings: Sequence[str] = ()
+    impacts: Sequence[StepImpact] = ()
+    #: Those warnings that the operations bring, and that would block a publish.
+    row_problems: Sequence[str] = ()
 
 
 class Workspace:
@@ -62,20 +68,31 @@ class Workspace:
             return DryRun([error.message])
         if problems := self.new_errors(result):
             return DryRun(problems)
-        findings: list[Finding] = read_consistently(lambda state: assess(result, state).findings)
-        if problems := [each.message for each in findings if (each.code, each.severity) == ("INVALID_FILL", "error")]:
+        findings, known = read_consistently(lambda state: self._findings(result, state))
+        new = [each for each in findings if (each.id, each.rows) not in known]
+        errors = with_severity(new, Severity.ERROR)
+        if problems := [each.message for each in errors if each.rows is None and each.code != "TABLE_CHANGED_OUTSIDE"]:
             return DryRun(problems)
         warnings = [finding.message for finding in findings if finding.severity is not Severity.ADVICE]
         try:
             require_current(self.run.baseline_version_id, self.state)
         except StaleBaselineError as error:
-            warnings = [error.message]
-        return DryRun([], result != self.document, warnings)
+            return DryRun([], result != self.document, [error.message], step_impacts(self.document, operations, ()))
+        impacts = step_impacts(self.document, operations, new)
+        return DryRun([], result != self.document, warnings, impacts, [each.message for each in errors if each.rows])
 
-    def record_counts(self) -> dict[str, int]:
+    def _findings(self, result: Document, state: ModelState) -> tuple[list[Finding], set[tuple[str, int | None]]]:
+        """The result's findings, and the id and count of each that the editor had without the plan."""
+        if state.version_id != self.run.baseline_version_id:
+            return [], set()
+        findings = assess(result, state).findings
+        before = assess(self.document, state).findings if findings and self.document != state.document else []
+        return findings, {(each.id, each.rows) for each in before}
+
+    def record_counts(self, entities: Sequence[Entity]) -> dict[str, int]:
         """By the entity's name in the document. An entity that is not published has no entry."""
-        models = {each.entity.uid: each.model for each in self.state.classes.values()}
-        return {each.name: models[each.uid].objects.count() for each in self.document.entities if each.uid in models}
+        classes = {each.name: self.state.class_with(each.uid) for each in entities}
+        return {name: each.model.objects.count() for name, each in classes.items() if each}
 
     def distinct_values(self, entity: Entity, attribute: Attribute, limit: int) -> list[str]:
         """The commonest values as text, commonest first."""

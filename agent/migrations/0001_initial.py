@@ -214,6 +214,7 @@ class Migration(migrations.Migration):
                 ("plan", models.JSONField(null=True)),
                 ("question", models.JSONField(null=True)),
                 ("candidate_yaml", models.TextField(blank=True)),
+                ("streamed_text", models.TextField(blank=True)),
                 (
                     "actor",
                     models.ForeignKey(

@@ -54,6 +54,7 @@ def chat(service, worker):
 
 
 @pytest.fixture
-def language_model(scripted_model, settings):
+def language_model(scripted_model, settings, monkeypatch):
+    monkeypatch.setattr("agent.builder.planners.language_model.connection.BACKOFF_SECONDS", (0, 0))
     settings.DYNMODEL = {"LLM": "scripted", "LLM_BASE_URL": f"{scripted_model.url}/v1", "LLM_API_KEY": "sk-test-secret"}
     return scripted_model

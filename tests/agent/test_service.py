@@ -35,6 +35,8 @@ def test_a_run_passes_through_every_node_and_makes_a_draft_but_no_version(chat, 
         "entity": "Note",
         "arguments": {"attributes": [{"name": "body", "type": "text"}]},
         "label": "Create entity Note with body (text)",
+        "destructive": False,
+        "rows": None,
     }
     refused("RUN_STATE_CONFLICT", service.get_draft_model, **run)
     service.approve_plan(**run)

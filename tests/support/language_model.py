@@ -6,19 +6,9 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.support.protocols import Call, Text, chat_completion, server_sent
 
-@dataclass
-class Call:
-    """A reply that calls one of the planner's tools."""
-
-    tool: str
-    arguments: dict | str
-
-
-@dataclass
-class Text:
-    content: str
-    finish_reason: str = "stop"
+__all__ = ["Call", "Failure", "Held", "Raw", "ScriptedModel", "Text", "plan"]
 
 
 @dataclass
@@ -26,13 +16,23 @@ class Failure:
     status: int
     message: str
     code: str | None = None
+    retry_after: str = "0"
+
+
+@dataclass
+class Raw:
+    body: str
+    content_type: str = "text/html"
+    #: Whether the connection drops before the body is whole.
+    breaks: bool = False
 
 
 @dataclass
 class Held:
-    """A reply that is sent only once `release` is set."""
+    """A reply that stops after `events` of its events, until `release` is set."""
 
     reply: object
+    events: int = 0
     arrived: threading.Event = field(default_factory=threading.Event)
     release: threading.Event = field(default_factory=threading.Event)
 
@@ -51,6 +51,7 @@ class ScriptedModel(ThreadingHTTPServer):
         self.headers = []
         self.script = queue.SimpleQueue()
         self.held = []
+        self.streams = True
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def say(self, *replies):
@@ -80,96 +81,34 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append(request)
         self.server.headers.append({name.lower(): value for name, value in self.headers.items()})
         reply = Failure(418, "The script has run out.") if self.server.script.empty() else self.server.script.get()
-        if isinstance(reply, Held):
-            reply.arrived.set()
-            reply.release.wait(100)
-            reply = reply.reply
+        held = reply if isinstance(reply, Held) else None
+        reply = held.reply if held else reply
+        if held and not held.events:
+            _hold(held)
         if isinstance(reply, Failure):
             error = {"message": reply.message, "type": "invalid_request_error", "code": reply.code}
-            self._send(reply.status, json.dumps({"error": error}))
-        elif "/chat/completions" in self.path:
-            self._send(200, json.dumps(_chat_completion(reply)))
-        elif "/responses" in self.path:
-            self._send(200, json.dumps(_openai_response(reply)))
-        elif "/messages" in self.path and request.get("stream"):
-            events = "".join(
-                f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in _anthropic_events(reply)
-            )
-            self._send(200, events, "text/event-stream")
-        elif "/messages" in self.path:
-            self._send(200, json.dumps(_anthropic_message(reply)))
+            self._start(reply.status, "application/json", **{"Retry-After": reply.retry_after})
+            self.wfile.write(json.dumps({"error": error}).encode())
+        elif isinstance(reply, Raw):
+            self._start(200, reply.content_type, **{"Content-Length": str(len(reply.body) + reply.breaks)})
+            self.wfile.write(reply.body.encode())
+        elif self.server.streams and (request.get("stream") or "stream" in self.path):
+            self._start(200, "text/event-stream")
+            for number, event in enumerate(server_sent(self.path, reply), start=1):
+                self.wfile.write(event.encode())
+                if held and number == held.events:
+                    _hold(held)
         else:
-            self._send(200, json.dumps(_google_content(reply)))
+            self._start(200, "application/json")
+            self.wfile.write(json.dumps(chat_completion(reply)).encode())
 
-    def _send(self, status, text, content_type="application/json"):
+    def _start(self, status, content_type, **headers):
         self.send_response(status)
-        self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(len(text.encode())))
-        # Lets the SDKs retry at once.
-        self.send_header("retry-after-ms", "1")
+        for name, value in {"Content-Type": content_type, **headers}.items():
+            self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(text.encode())
 
 
-def _chat_completion(reply):
-    if isinstance(reply, Text):
-        message, reason = {"content": reply.content}, reply.finish_reason
-    else:
-        arguments = reply.arguments if isinstance(reply.arguments, str) else json.dumps(reply.arguments)
-        call = {"id": "call_1", "type": "function", "function": {"name": reply.tool, "arguments": arguments}}
-        message, reason = {"content": None, "tool_calls": [call]}, "tool_calls"
-    return {
-        "id": "reply",
-        "object": "chat.completion",
-        "created": 1,
-        "model": "scripted",
-        "choices": [{"index": 0, "message": {"role": "assistant", **message}, "finish_reason": reason}],
-        "usage": {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120},
-    }
-
-
-def _openai_response(reply):
-    call = {
-        "type": "function_call",
-        "call_id": "call_1",
-        "name": reply.tool,
-        "arguments": json.dumps(reply.arguments),
-    }
-    return {
-        "id": "reply",
-        "object": "response",
-        "created_at": 1,
-        "model": "scripted",
-        "status": "completed",
-        "output": [call],
-    }
-
-
-def _anthropic_message(reply):
-    return {
-        "id": "reply",
-        "type": "message",
-        "role": "assistant",
-        "model": "scripted",
-        "content": [{"type": "tool_use", "id": "call_1", "name": reply.tool, "input": reply.arguments}],
-        "stop_reason": "tool_use",
-        "usage": {"input_tokens": 100, "output_tokens": 20},
-    }
-
-
-def _anthropic_events(reply):
-    message = _anthropic_message(reply)
-    delta = {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}
-    return [
-        {"type": "message_start", "message": {**message, "content": [], "stop_reason": None}},
-        {"type": "content_block_start", "index": 0, "content_block": {**message["content"][0], "input": {}}},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": {"output_tokens": 20}},
-        {"type": "message_stop"},
-    ]
-
-
-def _google_content(reply):
-    content = {"role": "model", "parts": [{"functionCall": {"name": reply.tool, "args": reply.arguments}}]}
-    return {"candidates": [{"content": content, "finishReason": "STOP"}], "modelVersion": "scripted"}
+def _hold(held):
+    held.arrived.set()
+    held.release.wait(100)

@@ -22,7 +22,7 @@ def race(*calls):
         return list(executor.map(run, calls))
 
 
-def collect(stream, until=lambda item: False):
+def collect(stream, until=lambda item: False, timeout=60):
     """An async stream's items, up to the first for which `until` holds."""
 
     async def read():
@@ -33,4 +33,4 @@ def collect(stream, until=lambda item: False):
                 break
         return items
 
-    return asyncio.run(asyncio.wait_for(read(), 60))
+    return asyncio.run(asyncio.wait_for(read(), timeout))

@@ -1,7 +1,7 @@
 """What a planner is told, and the four things that it can say."""
 
-from collections.abc import Sequence, Sized
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence, Sized
+from dataclasses import dataclass, field
 from typing import Annotated, Literal, Protocol
 
 from pydantic import AfterValidator, Field
@@ -12,7 +12,8 @@ from agent.graph import AgentNode
 from dynmodel.schema import Attribute, Document, Entity, Operation
 from dynmodel.schema.document import Part, Text
 from dynmodel.schema.operations import MAX_OPERATIONS
-from history.values import ConversationMessage, Value
+from history.queries import Recollection
+from history.values import Value
 
 MAX_PROSE_LENGTH = 20_000
 
@@ -82,10 +83,12 @@ class RequestContext(Value):
 class Rejection(Value):
     proposal: Proposal
     problems: tuple[str, ...]
+    #: Whether the document was sound, and only the existing records stood in the way.
+    about_rows: bool = False
 
 
 class Rows(Protocol):
-    def record_counts(self) -> dict[str, int]: ...
+    def record_counts(self, entities: Sequence[Entity]) -> dict[str, int]: ...
 
     def distinct_values(self, entity: Entity, attribute: Attribute, limit: int) -> list[str]: ...
 
@@ -96,7 +99,9 @@ class PlanningRequest:
     document: Document
     rows: Rows
     context: RequestContext
-    earlier_messages: Sequence[ConversationMessage] = ()
+    earlier: Recollection = field(default_factory=Recollection)
+    #: Shows the user more of the reply's text, or with None takes back what was shown.
+    send_text: Callable[[str | None], None] = lambda text: None
     #: This run's earlier proposals, with what was wrong with each.
     rejections: Sequence[Rejection] = ()
 

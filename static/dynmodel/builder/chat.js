@@ -2,6 +2,7 @@ import { api, followRun } from "./api.js";
 import { button, byId, element, reporting, showProblem, userAction } from "./dom.js";
 
 const PAGE_SIZE = 200;
+const MAX_REPLAYED = 200;
 const KEEP_ALIVE_MILLISECONDS = 60_000;
 const LAST_OPEN = "dynmodel-conversation";
 
@@ -99,7 +100,7 @@ export class Chat {
     byId("options").replaceChildren(...(state.question?.options ?? []).map((text) => button(text, () => this.#send(text))));
     this.#showPlan(state.plan);
     this.#showActivity(state.status === "RUNNING" ? gettext("Working…") : null);
-    if (state.status === "RUNNING" || state.status === "WAITING") this.#follow(state.last_sequence);
+    if (state.status === "RUNNING" || state.status === "WAITING") this.#follow(state);
   }
 
   async #latestMessages() {
@@ -111,11 +112,21 @@ export class Chat {
     return (await Promise.all([page(last - 1), page(last)])).flatMap(({ results }) => results);
   }
 
-  #follow(after) {
-    this.#stopFollowing = followRun(this.#runPath, after, reporting(async ({ code, message, type, payload }) => {
+  /** Earlier events are read again only for the part of the reply that has been written so far. */
+  #follow({ status, first_sequence, last_sequence }) {
+    const after = status === "RUNNING" ? Math.max(first_sequence - 1, last_sequence - MAX_REPLAYED, 0) : last_sequence;
+    const reply = element("li", { className: "writing" });
+    this.#stopFollowing = followRun(this.#runPath, after, reporting(async ({ code, message, sequence, type, payload }) => {
       if (code) {
         showProblem(message);
         if (code !== "PERMISSION_DENIED") await this.#load();
+      } else if (type === "TextChunk" || type === "TextReset") {
+        reply.textContent = type === "TextChunk" ? reply.textContent + payload.text : "";
+        if (reply.textContent) byId("messages").append(reply);
+        else reply.remove();
+        scrollToEnd();
+      } else if (sequence <= last_sequence) {
+        return;
       } else if (type === "PlanProposed") {
         this.#showActivity(null);
         this.#showPlan(payload.plan);
@@ -144,7 +155,7 @@ export class Chat {
     byId("plan").replaceChildren(
       element("h3", {}, plan.title),
       element("p", {}, plan.summary),
-      element("ol", {}, ...plan.steps.map((step) => element("li", {}, step.label))),
+      element("ol", {}, ...plan.steps.map(stepItem)),
       ...plan.warnings.map((warning) => element("p", { className: "warning" }, warning)),
       element(
         "div",
@@ -162,6 +173,12 @@ export class Chat {
     byId("send").disabled = Boolean(text);
     scrollToEnd();
   }
+}
+
+function stepItem({ label, destructive, rows }) {
+  if (!destructive) return element("li", {}, label);
+  const mark = interpolate(ngettext("Affects %s record", "Affects %s records", rows), [rows.toLocaleString()]);
+  return element("li", {}, label, " ", element("strong", { className: "destructive" }, mark));
 }
 
 function activityOf(type, payload) {

@@ -1,12 +1,11 @@
 import json
-import socket
 
 import pytest
 
 from agent.models import Draft, Task
-from history.models import HistoryRecord, Message
 from tests.support.language_model import Call, Failure, Held, Text, plan
-from tests.support.model import add, records, update
+from tests.support.model import add, records, remove, rename, snapshot, update
+from tests.support.shop import SHOP
 
 DUE = plan(add("Order", "due", "date"))
 WRONG = plan(add("Order", "payer", "reference", to="Client"))
@@ -51,44 +50,166 @@ def test_the_model_is_told_of_its_question_and_of_a_plan_that_was_not_executed(s
     assert '"name": "due"' in language_model.prompt().partition("<plan_not_executed>")[2]
 
 
+def test_problems_with_existing_rows_go_back_once_and_without_their_values(shop, chat, language_model):
+    records("Customer").create(name="Harbour Cafe")
+    strict = plan(update("Customer", "name", pattern="[0-9]+"))
+    language_model.say(strict, strict)
+    run, end = chat.finish("Names are numbers")
+    assert (end["outcome"], len(language_model.requests)) == ("DRAFT_READY", 2)
+    assert "its pattern in 1 record" in language_model.prompt()
+    assert "Harbour" not in json.dumps([language_model.requests, [each.payload for each in chat.history(run)]])
+
+
+def test_steps_and_the_summary_come_from_the_operations_and_mark_what_they_cost(shop, chat, language_model):
+    for status, total in (("paid", "1.50"), ("paid", "2.00"), ("shipped", None)):
+        records("Order").create(status=status, total=total)
+    status = {"action": "remove_enum_value", "enumeration": "OrderStatus"}
+    steps = [
+        rename("Order", "total", "sum"),
+        update("Order", "sum", label="Sum"),
+        update("Order", "sum", type="integer"),
+        {**status, "value": "paid"},
+        {**status, "value": "shipped"},
+        remove("Customer", "email"),
+    ]
+    language_model.say(Call("propose_plan", {"title": "Tidy", "summary": "Only adds a note.", "operations": steps}))
+    run = chat.propose("Tidy up")
+    marks = [(each.destructive, each.rows) for each in chat.state().plan.steps]
+    assert marks == [(False, None), (False, None), (True, 1), (True, 2), (True, 1), (True, 0)]
+    chat.service.approve_plan(**run)
+    summary = chat.end(run)["summary"]
+    assert ("Remove attribute Customer.email" in summary, "note" in summary, len(language_model.requests)) == (
+        True,
+        False,
+        1,
+    )
+
+
+def shown_text(events):
+    text = ""
+    for event in events:
+        text = "" if event.type == "TextReset" else text + event.payload["text"] if event.type == "TextChunk" else text
+    return text
+
+
+LONG = "An answer that takes a while to write, with sk-test-secret in it, and that goes on for some time yet."
+
+
+def test_text_arrives_while_it_is_written_and_adds_up_to_the_reply(chat, language_model):
+    language_model.say(held := Held(Call("answer", {"text": LONG}), events=5))
+    run = chat.submit("Tell me")
+    early = shown_text(chat.events(run, until="TextChunk"))
+    held.release.set()
+    events = chat.events(run)
+    assert 0 < len(early) <= LONG.index("sk-test")
+    assert shown_text(events) == events[-1].payload["summary"] == LONG.replace("sk-test-secret", "[key]")
+    assert "TextReset" not in [each.type for each in events]
+
+
+@pytest.mark.parametrize("ending", ["another try", "cancelled"])
+def test_text_that_does_not_become_the_reply_is_taken_back(chat, service, language_model, ending):
+    language_model.say(
+        held := Held(Call("answer", {"text": LONG, "mood": 1}), events=4), Call("answer", {"text": "Brief."})
+    )
+    run = chat.submit("Tell me")
+    chat.events(run, until="TextChunk")
+    service.cancel_run(**run) if ending == "cancelled" else held.release.set()
+    assert shown_text(chat.events(run)) == ("" if ending == "cancelled" else "Brief.")
+    assert ending == "cancelled" or "mood: Extra inputs" in language_model.prompt()
+
+
+def test_a_large_model_is_an_index_with_what_the_request_names_and_the_rest_can_be_looked_up(
+    shop, chat, language_model
+):
+    filler = "".join(f"  - {{name: Thing{at}, description: {'Filler ' * 30}}}\n" for at in range(200))
+    editor = snapshot(SHOP + filler)
+    look_up = Call("look_up", {"names": ["order", "Nothing"], "search": ["status"]})
+    language_model.say(look_up, DUE)
+    run, end = chat.finish("Customers' purchases need a due date", editor_snapshot=editor)
+    first, second = language_model.prompt(0), language_model.prompt(1)
+    assert (end["outcome"], len(first) < 4000, "Thing199" in first, "Order.customer to Customer" in first) == (
+        "DRAFT_READY",
+        True,
+        True,
+        True,
+    )
+    assert [("name: email" in each, "name: shipped" in each) for each in (first, second)] == [
+        (True, False),
+        (True, True),
+    ]
+    assert "Nothing is named Nothing.\nSearch for status: Order.status, OrderStatus." in second
+    assert chat.history(run, "LookUp")[0].payload["search"] == ["status"]
+
+    language_model.say(*[look_up] * 6)
+    assert "kept looking" in chat.finish("Again", editor_snapshot=editor)[1]["summary"]
+
+
+def test_old_turns_are_summarised_once_and_stay_and_storage_grows_evenly(chat, service, language_model):
+    sizes = []
+    for turn in range(13):
+        language_model.say(*[Text("They sell boats.")] * (turn == 11), Call("answer", {"text": f"Reply {turn:02}."}))
+        run, _ = chat.finish(f"Message {turn:02}.")
+        sizes.append(sum(len(json.dumps({**each.payload, "duration_ms": 0})) for each in chat.history(run)))
+    summarising, last = language_model.prompt(11), language_model.prompt()
+    assert [each in summarising for each in ("Message 00.", "Reply 08.", "Message 09.")] == [True, True, False]
+    assert [each in last for each in ("They sell boats.", "Reply 08.", "Message 09.", "Reply 11.")] == [
+        True,
+        False,
+        True,
+        True,
+    ]
+    assert len(language_model.requests) == 14
+    assert service.get_conversation_messages(conversation_id=chat.conversation_id).count == 26
+    assert len({*sizes[:11], sizes[12]}) == 1
+
+
+def test_the_schema_is_within_the_providers_limits(chat, language_model):
+    """The figures are OpenAI's. Google gives none, and Anthropic's are for strict tools."""
+    language_model.say(Call("answer", {"text": "Yes."}))
+    chat.finish("Hello")
+    tools = [each["function"] for each in language_model.requests[0]["tools"]]
+    plan_schema = tools[0]["parameters"]
+    keywords, properties, values = set(), [], []
+
+    def depth(schema):
+        schema = plan_schema["$defs"][schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
+        keywords.update(schema)
+        properties.extend(schema.get("properties", ()))
+        values.extend(schema.get("enum", ()))
+        inner = [*schema.get("properties", {}).values(), *schema.get("anyOf", ()), *filter(None, [schema.get("items")])]
+        return (schema.get("type") in ("object", "array")) + max(map(depth, inner), default=0)
+
+    assert max(depth(each["parameters"]) for each in tools) <= 10
+    assert (len(properties) < 5000, len(values) < 1000, len(json.dumps(tools)) < 16_000) == (True, True, True)
+    assert keywords <= {
+        "$defs",
+        "type",
+        "properties",
+        "required",
+        "items",
+        "enum",
+        "anyOf",
+        "description",
+        "additionalProperties",
+    }
+    assert not any(each.get("strict") for each in tools)
+
+
 @pytest.mark.parametrize(
-    ("reply", "words"),
-    [
-        (Failure(401, "Incorrect key sk-test-secret", "invalid_api_key"), "refused the API key"),
-        (Failure(404, "The model does not exist", "model_not_found"), "does not know this model"),
-        (Failure(429, "Slow down", "rate_limit_exceeded"), "limiting requests"),
-        (Failure(500, "Oops \0"), "error of its own"),
-        (Failure(400, "Too many tokens", "context_length_exceeded"), "too long for this model"),
-        (Text(""), "no usable reply"),
-        (Text("I have created the table! \0"), "no usable reply"),
-        (Call("propose_plan", '{"title": "Cut o'), "no usable reply"),
-        (plan({"action": "publish"}), "no usable reply"),
-    ],
+    "refusal", [Failure(400, "Request contains an invalid argument."), Text("Sure, I can do that!")]
 )
-def test_a_failure_is_explained_and_shows_no_key(shop, chat, language_model, caplog, reply, words):
-    language_model.say(*[reply] * 10)
-    run, end = chat.finish("Add a due date")
-    assert (end["outcome"], words in end["summary"]) == ("FAILED", True), end
-    assert "failure" in chat.history(run, "ModelCall")[-1].payload
-    stored = str([*HistoryRecord.objects.values(), *Message.objects.values()])
-    assert "sk-test-secret" not in stored + caplog.text
-    assert language_model.headers[0]["authorization"] == "Bearer sk-test-secret"
-
-
-def test_a_server_that_is_down_and_a_bad_model_name_are_explained(chat, settings):
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        settings.DYNMODEL = {"LLM": "any", "LLM_BASE_URL": f"http://127.0.0.1:{unused.getsockname()[1]}/v1"}
-        assert "could not be reached" in chat.finish("Hello")[1]["summary"]
-    settings.DYNMODEL = {"LLM": "nosuchprovider:model"}
-    assert "not set up properly" in chat.finish("Hello")[1]["summary"]
-
-
-def test_a_server_without_tool_calls_gets_the_schema_in_the_prompt(shop, chat, language_model):
-    as_text = json.dumps({"result": {"kind": "Proposal", "data": DUE.arguments}})
-    language_model.say(Failure(400, "This model does not support tools"), Text(f"```json\n{as_text}\n```"))
+def test_a_server_or_model_without_tool_calls_gets_the_schema_in_the_prompt(shop, chat, language_model, refusal):
+    as_text = json.dumps({"reply": "propose_plan", **DUE.arguments})
+    language_model.say(refusal, Text(f"<think>{{Hm}}</think>Here:\n```json\n{as_text}\n```"))
     assert chat.finish("Add a due date")[1]["outcome"] == "DRAFT_READY"
     assert "tools" not in language_model.requests[1]
+    assert "create_entity" in language_model.requests[1]["messages"][0]["content"]
+
+
+def test_a_server_that_does_not_stream_is_asked_for_the_whole_reply(shop, chat, language_model):
+    language_model.streams = False
+    language_model.say(DUE, DUE)
+    assert chat.finish("Add a due date")[1]["outcome"] == "DRAFT_READY"
 
 
 @pytest.mark.parametrize(
@@ -122,9 +243,3 @@ def test_cancelling_does_not_wait_for_the_model_and_its_late_reply_changes_nothi
     assert (chat.history(run), history[-1].payload["outcome"]) == (history, "CANCELLED")
     assert not Draft.objects.exists()
     assert not Task.objects.filter(run_id=run["run_id"], node="validate").exists()
-
-
-def test_a_model_that_never_answers_times_the_run_out(chat, language_model, settings):
-    settings.DYNMODEL = {**settings.DYNMODEL, "PLANNING_TIMEOUT_SECONDS": 0.5}
-    language_model.say(Held(DUE))
-    assert chat.finish("Add a due date")[1]["outcome"] == "TIMED_OUT"

@@ -1,60 +1,123 @@
 """Says in plain words why a model call failed, and what to do about it."""
 
-import os
-import re
+import math
 
 from pydantic_ai import exceptions as errors
 
 from agent.builder.planners.interface import PlannerError
+from agent.builder.planners.language_model.secrets import redact
 from dynmodel.conf import Settings
+from dynmodel.schema.names import counted
 
+
+class ModelCallError(Exception):
+    def __init__(self, cause: Exception) -> None:
+        super().__init__(type(cause).__name__)
+        self.cause = cause
+
+
+class UnusableReplyError(Exception):
+    """The message says what is wrong, for the model as well as for the user."""
+
+
+class EmptyReplyError(UnusableReplyError):
+    pass
+
+
+class CutOffReplyError(UnusableReplyError):
+    pass
+
+
+class FilteredReplyError(UnusableReplyError):
+    pass
+
+
+class EndlessLookUpError(Exception):
+    pass
+
+
+_EMPTY = "The language model's reply was empty. Try again, or use another model."
+_FILTERED = "The provider's content filter stopped the reply. Try other words."
+_TIMEOUTS = (errors.ModelTimeoutError, errors.ModelRequestTimeout)
 #: The first match wins, so a subclass stands before its base.
-_EXPLANATIONS: tuple[tuple[type[Exception], str], ...] = (
+_EXPLANATIONS: tuple[tuple[type[Exception] | tuple[type[Exception], ...], str], ...] = (
     (errors.ModelAuthenticationError, "The provider refused the API key. Check DYNMODEL_LLM_API_KEY."),
     (errors.ModelNotFoundError, "The provider does not know this model. Check DYNMODEL_LLM and any base URL."),
     (errors.ModelQuotaExceededError, "The account at the provider is out of credit. Top it up and try again."),
-    (errors.ModelRateLimitError, "The provider is limiting requests. Wait a little and try again."),
+    (errors.ModelRateLimitError, "The provider is limiting requests. Wait {wait} and try again."),
     (
         errors.ModelContextWindowExceededError,
         "The request is too long for this model. Start a new conversation, or use a model with a larger context.",
     ),
-    (errors.ModelTimeoutError, "The language model did not answer in time. Try again."),
+    (_TIMEOUTS, "The language model did not answer in time. Try again."),
     (
         errors.ModelConnectionError,
         "The language model could not be reached. Check the network, and DYNMODEL_LLM_BASE_URL if it is set.",
     ),
     (errors.ModelUnavailableError, "The provider is overloaded or down. Try again later."),
     (errors.ModelServerError, "The provider had an error of its own. Try again later."),
-    (errors.OutputTokenLimitExceeded, "The language model's reply was cut off. Ask for less at once."),
-    (errors.ContentFilterError, "The provider's content filter stopped the reply. Try other words."),
+    ((EmptyReplyError, errors.ModelEmptyResponseError), _EMPTY),
+    (CutOffReplyError, "The language model's reply was cut off. Ask for less at once."),
+    ((FilteredReplyError, errors.ContentFilterError), _FILTERED),
+    (UnusableReplyError, "The language model's reply could not be read. Try again, or use a stronger model."),
     (
-        errors.UnexpectedModelBehavior,
-        "The language model gave no usable reply. Try again, or use a stronger model.",
+        EndlessLookUpError,
+        "The language model kept looking things up. Name the entities that you mean.",
     ),
-    (errors.ModelAPIError, "The provider refused the request. Check DYNMODEL_LLM and any base URL."),
-    (Exception, "The language model is not set up properly. Check DYNMODEL_LLM and DYNMODEL_LLM_API_KEY."),
+    (errors.ModelHTTPError, "The provider refused the request. Check DYNMODEL_LLM and any base URL."),
+    (errors.UserError, "The language model is not set up properly. Check DYNMODEL_LLM and DYNMODEL_LLM_API_KEY."),
+    (Exception, "The server did not answer as a language model does. Check DYNMODEL_LLM and any base URL."),
 )
 
 
 def explain(error: Exception, settings: Settings) -> PlannerError:
+    seconds = retry_after(error)
     advice = next(text for kind, text in _EXPLANATIONS if isinstance(error, kind))
+    advice = advice.format(wait=counted(math.ceil(seconds), "second") if seconds and seconds >= 1 else "a little")
     cause = redact(str(error), settings).partition("\n")[0][:300]
-    timed_out = isinstance(error, errors.ModelTimeoutError | errors.ModelRequestTimeout)
-    return PlannerError(f"{advice} Nothing was changed.\n\nCause: {cause}", timed_out=timed_out)
+    return PlannerError(
+        f"{advice} Nothing was changed." + (f"\n\nCause: {cause}" if cause else ""),
+        timed_out=isinstance(error, _TIMEOUTS),
+    )
 
 
-def may_lack_tools(error: Exception) -> bool:
-    """Whether to try again with the schema in the prompt, for a server or a model that cannot call tools."""
-    if isinstance(error, errors.ModelSchemaTooComplexError | errors.OutputRetriesExceeded):
+def retry_after(error: Exception) -> float | None:
+    seconds = getattr(error, "retry_after", None)
+    return max(seconds, 0.0) if isinstance(seconds, int | float) and math.isfinite(seconds) else None
+
+
+def is_passing(error: Exception) -> bool:
+    """Whether the same request may well succeed in a moment."""
+    passing = (
+        errors.ModelRateLimitError,
+        errors.ModelUnavailableError,
+        errors.ModelServerError,
+        errors.ModelConnectionError,
+    )
+    return isinstance(error, passing) and not isinstance(error, (*_TIMEOUTS, errors.ModelQuotaExceededError))
+
+
+def may_refuse_streams(error: Exception) -> bool:
+    """Some servers say so. Others answer in one piece all the same, which reads as a stream with nothing in it."""
+    if isinstance(error, errors.ModelHTTPError):
+        return _is_about_the_request(error) and "stream" in str(error.body).lower()
+    return isinstance(error, errors.ModelEmptyResponseError)
+
+
+def may_refuse_tools(error: Exception) -> bool:
+    """A provider that finds a schema too large does not always say so, and a local server may call it its own fault."""
+    if isinstance(error, errors.ModelFeatureUnsupportedError):
         return True
-    return isinstance(error, errors.ModelHTTPError) and bool(re.search("tool|function", str(error.body), re.IGNORECASE))
+    if not isinstance(error, errors.ModelHTTPError):
+        return False
+    return _is_about_the_request(error) or (error.status_code >= 500 and "tool" in str(error.body).lower())
 
 
-def redact(text: str, settings: Settings) -> str:
-    """Some servers repeat the key in their errors, and errors are stored and shown."""
-    secrets = [value for name, value in os.environ.items() if name.endswith(("_API_KEY", "_AUTH_TOKEN"))]
-    secrets.append(settings.llm_api_key.get_secret_value() if settings.llm_api_key else "")
-    for secret in secrets:
-        if len(secret) >= 6:
-            text = text.replace(secret, "[key]")
-    return re.sub(r"(?<=://)[^/@\s]+@", "", text)
+def _is_about_the_request(error: errors.ModelHTTPError) -> bool:
+    settled = (
+        errors.ModelAuthenticationError,
+        errors.ModelContextWindowExceededError,
+        errors.ModelNotFoundError,
+        errors.ModelQuotaExceededError,
+    )
+    return error.status_code in (400, 422) and not isinstance(error, settled)

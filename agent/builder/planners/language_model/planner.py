@@ -1,7 +1,6 @@
 from dataclasses import dataclass
 
 from agent.builder.planners.interface import PlanningRequest, Reply
-from agent.builder.planners.language_model.prompt import instructions, user_prompt
 from agent.graph import AgentNode
 from dynmodel.conf import Settings
 
@@ -17,6 +16,6 @@ class LanguageModelPlanner:
 
     def reply(self, request: PlanningRequest, node: AgentNode) -> Reply:
         # Pydantic AI and the providers' SDKs take seconds to import, so only a run that needs them pays for it.
-        from agent.builder.planners.language_model.calling import ask
+        from agent.builder.planners.language_model.dialogue import Dialogue
 
-        return ask(self.settings, instructions(), user_prompt(request), node)
+        return Dialogue(self.settings, request, node).reply()

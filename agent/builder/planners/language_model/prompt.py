@@ -6,14 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from agent.builder.planners.interface import PlanningRequest
-from dynmodel.schema import Document, write_yaml
-
-MAX_EARLIER_MESSAGE_LENGTH = 4000
-
-_UIDS: dict[str, Any] = {
-    "entities": {"__all__": {"uid": True, "attributes": {"__all__": {"uid"}}}},
-    "enumerations": {"__all__": {"uid": True, "values": {"__all__": {"uid"}}}},
-}
+from agent.builder.planners.language_model.memory import transcript
+from agent.builder.planners.language_model.model_view import ModelView
+from history.queries import Recollection
 
 
 @cache
@@ -21,16 +16,18 @@ def instructions() -> str:
     return Path(__file__).with_name("instructions.md").read_text(encoding="utf-8")
 
 
-def user_prompt(request: PlanningRequest) -> str:
-    asked, unexecuted = request.context.answered_question, request.context.unexecuted_plan
-    counts = request.rows.record_counts()
+def request_text(request: PlanningRequest) -> str:
+    asked = request.context.answered_question
+    return f"{asked.request}\n\nYou asked: {asked.question}\nThe answer: {request.text}" if asked else request.text
+
+
+def user_prompt(request: PlanningRequest, earlier: Recollection, view: ModelView, complaint: str) -> str:
+    """`complaint` says what was wrong with the form of the last reply, if anything."""
+    unexecuted, counts = request.context.unexecuted_plan, request.rows.record_counts(view.entities)
     sections = {
-        "earlier_messages": "\n".join(
-            _json({"role": message.role.lower(), "text": message.content[:MAX_EARLIER_MESSAGE_LENGTH]})
-            for message in request.earlier_messages
-        ),
-        "current_model": "# This is what your operations apply to, whatever earlier messages say.\n"
-        + write_yaml(Document.model_validate(request.document.model_dump(exclude=_UIDS))),
+        "conversation_summary": earlier.summary,
+        "earlier_messages": "\n".join(transcript(earlier.messages)),
+        **view.sections(),
         "record_counts": _json(counts) if counts else "",
     }
     if unexecuted:
@@ -39,9 +36,7 @@ def user_prompt(request: PlanningRequest) -> str:
             "You proposed this, and the administrator wrote the request below instead of approving it. None of it is "
             f"in the current model. If the request amends it, propose the whole amended plan.\n{_json(steps)}"
         )
-    sections["request"] = (
-        f"{asked.request}\n\nYou asked: {asked.question}\nThe answer: {request.text}" if asked else request.text
-    )
+    sections["request"] = request_text(request)
     if request.rejections:
         attempts = [
             _json(
@@ -52,10 +47,17 @@ def user_prompt(request: PlanningRequest) -> str:
             )
             for each in request.rejections
         ]
-        sections["rejected_plans"] = "\n".join(
-            ["These plans of yours failed a dry run and were not applied. Send a whole corrected plan.", *attempts]
-        )
-    return "\n\n".join(f"<{tag}>\n{text.strip()}\n</{tag}>" for tag, text in sections.items() if text)
+        opening = "These plans of yours failed a dry run and were not applied. Send a whole corrected plan."
+        if request.rejections[-1].about_rows:
+            opening += (
+                " The last one's problems are with existing records. If it is just what was asked for and only "
+                "correcting those records will help, send the same operations again, and say so in the summary."
+            )
+        sections["rejected_plans"] = "\n".join([opening, *attempts])
+    if complaint:
+        sections["unusable_reply"] = f"Your last reply could not be used. Send it again, whole. {complaint}"
+    text = "\n\n".join(f"<{tag}>\n{text.strip()}\n</{tag}>" for tag, text in sections.items() if text)
+    return text.encode(errors="replace").decode()
 
 
 def _json(value: Any) -> str:

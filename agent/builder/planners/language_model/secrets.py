@@ -1,0 +1,37 @@
+"""Keeps API keys out of whatever is stored or shown. Some servers repeat the key in their errors."""
+
+import os
+import re
+from urllib.parse import parse_qsl, urlsplit
+
+from dynmodel.conf import Settings
+
+#: Anything shorter is a placeholder for a local server, and may well be an ordinary word.
+_MIN_LENGTH = 8
+
+
+def _secrets(settings: Settings) -> list[str]:
+    found = [value for name, value in os.environ.items() if name.endswith(("_API_KEY", "_AUTH_TOKEN"))]
+    found.append(settings.llm_api_key.get_secret_value() if settings.llm_api_key else "")
+    if settings.llm_base_url and "[" not in settings.llm_base_url:
+        address = urlsplit(settings.llm_base_url)
+        found += [address.password or "", *(value for _, value in parse_qsl(address.query))]
+    return [secret.strip() for secret in found if len(secret.strip()) >= _MIN_LENGTH]
+
+
+def without_keys(text: str, settings: Settings) -> str:
+    for secret in _secrets(settings):
+        text = text.replace(secret, "[key]")
+    return text
+
+
+def redact(text: str, settings: Settings) -> str:
+    """Also drops the user and password from any address."""
+    return re.sub(r"(?<=://)[^/@\s]+@", "", without_keys(text, settings))
+
+
+def safe_start(text: str, settings: Settings) -> str:
+    """Of a text that is still arriving: all but an end that may turn out to be the start of a key."""
+    text = without_keys(text, settings)
+    starts = (size for secret in _secrets(settings) for size in range(1, len(secret)) if text.endswith(secret[:size]))
+    return text[: len(text) - max(starts, default=0)]
