@@ -15,6 +15,7 @@ from dynmodel.review.assessment import assess, read_snapshot, require_current
 from dynmodel.schema import Document, Finding, Operation, OperationError, Severity, apply_operations, validate
 from dynmodel.schema.document import Attribute, Entity
 from dynmodel.schema.findings import with_severity
+from dynmodel.schema.operations import require_plain_meaning
 from dynmodel.schema.uids import assign_uids
 from dynmodel.storage.state import ModelState, current_state, read_consistently
 
@@ -64,6 +65,7 @@ class Workspace:
         """Uses the very functions that will carry the plan out."""
         try:
             result = self.with_uids(apply_operations(self.document, operations))
+            require_plain_meaning(self._baseline, result)
         except OperationError as error:
             return DryRun([error.message])
         if problems := self.new_errors(result):

@@ -47,7 +47,8 @@ class EntityAdmin(RecordScreens, SavesRecords):
 
     def get_list_display(self, request: HttpRequest) -> list[Any]:
         fields = [self.entity_class.fields.get(name) for name in column_names(self.entity_class, access_of(request))]
-        return ["id" if each is None else links_column(each) if each.is_many else each.name for each in fields]
+        names = [(each, self.shown_as(request, each) if each else "id") for each in fields]
+        return [links_column(each) if each and each.is_many and name == each.name else name for each, name in names]
 
     def get_list_display_links(self, request: HttpRequest, list_display: Any) -> list[Any]:
         display = self.entity_class.display

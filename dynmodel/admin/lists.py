@@ -37,10 +37,11 @@ def column_names(entity_class: EntityClass, access: Access) -> list[str]:
     return ["id", *(each.attribute.name for each in short[:MAX_COLUMNS])]
 
 
-def links_column(each: AttributeField) -> Callable[[Any], str | None]:
+def links_column(each: AttributeField, show: Callable[[Any], Any] = str) -> Callable[[Any], str | None]:
     @admin.display(description=each.field.verbose_name)
     def column(record: Any) -> str | None:
-        return Truncator(", ".join(map(str, getattr(record, each.name).all()))).chars(120) or None
+        linked = getattr(record, each.name).all() if each.is_many else filter(None, [getattr(record, each.name)])
+        return Truncator(", ".join(str(show(one)) for one in linked)).chars(120) or None
 
     column.__name__ = each.name
     return column
@@ -76,7 +77,9 @@ def value_filter(each: AttributeField, access: Access) -> type[admin.SimpleListF
                     .order_by(name)
                 )
             values = list(values.distinct()[:MAX_FILTER_CHOICES])
-            if target := each.attribute.to:
+            if (target := each.attribute.to) and not access.may_browse(target):
+                return [(str(key), str(key)) for key in values]
+            if target:
                 linked = access.state.classes.get(target)
                 records = linked.records() if linked else each.field.related_model._base_manager
                 return sorted(

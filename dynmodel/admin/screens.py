@@ -12,9 +12,10 @@ from django.utils.html import conditional_escape
 from django.utils.translation import get_language
 
 from dynmodel.admin.inputs import IdsInput, JsonInput, LinkField, LinkSelect, LinksField, LinksSelect
+from dynmodel.admin.lists import links_column
 from dynmodel.admin.record_form import RecordForm
 from dynmodel.schema.document import Action, translated
-from dynmodel.schema.hosts import host_models
+from dynmodel.schema.hosts import host_models, is_host
 from dynmodel.storage.access import Access
 from dynmodel.storage.entity_class import AttributeField, EntityClass
 
@@ -71,13 +72,14 @@ class RecordScreens(BaseModelAdmin):  # type: ignore[type-arg]
         return [each for each in visible if obj is not None or self._takes_input(request, each)]
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
-        return [each.name for each in self.form_fields(request, obj)]
+        return [self._form_name(request, each, obj) for each in self.form_fields(request, obj)]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        return [each.name for each in self.form_fields(request, obj) if not self._takes_input(request, each)]
+        names = ((each, self._form_name(request, each, obj)) for each in self.form_fields(request, obj))
+        return [name for each, name in names if name != each.name or not self._takes_input(request, each)]
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
-        names = {each.attribute.name: each.name for each in self.form_fields(request, obj)}
+        names = {each.attribute.name: self._form_name(request, each, obj) for each in self.form_fields(request, obj)}
         sections = [
             (
                 section.label and conditional_escape(translated(section.label, get_language() or "en")),
@@ -113,6 +115,18 @@ class RecordScreens(BaseModelAdmin):  # type: ignore[type-arg]
         field = db_field.formfield(form_class=field_class, **options)
         field.rules = each.rules
         return field
+
+    def _form_name(self, request: HttpRequest, each: AttributeField, obj: Any) -> str:
+        is_input = self._takes_input(request, each) and self.may(request, "add" if obj is None else "change")
+        return each.name if is_input else self.shown_as(request, each)
+
+    def shown_as(self, request: HttpRequest, each: AttributeField) -> str:
+        """The name under which the admin finds what to print. A host record would give its name to anyone."""
+        if not is_host(each.attribute.to) or access_of(request).may_browse(str(each.attribute.to)):
+            return each.name
+        name = f"{each.name}_ids_"
+        vars(self).setdefault(name, links_column(each, lambda record: record.pk))
+        return name
 
     def _takes_input(self, request: HttpRequest, each: AttributeField) -> bool:
         is_shown_only = each.attribute.name in self.entity_class.entity.views.form.read_only

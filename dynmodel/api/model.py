@@ -13,7 +13,7 @@ from dynmodel.publishing import Publication, list_retired, publish, purge, resto
 from dynmodel.review import review_restore
 from dynmodel.review.assessment import read_snapshot
 from dynmodel.schema import Operation, Snapshot, apply_operations, write_yaml
-from dynmodel.schema.operations import MAX_OPERATIONS
+from dynmodel.schema.operations import MAX_OPERATIONS, require_plain_meaning
 from dynmodel.schema.uids import assign_uids
 from dynmodel.storage.models import Version, WorkingCopy
 from dynmodel.storage.state import current_state, get_version
@@ -61,7 +61,9 @@ class ModelViewSet(GatedViewSet):
     def operations(self, request: Request) -> Response:
         body, state = validated(OperationsBody, request.data), current_state()
         document = apply_operations(read_snapshot(body, state).document, body.operations)
-        document = assign_uids(document, state.document_of(body.baseline_version_id), state.catalogue.uids())
+        baseline = state.document_of(body.baseline_version_id)
+        document = assign_uids(document, baseline, state.catalogue.uids())
+        require_plain_meaning(baseline, document)
         return Response(Snapshot(baseline_version_id=body.baseline_version_id, candidate_yaml=write_yaml(document)))
 
 

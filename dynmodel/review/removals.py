@@ -61,15 +61,17 @@ def _check_table(uid: str, before: Table, after: Table, formulas: set[str]) -> I
 
 def _check_purged(migration: Migration) -> Iterator[Finding]:
     catalogue = migration.state.catalogue
+    formulas = {each.uid for _, each in migration.state.document.attributes() if each.formula}
 
     def check(subject: list[Element], is_stored: bool) -> Iterator[Finding]:
         until, title = catalogue.purged.get(subject[-1].uid), ".".join(each.name for each in subject)
         if until is None or (is_stored and (migration.restores or until) >= until):
             return
+        frozen = ", with the results of its formula" if subject[-1].uid in formulas else ""
         message = (
             f"The values that {title} had in that version were purged. Its present ones stay, converted if need be."
             if is_stored
-            else f"The data of {title} was purged and cannot come back, so it starts empty."
+            else f"The data of {title} was purged and cannot come back. It starts as if it were new{frozen}."
         )
         yield Finding.about(subject, "DATA_WAS_PURGED", message, severity=Severity.CONFIRM)
 

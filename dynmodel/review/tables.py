@@ -41,7 +41,7 @@ def _damage(step: TableMigration, table: Table, database: Database) -> str:
         extra = sorted(database.column_names(table.name) - {"id", *(column.name for column in table.columns())})
         if foreign := [*extra, *_foreign_objects(table.name)]:
             return (
-                f"must be rebuilt for this change, which would drop what was added to it from outside: "
+                f"must be rebuilt for this change, which would harm what was added to it from outside: "
                 f"{', '.join(foreign)}. Take that off first, and put it back afterwards."
             )
     if connection.vendor == "postgresql":
@@ -54,12 +54,18 @@ def _damage(step: TableMigration, table: Table, database: Database) -> str:
 
 
 def _foreign_objects(table: str) -> list[str]:
+    """SQLite records no dependencies, so a view counts if its text names the table."""
     with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT type, name FROM sqlite_master WHERE tbl_name = %s AND type != 'table' AND sql NOT NULL",
-            [table],
-        )
-        return [name for kind, name in cursor.fetchall() if kind == "trigger" or not _OUR_INDEX.fullmatch(name)]
+        cursor.execute("SELECT type, name, tbl_name, sql FROM sqlite_master WHERE type != 'table' AND sql NOT NULL")
+        return [
+            name
+            for kind, name, owner, sql in cursor.fetchall()
+            if (
+                owner == table and not _OUR_INDEX.fullmatch(name)
+                if kind == "index"
+                else re.search(rf"(?i)\b{table}\b", sql)
+            )
+        ]
 
 
 def _views_on(table: str, columns: list[str]) -> list[str]:

@@ -9,7 +9,7 @@ from dynmodel.review.samples import MAX_SAMPLES, shown
 from dynmodel.schema import Entity, Finding, Severity
 from dynmodel.schema.names import counted
 from dynmodel.storage.cells import Cell, Cells, Outcome
-from dynmodel.storage.migration import AttributeMigration, Migration
+from dynmodel.storage.migration import AttributeMigration, Migration, fill_text
 
 MAX_UNMATCHED = 50
 
@@ -42,11 +42,11 @@ _MESSAGES = {
     ),
     "VALUES_ALTERED": (
         Severity.CONFIRM,
-        "{title} is cut or rounded in {records}, or loses a part such as a leading 0. " + _KEPT,
+        "{title} is cut or rounded in {records}, or loses a part, such as a leading 0 or a link. " + _KEPT,
     ),
     "FILL_DOES_NOT_FIT": (
         Severity.CONFIRM,
-        "The fill of {title} does not fit in {records}, where it is cut or becomes {fate}.",
+        "The fill of {title} does not fit in {records}, where it is cut or left out.",
     ),
     "VALUES_FILLED": (Severity.ADVICE, "{title} is filled in {records}."),
     "VALUES_MERGED": (Severity.ADVICE, "{title} has a replaced value in {records}, where it becomes the new one."),
@@ -102,7 +102,10 @@ def _check_attribute(
         severity = Severity.ERROR if is_new and empty.rows and not migration.restores else Severity.ADVICE
         message = f"The fill of {title} cannot run on the rows as they are before this publish. {problem}"
         yield Finding.about([entity, attribute], "INVALID_FILL", message, "fill", severity=severity)
-    fate = "its default" if change.takes_default and attribute.default is not None else "empty"
+    stand_ins = ["its fill"] * bool(change.fills_after is not None and fill_text(attribute) and not problem)
+    fate = ", or else ".join(
+        [*stand_ins, "its default" if change.takes_default and attribute.default is not None else "empty"]
+    )
     for code, tally in tallies.items():
         severity, message = _MESSAGES[code]
         unmatched = tuple({"text": text, "rows": rows} for text, rows in tally.unmatched.most_common(MAX_UNMATCHED))

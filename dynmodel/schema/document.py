@@ -43,8 +43,10 @@ Path = tuple[str | int, ...]
 def translated(label: str | dict[str, str], language: str) -> str:
     if isinstance(label, str):
         return label
-    candidates = (language, language.partition("-")[0], "en", *label)
-    return next(label[candidate] for candidate in candidates if candidate in label)
+    texts = {key.lower().replace("_", "-"): text for key, text in label.items()}
+    general = language.lower().partition("-")[0]
+    regional = (key for key in texts if key.startswith(f"{general}-"))
+    return next(texts[key] for key in (language.lower(), general, *regional, "en", *texts) if key in texts)
 
 
 class Part(BaseModel):

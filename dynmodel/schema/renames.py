@@ -9,6 +9,7 @@ from dynmodel.schema.formulas.tree import NULL, Type
 from dynmodel.schema.scope import Aliases, Scope, reverse_name
 
 P = TypeVar("P", bound=Part)
+FORMULA_KEYS = ("formula", "default_formula", "fill")
 Pairing = Callable[[Sequence[Any], Sequence[Any]], Iterable[tuple[Any, Any]]]
 
 
@@ -20,32 +21,6 @@ def by_uid(before: Sequence[E], after: Sequence[E]) -> Iterator[tuple[E, E]]:
 def follow_renames(before: Document, after: Document) -> Document:
     """For an operation, which leaves every element in its place. New elements have no uid to be matched by."""
     return rewrite_uses(after, old_names(before, after, zip))
-
-
-def follow_hand_renames(baseline: Document, document: Document) -> Document:
-    """Rewrites only the old names that mean nothing now. Any other may well be meant as it stands."""
-    aliases = old_names(baseline, document)
-    old_values = {each.uid: {value.name for value in each.values} for each in baseline.enumerations}
-    merged = {
-        (each.name, name): value.name
-        for each in document.enumerations
-        for value in each.values
-        for name in value.replaces
-        if name in old_values.get(each.uid, ())
-    }
-    if not aliases and not merged:
-        return document
-    scope = Scope(document)
-    attributes = {(entity.name, attribute.name) for entity, attribute in document.attributes()}
-    lists = {(each.to, reverse_name(entity, each)) for entity, each in document.attributes() if each.to}
-    values = {(each.name, value.name) for each in document.enumerations for value in each.values}
-    unused = Aliases(
-        {old: new for old, new in aliases.entities.items() if not scope.entity(old)},
-        {old: new for old, new in aliases.enumerations.items() if not scope.enumeration(old)},
-        {old: new for old, new in aliases.members.items() if old not in attributes and old not in lists},
-        {old: new for old, new in (merged | aliases.values).items() if old not in values},
-    )
-    return rewrite_uses(document, unused)
 
 
 def old_names(before: Document, after: Document, pair: Pairing = by_uid) -> Aliases:
@@ -70,18 +45,26 @@ def old_names(before: Document, after: Document, pair: Pairing = by_uid) -> Alia
     return aliases
 
 
-def rewrite_uses(document: Document, aliases: Aliases) -> Document:
+def follow_merges(document: Document, heirs: dict[tuple[str, str], str]) -> Document:
+    """`heirs` maps an enumeration and a removed value to the value that replaces it.
+
+    Fills stay as they are: they read the rows from before the merge.
+    """
+    return rewrite_uses(document, Aliases(values=heirs), ("formula", "default_formula"))
+
+
+def rewrite_uses(document: Document, aliases: Aliases, keys: Sequence[str] = FORMULA_KEYS) -> Document:
     if not aliases:
         return document
     # Formulas are resolved along the links, so those must be right first.
     linked = document.model_copy(update={"entities": tuple(_relink(each, aliases) for each in document.entities)})
     scope = Scope(linked, aliases)
-    return linked.model_copy(update={"entities": tuple(_rewrite(each, each, scope) for each in linked.entities)})
+    return linked.model_copy(update={"entities": tuple(_rewrite(each, each, scope, keys) for each in linked.entities)})
 
 
 def as_renamed(old: Entity, new: Entity, scope: Scope) -> Entity:
     """`old` as it would read after nothing but the renames in the scope's aliases. Its own names stay."""
-    return _rewrite(_relink(old, scope.aliases), new, scope)
+    return _rewrite(_relink(old, scope.aliases), new, scope, FORMULA_KEYS)
 
 
 def _relink(entity: Entity, aliases: Aliases) -> Entity:
@@ -96,7 +79,7 @@ def _relink(entity: Entity, aliases: Aliases) -> Entity:
     return _updated(entity, attributes=tuple(map(relink, entity.attributes)))
 
 
-def _rewrite(entity: Entity, home: Entity, scope: Scope) -> Entity:
+def _rewrite(entity: Entity, home: Entity, scope: Scope, keys: Sequence[str]) -> Entity:
     def name(text: str) -> str:
         return scope.aliases.members.get((home.name, text), text)
 
@@ -104,7 +87,6 @@ def _rewrite(entity: Entity, home: Entity, scope: Scope) -> Entity:
         return text and without_aliases(scope, home, text, result)
 
     def attribute(each: Attribute) -> Attribute:
-        keys = [key for key in ("formula", "fill", "default_formula") if getattr(each, key)]
         return _updated(each, **{key: formula(getattr(each, key), Type.of(each)) for key in keys})
 
     return _updated(

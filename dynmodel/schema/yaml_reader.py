@@ -12,8 +12,8 @@ from pydantic_core import ErrorDetails
 from dynmodel.schema.attribute_types import TypeName
 from dynmodel.schema.document import Document, Part, Path
 from dynmodel.schema.findings import MAX_FINDINGS, Finding, ModelInvalidError
+from dynmodel.schema.hand_renames import follow_hand_renames
 from dynmodel.schema.names import quote, suggest
-from dynmodel.schema.renames import follow_hand_renames
 from dynmodel.schema.uids import assign_uids
 from dynmodel.schema.yaml_tree import Tree, Unquoted, parse_tree
 

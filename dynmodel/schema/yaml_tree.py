@@ -19,6 +19,9 @@ from dynmodel.schema.parsing import storable
 MAX_BYTES = 5_000_000
 MAX_DEPTH = 24
 MAX_ALIASED_NODES = 100_000
+MAX_NODES = 750_000
+#: No list that a model has use for is longer than that of its entities.
+MAX_ITEMS = 2000
 
 _PASTED_SPACE = re.compile("(^ *|[:-])\xa0")
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -104,6 +107,11 @@ class _Builder:
         self.nodes += 1
         self.deepest = 0
         self._reach(len(path), event)
+        if path and path[-1] == MAX_ITEMS:
+            what = path[-2] if len(path) > 1 and isinstance(path[-2], str) else "items"
+            _refuse("LIMIT_EXCEEDED", _line(event), f"There may be at most {MAX_ITEMS:,} {what[:50]} in a list.")
+        if self.nodes > MAX_NODES:
+            _refuse("LIMIT_EXCEEDED", _line(event), f"A document may hold {MAX_NODES:,} values at most.")
         if isinstance(event, yaml.ScalarEvent):
             value: Any = self._scalar(event)
             self.nodes += len(value) // 50  # So that aliases cannot multiply one long text either.

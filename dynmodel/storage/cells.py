@@ -1,28 +1,23 @@
 """What each row's value becomes under a migration. Review reports these cells, and a publish writes the same ones."""
 
-import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum, auto
 from typing import Any
 
-from django.db import connection
-
 from dynmodel.schema.attribute_types import TYPES
 from dynmodel.schema.conversions import Fidelity, Shape, convert
 from dynmodel.schema.document import Entity
 from dynmodel.schema.formulas.syntax import FormulaError
-from dynmodel.storage.catalogue import SOURCE, TARGET, Column
+from dynmodel.storage.catalogue import Column
 from dynmodel.storage.directory import RecordDirectory
 from dynmodel.storage.fields import check_storable
 from dynmodel.storage.fills import Fill, Fills
-from dynmodel.storage.marks import last_written, lineage, make_mark
+from dynmodel.storage.generations import BATCH_SIZE, read_generations, write_generation
+from dynmodel.storage.marks import last_written, lineage
 from dynmodel.storage.migration import AttributeMigration, Migration, fill_text
-from dynmodel.storage.physical import field_name, link_rows, linked_records, stored_rows
-
-BATCH_SIZE = 1000
+from dynmodel.storage.physical import linked_records
 
 
 class Outcome(Enum):
@@ -75,7 +70,7 @@ class Cells:
         fill = None if self.fill_problem(entity, change) else self._fill(entity, change)
         formula = None if change.computed_after is None else self._fills.of_dropped_formula(entity, attribute)
         default = _stored(attribute.default, target) if change.takes_default else None
-        for rows in self._rows(entity, change):
+        for rows in read_generations(self._migration.state.catalogue.tables[entity.uid].name, change.before):
             cells = [self._carry_over(change, *row) for row in rows]
             if formula:
                 self._compute(formula, [cell for cell in cells if cell.id > (change.computed_after or 0)], change)
@@ -87,60 +82,17 @@ class Cells:
                 if cell.value is None and default is not None:
                     cell.value = default
                     cell.origin = None if cell.source is None else cell.origin
+                    if change.before and cell.outcome is Outcome.SAME:
+                        cell.outcome = Outcome.FILLED
             yield cells
 
     def write(self, entity: Entity, change: AttributeMigration, table: str, into: Column, marks: str = "") -> None:
-        """Puts the values into an empty column of `table`, or into an empty link table."""
-        quote = connection.ops.quote_name
-        rows = link_rows(into) if into.is_table else stored_rows(table, [into])
-        field = rows.model._meta.get_field(field_name(TARGET if into.is_table else into))
-        # A record that was added while the attribute was retired has no earlier value to go back to.
-        last_id = change.before.last_id if change.before and change.before.retired else math.inf
-        for cells in self.read(entity, change):
-            columns: dict[str, list[Any]] = {}
-            if marks:
-                columns[marks] = [make_mark(cell.value, cell.origin) if cell.id <= last_id else None for cell in cells]
-            if not into.is_table:
-                columns[into.name] = [field.get_db_prep_save(cell.value, connection) for cell in cells]
-            with connection.cursor() as cursor:
-                if into.is_table:
-                    pairs = [
-                        (cell.id, field.get_db_prep_save(key, connection)) for cell in cells for key in cell.value or ()
-                    ]
-                    cursor.executemany(f"INSERT INTO {quote(into.name)} ({SOURCE}, {TARGET}) VALUES (%s, %s)", pairs)
-                if columns:
-                    assignments = ", ".join(f"{quote(name)} = %s" for name in columns)
-                    updates = list(zip(*columns.values(), (cell.id for cell in cells), strict=True))
-                    cursor.executemany(f"UPDATE {quote(table)} SET {assignments} WHERE id = %s", updates)
+        write_generation(self.read(entity, change), change.before, table, into, marks)
 
     def _fill(self, entity: Entity, change: AttributeMigration) -> Fill | None:
         attribute = change.rules.attribute
         text = fill_text(attribute) if change.fresh and change.fills_after is not None else None
         return self._fills.of_text(entity, attribute, text) if text else None
-
-    def _rows(self, entity: Entity, change: AttributeMigration) -> Iterator[list[tuple[int, list[Any], list[Any]]]]:
-        """Each record's id, its value in every generation, and the marks between those."""
-        stored = change.before
-        generations = stored.generations if stored else []
-        marks = [each.marks_column for each in stored.originals] if stored else []
-        columns = [each for each in (*generations, *marks) if not each.is_table]
-        rows = stored_rows(self._migration.state.catalogue.tables[entity.uid].name, columns).order_by("id")
-        rows = rows.values("id", *map(field_name, columns))
-        links = {field_name(each): link_rows(each) for each in generations if each.is_table}
-        value_names, mark_names = ([field_name(each) for each in group] for group in (generations, marks))
-        batch = list(rows[:BATCH_SIZE])
-        while batch:
-            for name, pairs in links.items():
-                targets = defaultdict(list)
-                within = {f"{field_name(SOURCE)}__range": (batch[0]["id"], batch[-1]["id"])}
-                for source, target in pairs.filter(**within).values_list(field_name(SOURCE), field_name(TARGET)):
-                    targets[source].append(target)
-                for row in batch:
-                    row[name] = tuple(sorted(targets[row["id"]])) or None
-            yield [
-                (row["id"], [row[name] for name in value_names], [row[name] for name in mark_names]) for row in batch
-            ]
-            batch = list(rows.filter(id__gt=batch[-1]["id"])[:BATCH_SIZE])
 
     def _carry_over(self, change: AttributeMigration, key: int, values: list[Any], marks: list[str | None]) -> Cell:
         target = change.after.column.shape
@@ -206,16 +158,12 @@ class Cells:
             if result is None or (isinstance(result, str) and not result.strip()):
                 continue
             cell.value, outcome = self._convert(result, source, target)
-            if cell.outcome is Outcome.SAME:
-                # As in a formula attribute, a number is simply rounded and a moment gives its day.
-                fits = outcome is Outcome.SAME or (
-                    outcome is Outcome.ALTERED and source.type in ("decimal", "datetime")
-                )
-                cell.outcome, cell.origin = (
-                    Outcome.FILLED if fits or outcome is Outcome.MERGED else Outcome.FILL_LOST,
-                    None,
-                )
-                cell.source, cell.source_shape = (None, target) if cell.outcome is Outcome.FILLED else (result, source)
+            # As in a formula attribute, a number is simply rounded and a moment gives its day.
+            is_rounded = outcome is Outcome.ALTERED and source.type in ("decimal", "datetime")
+            if cell.outcome is Outcome.SAME and (is_rounded or outcome in (Outcome.SAME, Outcome.MERGED)):
+                cell.outcome, cell.origin, cell.source = Outcome.FILLED, None, None
+            elif cell.outcome is Outcome.SAME:
+                cell.outcome, cell.origin, cell.source, cell.source_shape = Outcome.FILL_LOST, None, result, source
             filled.append(cell)
         if target.is_link:
             self._drop_dangling_links(filled, target)
@@ -231,7 +179,8 @@ class Cells:
         for cell in cells:
             kept = tuple(key for key in keys.get(cell.id, ()) if key in existing)
             if len(kept) < len(keys.get(cell.id, ())):
-                cell.outcome = Outcome.UNLINKED if cell.source_shape.is_link else Outcome.LOST
+                was_link = cell.source_shape.is_link or cell.outcome is Outcome.RETURNED
+                cell.outcome = Outcome.UNLINKED if was_link else Outcome.LOST
                 cell.value = kept or None
 
 

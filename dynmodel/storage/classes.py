@@ -25,7 +25,16 @@ from dynmodel.storage.host_many import HostManyField
 from dynmodel.storage.layout import Layout
 from dynmodel.storage.python_names import python_names
 
-_ON_DELETE: dict[str, Any] = {"protect": models.PROTECT, "cascade": models.CASCADE, "set_null": models.SET_NULL}
+
+def _protect(collector: Any, field: Any, holders: Any, using: str) -> None:
+    """Django's own would let a record that points at itself keep itself from being deleted."""
+    if field.model is field.related_model:
+        holders = holders.exclude(pk=models.F(field.attname))
+    if holders:
+        models.PROTECT(collector, field, holders, using)
+
+
+_ON_DELETE: dict[str, Any] = {"protect": _protect, "cascade": models.CASCADE, "set_null": models.SET_NULL}
 
 
 def build_classes(layout: Layout) -> dict[str, EntityClass]:

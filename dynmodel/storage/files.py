@@ -49,6 +49,9 @@ def _new_path(record: Any, name: str) -> str:
 
 
 class StoredFile(FieldFile):
+    def __str__(self) -> str:
+        return (self.name or "").rpartition("/")[2]
+
     @property
     def url(self) -> str:
         record: Any = self.instance
@@ -64,4 +67,4 @@ class FileField(models.FileField):
         super().__init__(**{**options, "upload_to": _new_path, "storage": _Uploads(), "max_length": 1000})
 
     def get_prep_value(self, value: Any) -> str | None:
-        return super().get_prep_value(value) or None
+        return super().get_prep_value(value.name if isinstance(value, FieldFile) else value) or None

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from dynmodel.schema.conversions import Shape
-from dynmodel.schema.document import Attribute, Document, Entity
-from dynmodel.schema.formulas.checking import check_formula
+from dynmodel.schema.document import Attribute, Document, Entity, Enumeration, named
+from dynmodel.schema.formulas.checking import Formula, check_formula
 from dynmodel.schema.formulas.syntax import FormulaError
 from dynmodel.schema.formulas.tree import NULL, TEXT, Node, Type
 from dynmodel.schema.hosts import key_type
@@ -46,7 +46,9 @@ class Fills:
         layout = self._past()
         earlier = layout.entity_with(entity.uid)
         assert earlier is not None
-        tree = check_formula(layout.scope, earlier, text).tree
+        formula = check_formula(layout.scope, earlier, text)
+        self._require_one_meaning(formula, layout.scope)
+        tree = formula.tree
         given, wanted = tree.type, Type.of(attribute)
         shape = _shape_of(tree, layout)
         if given.kind == wanted.kind == "record":
@@ -67,10 +69,36 @@ class Fills:
         if self._layout is None:
             state, future = self._migration.state, self._migration.layout.scope.document
             past = Document.model_construct(
-                enumerations=state.document.enumerations, entities=(*state.document.entities, *self._returning())
+                enumerations=tuple(map(self._with_new_values, state.document.enumerations)),
+                entities=(*state.document.entities, *self._returning()),
             )
-            self._layout = Layout(Scope(past, old_names(future, past)), state.catalogue)
+            self._layout = Layout(
+                Scope(past, old_names(future, past)),
+                state.catalogue.model_copy(update={"codes": self._migration.catalogue.codes}),
+            )
         return self._layout
+
+    def _with_new_values(self, old: Enumeration) -> Enumeration:
+        """No row has those yet, but a fill may give them."""
+        future = self._migration.layout.scope.document.enumerations
+        known = {key for value in old.values for key in (value.uid, value.name)}
+        values = [value for each in future if each.uid == old.uid for value in each.values]
+        return old.replace(values=(*old.values, *(each for each in values if known.isdisjoint((each.uid, each.name)))))
+
+    def _require_one_meaning(self, formula: Formula, past: Scope) -> None:
+        kept = self._migration.layout.scope.document.uids()
+        for (entity, name), old_name in past.aliases.members.items():
+            owner = past.entity(entity)
+            removed = named(owner.attributes, name) if owner else None
+            if (
+                removed
+                and removed.uid not in kept
+                and any(each.identity == (entity, old_name) for each in formula.uses)
+            ):
+                raise FormulaError(
+                    f"{name} could be the attribute that is removed, or {old_name}, which takes its name. "
+                    "Leave that rename for the next publish."
+                )
 
     def _returning(self) -> list[Entity]:
         """The retired entities that come back, with the plain attributes that are stored as they are to be."""

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
-from django.db import IntegrityError, models, transaction
+from django.db import IntegrityError, OperationalError, models, transaction
 from django.utils.translation import get_language, gettext_lazy
 from django.utils.translation import gettext as _
 
@@ -16,6 +16,7 @@ from dynmodel.schema.formulas.checking import check_condition
 from dynmodel.storage.entity_class import AttributeField, EntityClass
 from dynmodel.storage.formulas import Program
 
+_PROGRAM_LIMIT_EXCEEDED = "54000"
 RACE = gettext_lazy("Another request has just taken a unique value or changed a linked record. Nothing was saved.")
 
 
@@ -40,6 +41,11 @@ def store(record: Any, *, given: Collection[str] = (), only: Iterable[str] | Non
     except IntegrityError:
         record.validate_unique()
         raise ValidationError({NON_FIELD_ERRORS: _clashes(entity_class, record) or [RACE]}) from None
+    except OperationalError as error:
+        if getattr(error.__cause__, "sqlstate", None) != _PROGRAM_LIMIT_EXCEEDED:
+            raise
+        message = _("The record is too large for PostgreSQL, so shorten some values: %(cause)s")
+        raise ValidationError({NON_FIELD_ERRORS: message % {"cause": str(error).partition("\n")[0]}}) from None
 
 
 def check_stored(record: Any) -> None:

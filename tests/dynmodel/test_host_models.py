@@ -140,6 +140,8 @@ def test_host_records_are_offered_and_read_only_with_their_own_permission(browse
     form = Form(api.client, "dyn/task/1/change/")
     assert ("root" in form.text, form.send(watchers=f"{user.pk}, {crew.pk}").saved) == (False, True)
     assert links("Task", "watchers") == [[user.pk, crew.pk]]
+    change({"action": "set_permissions", "entity": "Task", "permissions": {"view": ["Crew"]}})
+    assert ["worker" in api.client.get(f"/admin/dyn/task/{path}").text for path in ("", "1/change/")] == [False] * 2
     crew.user_permissions.set(Permission.objects.filter(codename__in=["view_user", "view_shelf"]))
     assert api.json("GET", "data/Task/1/")["place"] == "worker0"
 

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from dynmodel.schema.document import Document
+from dynmodel.schema.hand_renames import follow_hand_renames
 from dynmodel.schema.operations.attributes import (
     AddAttribute,
     AttributeChanges,
@@ -104,3 +105,12 @@ def apply_operations(document: Document, operations: Iterable[Operation]) -> Doc
         except OperationError as error:
             raise OperationError(f"Step {number} ({operation.describe()}): {error.message}") from None
     return document
+
+
+def require_plain_meaning(baseline: Document, result: Document) -> None:
+    """Raises OperationError for a result, with all its uids, whose text would be read as something else."""
+    if follow_hand_renames(baseline, result) != result:
+        raise OperationError(
+            "Something is to use a renamed element's old name, in the very words that meant that element before. "
+            "That would be read as the renamed one. Publish the rename first, or choose another name."
+        )

@@ -16,8 +16,7 @@ from dynmodel.schema.operations.base import (
     with_enumeration,
     without,
 )
-from dynmodel.schema.renames import follow_renames, rewrite_uses
-from dynmodel.schema.scope import Aliases
+from dynmodel.schema.renames import follow_merges, follow_renames
 
 
 class CreateEnumeration(BaseOperation):
@@ -155,8 +154,7 @@ class RemoveEnumValue(_ValueOperation):
             raise OperationError("A value cannot be merged into itself.")
         heir = find(values, self.merge_into, self._kind)
         values = swapped(values, heir, heir.replace(replaces=(*heir.replaces, old.name, *old.replaces)))
-        aliases = Aliases(values={(owner.name, old.name): heir.name})
-        return rewrite_uses(with_enumeration(document, owner, values=values), aliases)
+        return follow_merges(with_enumeration(document, owner, values=values), {(owner.name, old.name): heir.name})
 
     def describe(self) -> str:
         if self.merge_into:

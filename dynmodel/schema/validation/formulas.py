@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from dynmodel.schema.document import Element, Entity, Path
+from dynmodel.schema.document import Attribute, Element, Entity, Path
 from dynmodel.schema.findings import Finding
 from dynmodel.schema.formulas.checking import CycleError, check_condition, check_formula
 from dynmodel.schema.formulas.conditions import index_condition
 from dynmodel.schema.formulas.syntax import FormulaError, parse
-from dynmodel.schema.scope import Scope
+from dynmodel.schema.formulas.tree import Place, Read, walk
+from dynmodel.schema.scope import KEY_UID, Scope
 
 
 def check_formulas(entity: Entity, scope: Scope) -> Iterator[Finding]:
@@ -20,14 +21,22 @@ def check_formulas(entity: Entity, scope: Scope) -> Iterator[Finding]:
             yield Finding.about(subject, code, f"The {title} is not valid. {error}", *key)
 
 
+def _check_own(scope: Scope, entity: Entity, text: str, attribute: Attribute) -> None:
+    tree = check_formula(scope, entity, text, attribute).tree
+    if attribute.formula is None:
+        reads = {each.member.attribute.uid for each in walk(tree) if isinstance(each, Read) and each.place == Place()}
+        if KEY_UID in reads:
+            raise FormulaError("A record has no id until it is saved. Use a `formula` for what is made from the id.")
+        if attribute.uid and attribute.uid in reads:
+            raise CycleError("It reads the attribute that it is to give a value.")
+
+
 def _checks(entity: Entity, scope: Scope) -> Iterator[tuple[list[Element], Path, str, Callable[[], object]]]:
     for attribute in entity.attributes:
         for key in ("formula", "default_formula", "fill"):
             if (text := getattr(attribute, key)) is not None:
                 # A fill is about the rows before a publish, so only a review can resolve its names.
-                check = (
-                    partial(parse, text) if key == "fill" else partial(check_formula, scope, entity, text, attribute)
-                )
+                check = partial(parse, text) if key == "fill" else partial(_check_own, scope, entity, text, attribute)
                 yield [entity, attribute], (key,), f"`{key}` of {entity.name}.{attribute.name}", check
     for position, rule in enumerate(entity.rules):
         title = f"rule {rule.name} of {entity.name}"

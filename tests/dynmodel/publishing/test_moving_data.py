@@ -97,6 +97,26 @@ def test_merged_enum_values_part_again_in_the_rows_that_were_not_written(shop):
     assert values("Order", "status") == ["paid", "new", "shipped"]
 
 
+def test_a_fill_tells_apart_the_values_that_are_merged_and_may_give_one_that_is_new(shop):
+    for status in ("paid", "shipped"):
+        records("Order").create(status=status)
+    change(
+        {"action": "add_enum_value", "enumeration": "OrderStatus", "value": "banked"},
+        add("Order", "was", "enum", enumeration="OrderStatus", fill="if(status = 'paid', 'banked', status)"),
+        {"action": "remove_enum_value", "enumeration": "OrderStatus", "value": "paid", "merge_into": "shipped"},
+    )
+    assert values("Order", "was") == ["banked", "shipped"]
+
+
+def test_a_fill_whose_name_could_mean_two_attributes_is_refused(people):
+    steps = (
+        add("Customer", "x", "string", fill="email"),
+        remove("Customer", "email"),
+        rename("Customer", "name", "email"),
+    )
+    assert "could be the attribute that is removed" in findings_of(*steps)["INVALID_FILL"].message
+
+
 def test_the_texts_that_match_no_value_are_listed_and_replaces_takes_them_in(shop):
     change(add("Order", "state", "string"))
     for text in (" PAID", "on itsway", "sent", "Sent", "sent", "lost", " "):
@@ -182,6 +202,14 @@ def test_removed_links_come_back_except_those_to_deleted_records(people):
         go_back(2, confirm=False)
     go_back(2)
     assert links("Order", "guests") == [[1], []]
+
+
+def test_links_that_come_back_from_text_are_reported_as_links(people):
+    change(add("Order", "guests", "many", to="Customer"))
+    records("Order").create().guests.set([1, 2])
+    change(update("Order", "guests", type="string"))
+    records("Customer").filter(id=1).delete()
+    assert findings_going_back(2)["LINKS_TO_DELETED_RECORDS"].samples[0]["becomes"] == [2]
 
 
 def test_an_old_version_that_cannot_be_restored_can_be_published_with_a_fill(people):

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from django.db import IntegrityError, connection
 
@@ -86,14 +88,28 @@ def test_a_unique_combination_is_an_index_that_outlasts_other_changes(orders, ap
     api("POST", "data/Order/", {"customer": 1, "net": 5.2}, 201)
 
 
-def test_what_was_added_from_outside_and_would_be_harmed_blocks_the_publish(orders):
-    is_sqlite = connection.vendor == "sqlite"
+@pytest.mark.parametrize(
+    "statement", ["CREATE VIEW mine AS SELECT total FROM dyn_order", "CREATE INDEX mine ON dyn_order (total)"]
+)
+def test_what_was_added_from_outside_and_would_be_harmed_blocks_the_publish(orders, statement):
     with connection.cursor() as cursor:
-        cursor.execute(
-            "CREATE INDEX mine ON dyn_order (total)" if is_sqlite else "CREATE VIEW mine AS SELECT total FROM dyn_order"
-        )
-    assert "mine" in findings_of(update("Order", "total", type="float"))["TABLE_CHANGED_OUTSIDE"].message
-    assert change(rename("Order", "total", "net"), add("Order", "note", "text")).changed
+        cursor.execute(statement)
+        finding = findings_of(update("Order", "total", type="float")).get("TABLE_CHANGED_OUTSIDE")
+        assert change(rename("Order", "total", "net"), add("Order", "note", "text")).changed
+        cursor.execute(f"DROP {statement.split()[1]} mine")
+    assert ("mine" in finding.message if finding else False) == ("VIEW" in statement or connection.vendor == "sqlite")
+
+
+def test_a_record_that_is_too_large_for_the_database_is_refused(orders, api):
+    change(add("Order", "a", "text"), add("Order", "b", "text"), unique("a", "b"))
+    long = {name: random.Random(name).randbytes(1500).hex() for name in "ab"}
+    api("POST", "data/Order/", long, 201 if connection.vendor == "sqlite" else 400)
+
+
+def test_a_record_does_not_protect_itself(orders, api):
+    change(add("Order", "first", "reference", to="Order"))
+    records("Order").filter(id__lte=2).update(first=1)
+    assert [api("DELETE", f"data/Order/{key}/").status_code for key in (1, 2, 1)] == [409, 204, 204]
 
 
 def test_advice_comes_when_its_cause_appears(database):

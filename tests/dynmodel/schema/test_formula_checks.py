@@ -1,6 +1,18 @@
 import pytest
 
-from dynmodel.schema import Document, apply_operations, diff, read_yaml, validate, write_yaml
+from dynmodel.schema import (
+    Document,
+    ModelInvalidError,
+    OperationError,
+    apply_operations,
+    diff,
+    read_yaml,
+    validate,
+    write_yaml,
+)
+from dynmodel.schema.document import translated
+from dynmodel.schema.operations import require_plain_meaning
+from dynmodel.schema.uids import assign_uids
 from tests.support.model import OPERATIONS, add, remove, rename, update
 from tests.support.shop import SHOP
 
@@ -96,6 +108,8 @@ RULE = {"action": "set_rule", "entity": "Order", "rule": "paid_has_total", "chec
         ([unique("total", where="customer.name = 'a'")], "INVALID_FORMULA", "own stored attributes"),
         ([unique("total", where="total * 2 > 1")], "INVALID_FORMULA", "own stored attributes"),
         ([unique("total", where="total > 0.001")], "INVALID_FORMULA", "can never be 0.001"),
+        ([add("Order", "x", "text", default_formula="concat('No. ', id)")], "INVALID_FORMULA", "no id until"),
+        ([add("Order", "x", "integer", default_formula="x + 1")], "FORMULA_CYCLE", "is to give a value"),
         ([views(list={"search": ["total"]})], "INVALID_VIEW", "of type decimal"),
         ([views(form={"sections": [{"attributes": ["total"]}] * 2})], "INVALID_VIEW", "already listed"),
         ([add("Order", "x", "decimal", formula="1", required=True)], "INVALID_OPTION", "stores nothing"),
@@ -161,8 +175,39 @@ def test_a_rename_by_hand_is_followed_in_the_same_way():
     assert read_yaml(text).with_uids(USES).document == applied(*RENAMES, document=USES)
 
 
-def test_an_old_name_that_is_in_use_again_is_meant_as_it_stands():
-    text = write_yaml(USES).replace(
-        "{name: total, type: decimal", "{name: total, type: integer}\n  - {name: net, type: decimal"
-    )
-    assert read_yaml(text).with_uids(USES).document.entities[1].rules == USES.entities[1].rules
+def test_a_use_keeps_its_meaning_when_its_old_name_gets_a_new_bearer_by_hand():
+    before = applied(add("Order", "tax", "decimal"), add("Order", "rest", "decimal", formula="total - tax"), RULE)
+    text = write_yaml(before)
+
+    def order(*edits):
+        edited = text
+        for old, new in edits:
+            edited = edited.replace(old, new)
+        return read_yaml(edited).with_uids(before).document.entities[1]
+
+    shifted = ("name: total,", "name: gross,"), ("name: tax,", "name: total,")
+    swapped = *shifted, ("name: gross,", "name: tax,")
+    assert order(*shifted).attributes[-1].formula == "gross - total"
+    assert order(*shifted, ("total - tax", "total - tax + 1")).attributes[-1].formula == "gross - total + 1"
+    assert order(*swapped).attributes[-1].formula == "tax - total"
+    assert order(*swapped, ("total - tax", "total * 2")).attributes[-1].formula == "total * 2"
+    values = order(("name: new,", "name: x,"), ("name: paid,", "name: new,"), ("name: x,", "name: paid,"))
+    assert (values.attributes[2].default, values.rules[0].check) == ("paid", "status != 'new' or total > 0")
+
+
+def test_operations_whose_result_would_be_read_as_such_a_rename_are_refused():
+    operations = [rename("Order", "total", "old"), add("Order", "total", "integer"), RULE]
+    result = assign_uids(apply_operations(USES, OPERATIONS.validate_python(operations)), USES)
+    with pytest.raises(OperationError, match="Publish the rename first"):
+        require_plain_meaning(USES, result)
+    require_plain_meaning(USES, assign_uids(apply_operations(USES, OPERATIONS.validate_python(operations[:2])), USES))
+
+
+@pytest.mark.parametrize(("language", "text"), [("pt-br", "Brasil"), ("pt", "Portugal"), ("de", "Wien"), ("fi", "Any")])
+def test_a_label_is_picked_by_language_and_region(language, text):
+    assert translated({"de-AT": "Wien", "en": "Any", "pt": "Portugal", "pt-BR": "Brasil"}, language) == text
+
+
+def test_too_long_a_list_is_refused_where_it_passes_the_limit():
+    with pytest.raises(ModelInvalidError, match="Line 2002: There may be at most 2,000 entities"):
+        read_yaml("entities:\n" + "- a\n" * 100_000 + "[")
