@@ -37,7 +37,7 @@ class InvalidArgumentError(DynmodelError, ValueError):
     @classmethod
     def for_fields(cls, fields: Mapping[str, Sequence[str]]) -> "InvalidArgumentError":
         """An error whose message repeats the first few problems, for clients that show only the message."""
-        problems = [f"{name}: {' '.join(messages)}" for name, messages in fields.items()]
+        problems = [f"{name}: {' '.join(messages)}".removeprefix("__all__: ") for name, messages in fields.items()]
         return cls(" ".join(problems[:5]), fields=fields)
 
 

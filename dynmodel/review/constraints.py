@@ -9,7 +9,7 @@ from django.db.models import Count, Q, QuerySet, Window
 
 from dynmodel.review.rehearsal import rehearsal
 from dynmodel.review.samples import MAX_SAMPLES, shown
-from dynmodel.schema import Entity, Finding
+from dynmodel.schema import Attribute, Entity, Finding
 from dynmodel.schema.formulas.checking import check_condition, check_formula
 from dynmodel.schema.formulas.tree import Node, members_read
 from dynmodel.schema.names import counted
@@ -65,15 +65,8 @@ class _UniqueCheck:
         entity, unique = self.entity, self.index.unique
         known = layout.scope.members(entity)
         names = [field_name(column) for column in self.index.columns]
-        rows = _rows(
-            entity,
-            [
-                each
-                for each in known.values()
-                if each.owner is entity and not each.is_reverse and each.attribute.uid in self.index.uids
-            ],
-            layout,
-        )
+        read = [known[each.name] for each in entity.all_attributes if each.uid in self.index.uids]
+        rows = _rows(entity, read, layout)
         rows = rows.filter(self.index.condition, Q(*((f"{name}__isnull", False) for name in names)))
         twins = rows.annotate(twins=Window(Count("id"), partition_by=names)).filter(twins__gt=1)
         if count := twins.count():
@@ -123,21 +116,20 @@ def _due_checks(migration: Migration) -> Iterator[_RuleCheck | _UniqueCheck]:
 
 
 def _formulas_change(uses: frozenset[Member], migration: Migration, renaming: Scope) -> bool:
+    """Whether a formula attribute among `uses`, or one that those use, may give other results than it does now."""
     for member in uses:
-        attribute, scope = member.attribute, migration.layout.scope
-        if attribute.formula:
+        if text := member.attribute.formula:
             live = migration.state.class_with(member.owner.uid)
             earlier = as_renamed(live.entity, member.owner, renaming).attributes if live else ()
-            meanings = {(each.uid, each.formula, each.type, each.precision) for each in earlier}
-            inner = check_formula(scope, member.owner, attribute.formula, attribute).uses
-            if (
-                attribute.uid,
-                attribute.formula,
-                attribute.type,
-                attribute.precision,
-            ) not in meanings or _formulas_change(inner, migration, renaming):
+            if _meaning(member.attribute) not in map(_meaning, earlier):
+                return True
+            if _formulas_change(check_formula(migration.layout.scope, member.owner, text).uses, migration, renaming):
                 return True
     return False
+
+
+def _meaning(attribute: Attribute) -> tuple[Any, ...]:
+    return attribute.uid, attribute.formula, attribute.type, attribute.precision
 
 
 def _rows(entity: Entity, members: list[Member], layout: Layout) -> QuerySet[Any]:

@@ -2,6 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import shop
+from tests.support.language_model import Call, Held
 
 
 def sign_in(page, server):
@@ -72,6 +73,18 @@ def test_an_administrator_does_the_whole_job(page, installation, scripted_model,
     assert page.request.get(f"{server.url}/api/v1/data/Order/").json()["results"] == [
         {"id": 1, "total": "19.90", "status": "paid", "customer": 1, "due_date": None}
     ]
+
+    if planner == "language model":
+        scripted_model.say(
+            held := Held(Call("answer", {"text": "It has <b>customers</b> and their orders."}), events=3)
+        )
+        page.goto(conversation)
+        send(page, "What is there now?")
+        expect(page.locator("#messages .writing")).to_have_text("It has <b>customers</b")
+        page.reload()
+        expect(page.locator("#messages .writing")).to_have_text("It has <b>customers</b")
+        held.release.set()
+        expect(page.locator("#messages li").last).to_have_text("It has <b>customers</b> and their orders.")
     assert installation.errors() == ""
 
 
@@ -95,6 +108,7 @@ def test_edits_by_hand_questions_and_confirmations(page, installation):
     send(page, "add notes (text); change Part.size to integer")
     press(page, "Part")
     expect(page.locator("#plan")).to_contain_text("Part.size does not convert in 1 record")
+    expect(page.locator("#plan li").last).to_contain_text("Affects 1 record")
     page.reload()
     expect(page.locator("#plan")).to_be_visible()
 
@@ -114,6 +128,13 @@ def test_edits_by_hand_questions_and_confirmations(page, installation):
         12,
         None,
     ]
+
+    page.goto(f"{server.url}/admin/dynmodel/version/")
+    page.get_by_role("link", name="Version 1").click()
+    page.get_by_role("link", name="Open in the editor").click()
+    expect(page.locator("#findings")).to_contain_text("gets its earlier value back in 1 record")
+    publish(page)
+    assert page.request.get(f"{server.url}/api/v1/data/Part/2/").json() == {"id": 2, "size": markup}
     assert installation.errors() == ""
 
 

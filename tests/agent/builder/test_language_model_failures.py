@@ -17,6 +17,8 @@ FAILURES = {
     "server error": (Failure(500, "Oops \0"), "error of its own", 3),
     "overloaded": (Failure(503, "Busy"), "overloaded or down", 3),
     "context too long": (Failure(400, "Too many tokens", "context_length_exceeded"), "too long for this model", 1),
+    "llama.cpp's context": (Failure(400, "request exceeds the available context size"), "too long for this model", 1),
+    "context in mid-reply": (Failure(500, "Context size has been exceeded."), "too long for this model", 1),
     "broken stream": (Raw("data: ", "text/event-stream", breaks=True), "could not be reached", 3),
     "web page": (Raw("<html>Sign in, sk-test-secret</html>"), "did not answer as a language model does", 2),
     "empty": (Text(""), "reply was empty", 3),

@@ -15,6 +15,7 @@ from pydantic_ai.providers import Provider, infer_provider_class
 
 from agent.builder.planners.language_model.failures import (
     ModelCallError,
+    classified,
     is_passing,
     may_refuse_streams,
     retry_after,
@@ -136,7 +137,7 @@ class _Exchange:
                 async with model_request_stream(model, messages, model_request_parameters=parameters) as self._stream:
                     return await self._read()
         except Exception as error:
-            return error
+            return classified(error)
 
     async def _read(self) -> ModelResponse:
         length = 0

@@ -1,6 +1,7 @@
 """Says in plain words why a model call failed, and what to do about it."""
 
 import math
+import re
 
 from pydantic_ai import exceptions as errors
 
@@ -36,6 +37,7 @@ class EndlessLookUpError(Exception):
     pass
 
 
+_TOO_LONG = re.compile(r"exceed.{0,40}context.(size|length|window)|context.(size|length|window).{0,40}exceed", re.I)
 _EMPTY = "The language model's reply was empty. Try again, or use another model."
 _FILTERED = "The provider's content filter stopped the reply. Try other words."
 _TIMEOUTS = (errors.ModelTimeoutError, errors.ModelRequestTimeout)
@@ -68,6 +70,13 @@ _EXPLANATIONS: tuple[tuple[type[Exception] | tuple[type[Exception], ...], str], 
     (errors.UserError, "The language model is not set up properly. Check DYNMODEL_LLM and DYNMODEL_LLM_API_KEY."),
     (Exception, "The server did not answer as a language model does. Check DYNMODEL_LLM and any base URL."),
 )
+
+
+def classified(error: Exception) -> Exception:
+    """Pydantic AI knows how hosted providers say that a request is too long, but not how each local server does."""
+    if isinstance(error, errors.ModelAPIError) and _TOO_LONG.search(str(error)):
+        return errors.ModelContextWindowExceededError(error.model_name, str(error))
+    return error
 
 
 def explain(error: Exception, settings: Settings) -> PlannerError:

@@ -14,6 +14,7 @@ from dynmodel.schema.names import loose_key, words_of
 MAX_WHOLE = 40_000
 MAX_INDEX = 30_000
 MAX_MATCHES = 60
+MAX_SHOWN_MATCHES = 5
 
 _UIDS: dict[str, Any] = {
     "entities": {"__all__": {"uid": True, "attributes": {"__all__": {"uid"}}}},
@@ -65,6 +66,9 @@ class ModelView:
             self._notes.append(f"There was no room for {', '.join(left_out)}. Ask again if you need them.")
         for text in wanted.search[:10]:
             matches = self._search(text)
+            # A few matches are shown at once, which saves a call.
+            owners = {match.partition(".")[0] for match in matches}
+            self._show(each for each in self._elements if each.name in owners and len(owners) <= MAX_SHOWN_MATCHES)
             more = f", and {len(matches) - MAX_MATCHES} more" if len(matches) > MAX_MATCHES else ""
             self._notes.append(f"Search for {text[:100]}: {', '.join(matches[:MAX_MATCHES]) or 'nothing'}{more}.")
 
