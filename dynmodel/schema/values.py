@@ -34,7 +34,7 @@ def compile_pattern(pattern: str) -> Any:
 
 
 def significant_digits(number: Decimal) -> str:
-    return "".join(map(str, number.as_tuple().digits)).strip("0")
+    return f"{number.copy_abs():e}".partition("e")[0].replace(".", "").strip("0")
 
 
 def decimal_size(number: Decimal) -> tuple[int, int]:

@@ -62,7 +62,9 @@ def read_yaml(text: str) -> Source:
     try:
         return Source(Document.model_validate({} if data is None else data), tree)
     except ValidationError as error:
-        findings = [_finding(problem, tree) for problem in error.errors()[:MAX_FINDINGS]]
+        findings = [
+            _finding(problem, tree) for problem in error.errors(include_url=False, include_context=False)[:MAX_FINDINGS]
+        ]
         raise ModelInvalidError(sorted(findings, key=lambda finding: finding.line or 0)) from None
 
 

@@ -123,7 +123,7 @@ class Cells:
         return source.family == target.family and self._convert(value, source, target)[1] is Outcome.SAME
 
     def _convert(self, value: Any, source: Shape, target: Shape) -> tuple[Any, Outcome]:
-        if target.type != "decimal" and source == target:
+        if target.type != "decimal" and source.type == target.type and source == target:
             return value, Outcome.SAME
         converted, fidelity = convert(value, source, target, self._directory)
         try:

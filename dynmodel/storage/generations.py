@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
-from django.db import connection
+from django.db import DEFAULT_DB_ALIAS, connection, connections
 
 from dynmodel.storage.catalogue import SOURCE, TARGET, Column, StoredAttribute
 from dynmodel.storage.marks import make_mark
@@ -46,24 +46,51 @@ def write_generation(
     batches: Iterable[Sequence[Written]], before: StoredAttribute | None, table: str, into: Column, marks: str = ""
 ) -> None:
     """Puts the values into an empty column of `table`, or into an empty link table."""
-    quote = connection.ops.quote_name
+    # Looked up once: the `connection` proxy is too slow to go through for every value.
+    database = connections[DEFAULT_DB_ALIAS]
     rows = link_rows(into) if into.is_table else stored_rows(table, [into])
     field = rows.model._meta.get_field(field_name(TARGET if into.is_table else into))
     # A record that was added while the attribute was retired has no earlier value to go back to.
     last_id = before.last_id if before and before.retired else math.inf
     for cells in batches:
-        columns: dict[str, list[Any]] = {}
+        columns: dict[tuple[str, str], list[Any]] = {}
         if marks:
-            columns[marks] = [make_mark(cell.value, cell.origin) if cell.id <= last_id else None for cell in cells]
-        if not into.is_table:
-            columns[into.name] = [field.get_db_prep_save(cell.value, connection) for cell in cells]
-        with connection.cursor() as cursor:
-            if into.is_table:
-                pairs = [
-                    (cell.id, field.get_db_prep_save(key, connection)) for cell in cells for key in cell.value or ()
-                ]
-                cursor.executemany(f"INSERT INTO {quote(into.name)} ({SOURCE}, {TARGET}) VALUES (%s, %s)", pairs)
-            if columns:
-                assignments = ", ".join(f"{quote(name)} = %s" for name in columns)
-                updates = list(zip(*columns.values(), (cell.id for cell in cells), strict=True))
-                cursor.executemany(f"UPDATE {quote(table)} SET {assignments} WHERE id = %s", updates)
+            columns[marks, "text"] = [
+                make_mark(each.value, each.origin) if each.id <= last_id else None for each in cells
+            ]
+        if into.is_table:
+            pairs = [(each.id, field.get_db_prep_save(key, database)) for each in cells for key in each.value or ()]
+            _insert_links(into.name, pairs)
+        else:
+            columns[into.name, field.db_type(database)] = [
+                field.get_db_prep_save(each.value, database) for each in cells
+            ]
+        if columns:
+            _update(table, [each.id for each in cells], columns)
+
+
+def _insert_links(table: str, pairs: Sequence[tuple[int, Any]]) -> None:
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            f"INSERT INTO {connection.ops.quote_name(table)} ({SOURCE}, {TARGET}) VALUES (%s, %s)", pairs
+        )
+
+
+def _update(table: str, keys: list[int], columns: dict[tuple[str, str], list[Any]]) -> None:
+    """`columns` has a list of values, one for each key, under each column's name and type."""
+    table, *names = map(connection.ops.quote_name, (table, *(name for name, _ in columns)))
+    with connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            assignments = ", ".join(f"{name} = %s" for name in names)
+            cursor.executemany(
+                f"UPDATE {table} SET {assignments} WHERE id = %s", list(zip(*columns.values(), keys, strict=True))
+            )
+            return
+        # One statement for the batch, since each of them is a round trip.
+        assignments = ", ".join(f"{name} = given.{name}" for name in names)
+        arrays = ", ".join(f"%s::{kind}[]" for _, kind in columns)
+        cursor.execute(
+            f"UPDATE {table} SET {assignments} FROM unnest({arrays}, %s::bigint[]) given({', '.join(names)}, id) "
+            f"WHERE {table}.id = given.id AND {table}.id BETWEEN %s AND %s",
+            [*columns.values(), keys, keys[0], keys[-1]],
+        )

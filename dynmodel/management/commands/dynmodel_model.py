@@ -55,6 +55,9 @@ class Command(InstallationCommand):
         purging.add_argument("ids", nargs="*", metavar="ID", help="Only these items of the list.")
 
     def handle(self, *args: Any, action: str, **options: Any) -> None:
+        # The output is UTF-8 whatever the locale, since it goes into files that are read back as that.
+        if reconfigure := getattr(self.stdout, "reconfigure", None):
+            reconfigure(encoding="utf-8")
         self.stderr.write(f"Database: {_database_name()}", style_func=str)
         try:
             getattr(self, f"do_{action}")(current_state(), **options)
@@ -68,9 +71,6 @@ class Command(InstallationCommand):
             raise CommandError(error.message, returncode=REFUSED) from None
 
     def do_export(self, state: ModelState, **options: Any) -> None:
-        # A model file is UTF-8 whatever the terminal's encoding, since it is read back as that.
-        if reconfigure := getattr(self.stdout, "reconfigure", None):
-            reconfigure(encoding="utf-8")
         self.stdout.write(write_yaml(state.document), ending="")
 
     def do_versions(self, state: ModelState, **options: Any) -> None:
@@ -80,7 +80,8 @@ class Command(InstallationCommand):
         result = review(_snapshot(file, state))
         self._print([result.model_dump_json(indent=2)] if json else review_lines(result))
         if not result.valid:
-            raise CommandError("The model has errors.", returncode=REFUSED)
+            first = next(finding_lines(result.findings))
+            raise CommandError(f"The model cannot be published. The first {first}", returncode=REFUSED)
         if with_severity(result.findings, Severity.CONFIRM):
             raise CommandError("Publishing this will need --confirm.", returncode=NEEDS_CONFIRMATION)
 

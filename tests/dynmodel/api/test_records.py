@@ -1,6 +1,7 @@
 import pytest
 from django.db import connection
 
+from tests.support.forms import Form
 from tests.support.model import add, change, publish_yaml, records, rename, update, values
 from tests.support.threads import race
 
@@ -185,6 +186,33 @@ def test_awkward_names_simply_work(database, api, root, client):
         assert client.get(f"/admin/dyn/thing/{page}").status_code == 200
     api("DELETE", "data/Thing/1/", expect=204)
     assert records("Thing").count() == 0
+
+
+@pytest.mark.parametrize(
+    ("keys", "value"),
+    [
+        ({"type": "many", "to": "Thing"}, [1]),
+        ({"type": "reference", "to": "Thing"}, 1),
+        ({"type": "integer", "formula": "id"}, 2),
+        ({"type": "file"}, None),
+    ],
+    ids=lambda each: each.get("type") if isinstance(each, dict) else "",
+)
+def test_awkward_names_work_for_links_formulas_and_files_and_inline_too(api, keys, value):
+    names = ["class", "save", "objects", "pk", "in", "DELETE", "source", "fields", "model", "form", "errors", "q", "o"]
+    thing = [{"name": name, **keys} for name in names]
+    thing.append({"name": "parent", "type": "reference", "to": "Thing", "inline": True})
+    views = {"list": {"columns": names, "filters": [] if keys["type"] == "file" else names}}
+    change(
+        {"action": "create_entity", "entity": "Thing", "attributes": thing},
+        {"action": "set_views", "entity": "Thing", "views": views},
+    )
+    api("POST", "data/Thing/", {}, 201)
+    record = {**dict.fromkeys(names, value), "parent": 1}
+    assert api.json("POST", "data/Thing/", record, 201) == {"id": 2, **record}
+    assert api.client.get("/admin/dyn/thing/?o=1.2&q=2").status_code == 200
+    assert Form(api.client, "dyn/thing/1/change/").send().saved
+    assert api.json("GET", f"data/Thing/?after=1&in__isnull={value is None}")["results"] == [{"id": 2, **record}]
 
 
 def test_writers_and_readers_lose_nothing_through_a_conversion(shop, api_for, root):

@@ -90,6 +90,12 @@ def test_review_restore_and_purge_tell_their_outcome_by_exit_code(model, tmp_pat
     assert [model("purge")[0], model("purge", "--confirm")[0], model("purge")] == [3, 0, (0, "Nothing is retired.\n")]
 
 
+def test_the_real_command_works_on_an_empty_folder_in_any_locale(installation, tmp_path):
+    (tmp_path / "model.yaml").write_text("entities: [{name: Zoë}]", encoding="utf-8")
+    result = installation.run("model", "review", "model.yaml", PYTHONIOENCODING="ascii")
+    assert (result.returncode, "'Zoë'" in result.stdout, result.stderr.startswith("Database: ")) == (1, True, True)
+
+
 @pytest.mark.parametrize(
     ("content", "status", "words"),
     [
