@@ -3,8 +3,8 @@ import shutil
 import pytest
 from django.contrib.auth.models import Group, Permission
 from django.contrib.contenttypes.models import ContentType
-from django.db import connection
-from django.test import Client
+from django.db import connection, transaction
+from django.test import Client, TransactionTestCase
 
 from dynmodel.storage.files import uploads_folder
 from tests.support.language_model import ScriptedModel
@@ -28,6 +28,24 @@ def django_db_setup(django_db_setup, django_db_blocker):
                 "WHERE datname = %s AND datname LIKE 'test%%' AND pid <> pg_backend_pid()",
                 [connection.settings_dict["NAME"]],
             )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_flush():
+    """Django's own flush also drops the permissions and makes them again, which takes longer than most tests."""
+
+    def flush(test_case):
+        lasting = (ContentType._meta.db_table, Permission._meta.db_table)
+        tables = [
+            name for name in connection.introspection.django_table_names(only_existing=True) if name not in lasting
+        ]
+        with transaction.atomic(), connection.cursor() as cursor:
+            for table in tables:
+                cursor.execute(f"DELETE FROM {connection.ops.quote_name(table)}")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(TransactionTestCase, "_fixture_teardown", flush)
+        yield
 
 
 @pytest.fixture

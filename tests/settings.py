@@ -10,12 +10,12 @@ for name in [name for name in os.environ if name.startswith("DYNMODEL_")]:
 os.environ["DYNMODEL_HOME"] = _home = tempfile.mkdtemp(prefix="dynmodel-tests-")
 atexit.register(shutil.rmtree, _home, ignore_errors=True)
 
-from dynmodel.project.settings import *  # noqa: E402, F403
-from dynmodel.project.settings import DATABASES, INSTALLED_APPS  # noqa: E402
+from tests.support.quick_settings import *  # noqa: E402, F403
+from tests.support.quick_settings import DATABASES, INSTALLED_APPS  # noqa: E402
 
 if "sqlite" in DATABASES["default"]["ENGINE"]:
     # A file, since the worker's threads need connections of their own.
     DATABASES["default"]["TEST"] = {"NAME": f"{_home}/test.sqlite3"}
+    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 
 INSTALLED_APPS = [*INSTALLED_APPS, "tests.support.depot"]
-PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

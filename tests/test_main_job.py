@@ -56,8 +56,10 @@ def test_a_rest_client_does_the_whole_job(installation, scripted_model, planner)
         first, second = shop.FIRST_WORDS, shop.SECOND_WORDS
         env = {"DYNMODEL_LLM": "scripted", "DYNMODEL_LLM_BASE_URL": f"{scripted_model.url}/v1"}
         scripted_model.say(shop.FIRST_PLAN, shop.SECOND_PLAN)
+    if not env:
+        installation.use_default_settings()
     server = installation.serve(**env)
-    client = installation.client(server)
+    client = installation.client(server, None if env else installation.run("token", "admin").stdout.strip())
     client.call("GET", "data/Customer/", expect=404)
 
     run, events, review = chat_and_publish(client, first)

@@ -4,15 +4,20 @@ import json
 import os
 import queue
 import re
+import secrets
+import sqlite3
 import subprocess
 import sys
 import threading
 import uuid
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
 import psycopg
+from knox.crypto import hash_token
+from knox.settings import CONSTANTS
 from websockets.sync.client import connect
 
 DATABASE_URL = os.environ.get("DATABASE_URL")
@@ -72,12 +77,19 @@ class Installation:
     def __init__(self, folder):
         self.folder = folder
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(("DYNMODEL_", "DJANGO_"))}
+        self.env |= {
+            "DJANGO_SETTINGS_MODULE": "tests.support.quick_settings",
+            "PYTHONPATH": str(Path(__file__).parents[2]),
+        }
         self.processes = []
         self.clients = []
         self.database = f"dynmodel_test_{uuid.uuid4().hex}" if DATABASE_URL else None
         if self.database:
             self._administer(f"CREATE DATABASE {self.database}")
             self.env["DATABASE_URL"] = urlsplit(DATABASE_URL)._replace(path=f"/{self.database}").geturl()
+
+    def use_default_settings(self):
+        del self.env["DJANGO_SETTINGS_MODULE"], self.env["PYTHONPATH"]
 
     def _administer(self, statement):
         with psycopg.connect(DATABASE_URL, autocommit=True) as connection:
@@ -101,7 +113,20 @@ class Installation:
         return self.start("serve", "--port", str(port), *arguments, **env).read_until("Planner:")
 
     def token(self, username="admin"):
-        return self.run("token", username).stdout.strip()
+        """Straight into the database of a server that has started, which saves starting `dynmodel token`."""
+        token = secrets.token_hex(32)
+        statement = (
+            "INSERT INTO knox_authtoken (digest, token_key, created, user_id) SELECT "
+            f"'{hash_token(token)}', '{token[: CONSTANTS.TOKEN_KEY_LENGTH]}', CURRENT_TIMESTAMP, id "
+            f"FROM auth_user WHERE username = '{username}'"
+        )
+        file = self.folder / ".dynmodel" / "db.sqlite3"
+        with closing(
+            psycopg.connect(self.env["DATABASE_URL"]) if self.database else sqlite3.connect(file, PATIENCE)
+        ) as database:
+            database.execute(statement)
+            database.commit()
+        return token
 
     def client(self, server, token=None):
         self.clients.append(RestClient(server.url, token or self.token()))
