@@ -36,8 +36,6 @@ class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
         self.is_new = self.instance._state.adding
         self.attributes = [each for each in self.entity_class.fields.values() if each.name in self.fields]
         for each in self.attributes:
-            if each.attribute.required and not self.is_new:
-                self.fields[each.name].required = True
             if each.attribute.type == "string" and {"\r", "\n"} & set(self.initial.get(each.name) or ""):
                 # A browser drops the line breaks from a one-line input.
                 self.fields[each.name].widget = forms.Textarea({"class": "vLargeTextField"})

@@ -57,6 +57,10 @@ class AttributeField:
     def is_column(self) -> bool:
         return not self.is_many and self.attribute.formula is None
 
+    def is_empty_in(self, record: Any) -> bool:
+        """Django starts a required text off as "", and gives a missing file as an object."""
+        return getattr(record, self.field.attname) in (None, "")
+
     @cached_property
     def formula(self) -> Formula:
         """Its `formula` or its `default_formula`."""
@@ -97,7 +101,13 @@ class EntityClass:
         return records
 
     def computed_default(self, each: AttributeField, record: Any) -> Any:
-        row = {other.attribute.uid: (other.field, getattr(record, other.field.attname)) for other in self._columns}
+        row = {
+            other.attribute.uid: (
+                other.field,
+                None if other.is_empty_in(record) else getattr(record, other.field.attname),
+            )
+            for other in self._columns
+        }
         value = each.program.evaluate(row)
         shape = self.layout.shape(each.attribute)
         return each.rules.parse(shape.dump(value) if shape.type == "enum" else value)
@@ -107,7 +117,7 @@ class EntityClass:
         waiting = [
             each
             for name, each in self.fields.items()
-            if each.attribute.default_formula and name not in given and getattr(record, each.field.attname) is None
+            if each.attribute.default_formula and name not in given and each.is_empty_in(record)
         ]
         done = list(waiting)
         while waiting:

@@ -13,7 +13,7 @@ from django.utils.translation import get_language, gettext_lazy
 from django.utils.translation import gettext as _
 
 from dynmodel.schema.formulas.checking import check_condition
-from dynmodel.storage.entity_class import AttributeField, EntityClass
+from dynmodel.storage.entity_class import EntityClass
 from dynmodel.storage.formulas import Program
 
 _PROGRAM_LIMIT_EXCEEDED = "54000"
@@ -32,7 +32,7 @@ def store(record: Any, *, given: Collection[str] = (), only: Iterable[str] | Non
         record._has_defaults = True
         if computed:
             record.clean_fields(exclude={each.name for each in columns if each not in computed})
-    if empty := [each for each in columns if each.attribute.required and _is_empty(each, record)]:
+    if empty := [each for each in columns if each.attribute.required and each.is_empty_in(record)]:
         raise ValidationError({each.name: _("This is required.") for each in empty})
     try:
         with transaction.atomic():
@@ -64,11 +64,6 @@ def check_stored(record: Any) -> None:
             problems[NON_FIELD_ERRORS] = [rule.message_in(get_language() or "en") for rule in broken]
     if problems:
         raise ValidationError(problems)
-
-
-def _is_empty(each: AttributeField, record: Any) -> bool:
-    value = getattr(record, each.field.attname)
-    return not value if each.attribute.type == "file" else value is None
 
 
 def _clashes(entity_class: EntityClass, record: Any) -> list[str]:

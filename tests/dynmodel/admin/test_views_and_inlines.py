@@ -165,6 +165,19 @@ def test_inline_input_from_before_a_publish_is_carried_over(browser):
     )
 
 
+def test_required_attributes_of_every_kind_are_saved_computed_or_refused(browser, api):
+    change(
+        add("Tag", "on", "boolean", required=True, default=True),
+        add("Tag", "slug", "string", required=True, default_formula="upper(name)"),
+    )
+    assert Form(browser, "dyn/tag/1/change/").send(on=[]).saved
+    assert Form(browser, "dyn/tag/add/").send(name="green").saved
+    api("POST", "data/Tag/", {"name": "pink"}, 201)
+    assert api.json("POST", "data/Tag/", {}, 400)["fields"] == {"slug": ["This is required."]}
+    assert "This is required." in Form(browser, "dyn/tag/1/change/").send(slug="").text
+    assert (values("Tag", "on"), values("Tag", "slug")) == ([False, *[True] * 3], ["RED", "BLUE", "GREEN", "PINK"])
+
+
 def test_too_many_children_are_left_to_their_own_pages(browser):
     lines = records("Line")
     lines.bulk_create([lines.model(order_id=1) for _ in range(100)])
