@@ -33,7 +33,8 @@ def _node(value: Any, key: str = "", one_line: bool = False) -> yaml.Node:
         pairs = [(_node(name), _node(item, name, one_line or name in _ONE_LINE_KEYS)) for name, item in value.items()]
         return yaml.MappingNode(f"{_TAG}map", pairs, flow_style=one_line)
     if isinstance(value, str):
-        needs_quotes = JSON_LITERAL.fullmatch(value) or not value.isprintable()
+        # In YAML's single quotes, a formula's own would all be doubled.
+        needs_quotes = JSON_LITERAL.fullmatch(value) or not value.isprintable() or "'" in value
         return yaml.ScalarNode(f"{_TAG}str", value, style='"' if needs_quotes else None)
     return yaml.representer.SafeRepresenter().represent_data(value)
 
