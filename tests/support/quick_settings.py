@@ -1,9 +1,12 @@
-"""The product's own settings, less two things that cost a test process seconds and that no test is about."""
+"""The product's own settings, less some things that cost a test process seconds and that no test is about."""
 
 import gc
+import os
 
 from dynmodel.project.settings import *  # noqa: F403
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# Only a crash of the database server itself could tell the difference.
+os.environ.setdefault("PGOPTIONS", "-c synchronous_commit=off")
 # Importing the providers' SDKs makes millions of objects, which the collector would go through again and again.
 gc.set_threshold(100_000)

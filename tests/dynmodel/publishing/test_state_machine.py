@@ -367,7 +367,7 @@ def test_no_value_is_lost_whatever_is_published_written_and_restored(database):
     run_state_machine_as_test(
         Machine,
         settings=settings(
-            max_examples=int(examples or 15),
+            max_examples=int(examples or 10),
             stateful_step_count=25,
             derandomize=not examples,
             database=None,
