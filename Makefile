@@ -7,8 +7,9 @@ BIN := .venv/bin
 run: .venv/.run
 	@$(BIN)/dynmodel serve $(ARGS)
 
+# The tests start many processes, and each would compile the source again without its bytecode.
 test: .venv/.test
-	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

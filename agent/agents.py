@@ -1,3 +1,4 @@
-from agent.builder.graph import topology
+from agent.builder import graph as builder
+from agent.evaluation import graph as evaluation
 
-__all__ = ["topology"]
+__all__ = ["builder", "evaluation"]

@@ -1,15 +1,6 @@
-from agent.builder.models import BuilderRun, ConversationSession, Draft
-from agent.graph.models import ChunkRow, HumanInput, JournalEntry, NestedOperation, Run, Task, WorkerHeartbeat
+from agent.builder.models import BuilderRun, ConversationSession, Draft, RunDocuments  # noqa: F401
+from agent.evaluation.models import EvaluationRow, ReviewRow  # noqa: F401
+from agent.graph.models import HumanInput, Run, StoreEntry, Task  # noqa: F401
 
-__all__ = [
-    "BuilderRun",
-    "ChunkRow",
-    "ConversationSession",
-    "Draft",
-    "HumanInput",
-    "JournalEntry",
-    "NestedOperation",
-    "Run",
-    "Task",
-    "WorkerHeartbeat",
-]
+#: The rows are ours to change. Runs and evaluations are read through their clients.
+__all__: list[str] = []

@@ -115,7 +115,8 @@ class DynamicModelAgentService:
             waiting = self._client.state(run_id).pending_inputs
             if not waiting:
                 raise AgentRequestError(Reason.RUN_STATE_CONFLICT, "This run has no plan that waits for approval.")
-            self._client.answer(run_id, waiting[0].request_id, self._actor.get_username() if self._actor else "")
+            name = self._actor.get_username() if self._actor else None
+            self._client.answer(run_id, waiting[0].request_id, name or "", actor=name)
 
     @checked
     def cancel_run(self, *, conversation_id: UUID, run_id: UUID) -> bool:

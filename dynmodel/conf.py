@@ -1,5 +1,6 @@
 """Every setting of the product, read from the Django setting `DYNMODEL` or from the environment."""
 
+import json
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,6 +17,13 @@ __all__ = ["Settings", "get_settings"]
 
 def _split_commas(value: Any) -> Any:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+def _read_json(value: Any) -> Any:
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except ValueError as error:
+        raise ValueError(f"not valid JSON: {error}") from None
 
 
 CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
@@ -37,6 +45,8 @@ class Settings(BaseSettings):
     planning_timeout_seconds: PositiveFloat = 240
     session_idle_seconds: PositiveFloat = 1800
     retained_events: PositiveInt = 1000
+    evaluators: Annotated[dict[str, dict[str, Any]], NoDecode, BeforeValidator(_read_json)] = {}
+    run_retention_days: float = Field(default=30, ge=0, le=36_500)
 
 
 def read_settings(overrides: dict[str, Any]) -> Settings:

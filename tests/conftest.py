@@ -6,7 +6,10 @@ from django.contrib.contenttypes.models import ContentType
 from django.db import connection, transaction
 from django.test import Client, TransactionTestCase
 
+from agent.evaluation import evaluators
+from agent.graph import registry
 from dynmodel.storage.files import uploads_folder
+from tests.support.agents import Lab
 from tests.support.language_model import ScriptedModel
 from tests.support.model import drop_entity_tables, publish_yaml
 from tests.support.server import DATABASE_URL, REDIS_URL, Installation
@@ -130,3 +133,15 @@ def installation(tmp_path):
     installation = Installation(tmp_path)
     yield installation
     installation.close()
+
+
+@pytest.fixture
+def lab():
+    """A topology whose declarations, and the evaluators that the test defines, are forgotten afterwards."""
+    declared = [registry.agents, registry.stores, registry.objects, evaluators.by_id]
+    copies, classes = [dict(each) for each in declared], list(evaluators._classes)
+    yield Lab()
+    evaluators._classes[:] = classes
+    for each, copy in zip(declared, copies, strict=True):
+        for name in each.keys() - copy.keys():
+            del each[name]

@@ -8,6 +8,8 @@ import tempfile
 for name in [name for name in os.environ if name.startswith("DYNMODEL_")]:
     del os.environ[name]
 os.environ["DYNMODEL_HOME"] = _home = tempfile.mkdtemp(prefix="dynmodel-tests-")
+# Each builder run would set off an evaluation. The tests of that switch it on, and real servers have it on.
+os.environ["DYNMODEL_EVALUATORS"] = '{"draft-quality": {"enabled": false}}'
 atexit.register(shutil.rmtree, _home, ignore_errors=True)
 
 from tests.support.quick_settings import *  # noqa: E402, F403

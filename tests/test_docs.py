@@ -7,6 +7,9 @@ from typing import get_args
 from django.core.management import get_commands
 
 from agent.builder.planners.commands.syntax import FORMS
+from agent.builder.trials.cases import read_cases
+from agent.evaluation import EffectBuilder, EvaluationClient
+from agent.graph import AgentClient, AgentNode, DocumentStore, KeyValueStore, PathStore, Topology
 from agent.service import DynamicModelAgentService
 from dynmodel.conf import Settings
 from dynmodel.http.errors import STATUS_BY_CODE
@@ -16,6 +19,7 @@ from dynmodel.schema.formulas.calls import FUNCTION_NAMES
 from dynmodel.schema.formulas.syntax import parse
 from dynmodel.signals import model_published
 from tests.agent.builder.test_command_planner import reply
+from tests.support.language_model import Call
 from tests.support.model import publish_yaml
 
 ROOT = Path(__file__).parents[1]
@@ -25,8 +29,16 @@ def page(name):
     return (ROOT / name).read_text(encoding="utf-8")
 
 
+def blocks(name, language):
+    return re.findall(f"```{language}\n(.*?)\n```", page(name), re.DOTALL)
+
+
 def block(name, language):
-    return re.search(f"```{language}\n(.*?)\n```", page(name), re.DOTALL)[1]
+    return blocks(name, language)[0]
+
+
+def public(kind):
+    return [name for name in vars(kind) if not name.startswith("_")]
 
 
 def missing_from(name, words):
@@ -78,3 +90,38 @@ def test_every_method_of_the_service_has_its_behaviours_listed_with_tests_that_e
     assert [name for name in named if f"def {name}(" not in source] == []
     methods = [name for name in vars(DynamicModelAgentService) if not name.startswith("_")]
     assert missing_from("tests/agent/BEHAVIOURS.md", methods) == []
+
+
+def test_the_example_agent_uses_every_method_and_runs(
+    lab, make_user, worker, scripted_model, monkeypatch, mailoutbox, capsys
+):
+    make_user("admin", email="admin@example.com")
+    for name, value in {
+        "EXPENSES_MODEL": "openai-chat:m",
+        "OPENAI_BASE_URL": f"{scripted_model.url}/v1",
+        "OPENAI_API_KEY": "x",
+    }.items():
+        monkeypatch.setenv(name, value)
+    scripted_model.say(*[Call("final_result", {"response": "travel"})] * 2)
+    agent, usage = blocks("docs/writing-an-agent.md", "python")
+    exec(agent, {"__name__": "expenses"})
+    exec(usage, {})
+    assert capsys.readouterr().out.endswith("{'cents': 62400, 'so_far': 62400}\n")
+    assert [mail.body for mail in mailoutbox] == ["We will pay you 624.00."]
+    unused = [name for name in public(AgentNode) if f"node.{name}" not in agent]
+    assert unused == []
+
+
+def test_the_example_evaluator_and_cases_work(lab):
+    exec("\n".join(blocks("docs/evaluators.md", "python")), {"__name__": "expenses"})
+    assert [case.id for case, _ in read_cases(block("docs/choosing-a-model.md", "yaml"))] == ["phone"]
+
+
+def test_every_method_of_the_runtime_is_documented():
+    methods = [
+        name
+        for each in (Topology, AgentNode, AgentClient, DocumentStore, KeyValueStore, PathStore)
+        for name in public(each)
+    ]
+    assert missing_from("docs/agents.md", methods) == []
+    assert missing_from("docs/evaluators.md", [*public(EffectBuilder), *public(EvaluationClient)]) == []

@@ -3,8 +3,10 @@ from typing import Any
 
 from django.urls import path
 
-from agent.api.urls import RUN
+from agent.api.urls import AGENT_RUN, RUN
+from agent.graph import AgentClient
 from agent.service import DynamicModelAgentService
+from dynmodel.http.paging import require_integer
 from dynmodel.http.websockets import StreamConsumer
 
 __all__ = ["websocket_urlpatterns"]
@@ -16,4 +18,13 @@ class RunEventsConsumer(StreamConsumer):
         return DynamicModelAgentService(actor=user).stream_events(after=after, **route)
 
 
-websocket_urlpatterns = [path(f"ws/v1/{RUN}/events/", RunEventsConsumer.as_asgi())]
+class ChunksConsumer(StreamConsumer):
+    def open_stream(self, user: Any, query: dict[str, str], **route: Any) -> AsyncIterator[Any]:
+        after = require_integer("after", query.get("after", 0), 0)
+        return AgentClient(route["name"]).stream(route["run_id"], after)
+
+
+websocket_urlpatterns = [
+    path(f"ws/v1/{RUN}/events/", RunEventsConsumer.as_asgi()),
+    path(f"ws/v1/{AGENT_RUN}/chunks/", ChunksConsumer.as_asgi()),
+]

@@ -1,5 +1,6 @@
 from django.urls import path
 
+from agent.api.agents import AgentViewSet, EvaluationViewSet
 from agent.api.views import ConversationViewSet, ReviewViewSet, RunViewSet
 
 __all__ = ["urlpatterns"]
@@ -8,6 +9,7 @@ app_name = "dynmodel-agent-api"
 
 CONVERSATION = "conversations/<uuid:conversation_id>"
 RUN = f"{CONVERSATION}/runs/<uuid:run_id>"
+AGENT_RUN = "agents/<str:name>/runs/<uuid:run_id>"
 
 urlpatterns = [
     path("runs/", RunViewSet.as_view({"post": "create"})),
@@ -25,4 +27,13 @@ urlpatterns = [
         for name in ("touch", "close", "publications")
     ),
     path("model/review/", ReviewViewSet.as_view({"post": "create"})),
+    path("agents/", AgentViewSet.as_view({"get": "agents"})),
+    path("agents/<str:name>/runs/", AgentViewSet.as_view({"get": "list", "post": "create"})),
+    path(f"{AGENT_RUN}/", AgentViewSet.as_view({"get": "retrieve"})),
+    path(f"{AGENT_RUN}/inputs/<uuid:request_id>/", AgentViewSet.as_view({"post": "answer"})),
+    path(f"{AGENT_RUN}/cancel/", AgentViewSet.as_view({"post": "cancel"})),
+    *(path(f"{AGENT_RUN}/{name}/", AgentViewSet.as_view({"get": name})) for name in ("trace", "operations")),
+    path("evaluations/", EvaluationViewSet.as_view({"get": "list", "post": "create"})),
+    path("evaluations/<uuid:evaluation_id>/", EvaluationViewSet.as_view({"get": "retrieve"})),
+    path("evaluations/<uuid:evaluation_id>/review/", EvaluationViewSet.as_view({"post": "review"})),
 ]

@@ -10,10 +10,20 @@ from django.db import models
 from django.db.models.functions import Concat
 from django.utils import timezone
 
-from agent.builder.models import BuilderRun, Draft
+from agent.builder.models import BuilderRun, Draft, RunDocuments
 from agent.builder.planners import get_planner
 from agent.builder.values import AGENT_NAME, AgentEvent, AgentRequestError, Outcome, Reason
-from agent.graph import AgentClient, Chunk, ChunkGapError, NestedOp, NestedOpType, RunContext, RunStatus
+from agent.graph import (
+    AgentClient,
+    Chunk,
+    ChunkGapError,
+    ChunkStream,
+    GraphError,
+    NestedOp,
+    NestedOpType,
+    RunContext,
+    RunStatus,
+)
 from history.models import HistoryRecord
 from history.values import Role, Value
 from history.writing import HistoryWriteError, add_message, add_record, note_model_name
@@ -41,16 +51,23 @@ def text_event(text: str | None) -> dict[str, Any]:
     return event("TextReset") if text is None else event("TextChunk", text=text)
 
 
+def _event_of(chunk: Chunk) -> dict[str, Any]:
+    """The runtime resets when a reply that a crash cut short is written anew."""
+    return text_event(None) if chunk.reset else dict(chunk.value)
+
+
 def _conversation_id(run: RunContext) -> UUID:
     return UUID(run.metadata["conversation_id"])
 
 
 def record_start(run: RunContext) -> None:
+    if not BuilderRun.objects.filter(id=run.id).exists():
+        raise GraphError(f"The runs of {AGENT_NAME!r} are started through DynamicModelAgentService.")
     run.stream_chunk(event("RunStarted", actor=run.metadata["actor"], planner=get_planner().name))
 
 
 def record_chunk(run: RunContext, chunk: Chunk) -> None:
-    type, payload = chunk.value["type"], chunk.value["payload"]
+    type, payload = _event_of(chunk)["type"], _event_of(chunk)["payload"]
     builder_run = BuilderRun.objects.filter(id=run.id)
     if type == "PlanProposed":
         builder_run.update(plan=payload["plan"])
@@ -65,6 +82,8 @@ def record_chunk(run: RunContext, chunk: Chunk) -> None:
 
 
 def record_diagnostic(run: RunContext, operation: NestedOp) -> None:
+    if operation.type is NestedOpType.HUMAN_INPUT:
+        return
     payload = {**operation.info, "duration_ms": operation.finish_time_millis - operation.start_time_millis}
     if operation.type is NestedOpType.MODEL_CALL:
         note_model_name(_conversation_id(run), payload["model"])
@@ -77,7 +96,7 @@ def record_finish(run: RunContext) -> None:
     """The draft or question, the assistant's message and the last event commit together, or not at all."""
     if run.error_code == HistoryWriteError.code:
         return
-    conclusion, builder_run = _conclude(run), BuilderRun.objects.defer("document", "editor_yaml").get(id=run.id)
+    conclusion, builder_run = _conclude(run), BuilderRun.objects.defer("editor_yaml").get(id=run.id)
     _complete_text(run, builder_run.streamed_text, conclusion.summary if run.status is RunStatus.SUCCEEDED else "")
     if conclusion.outcome is Outcome.DRAFT_READY:
         draft = {
@@ -87,6 +106,12 @@ def record_finish(run: RunContext) -> None:
             "created_date": timezone.now(),
         }
         Draft.objects.update_or_create(session_id=builder_run.session_id, defaults=draft)
+        RunDocuments.objects.create(
+            run_id=run.id,
+            baseline_version_id=builder_run.baseline_version_id,
+            start=builder_run.document,
+            draft_yaml=builder_run.candidate_yaml,
+        )
         run.stream_chunk(event("DraftReady"))
     question = None
     if conclusion.outcome is Outcome.NEEDS_INPUT:
@@ -134,17 +159,17 @@ def stream(conversation_id: UUID, run_id: UUID, after: int) -> AsyncIterator[Age
     """Refuses a gap at once, before anything is iterated."""
     client = AgentClient(AGENT_NAME)
 
-    async def events(chunks: AsyncIterator[Chunk]) -> AsyncIterator[AgentEvent]:
+    async def events(chunks: ChunkStream) -> AsyncIterator[AgentEvent]:
         completed = False
         try:
             async for chunk in chunks:
-                completed = chunk.value["type"] == "RunCompleted"
+                completed = _event_of(chunk)["type"] == "RunCompleted"
                 yield AgentEvent(
                     sequence=chunk.sequence,
                     occurred_at=chunk.occurred_at,
                     conversation_id=conversation_id,
                     run_id=run_id,
-                    **chunk.value,
+                    **_event_of(chunk),
                 )
         except ChunkGapError as gap:
             raise AgentRequestError(Reason.EVENT_HISTORY_UNAVAILABLE, gap.message) from None

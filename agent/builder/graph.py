@@ -31,7 +31,7 @@ MAX_WARNINGS = 30
 topology = Topology()
 topology.periodic("dynmodel.close-idle-sessions", cron="*/10 * * * * *")(sessions.close_idle)
 
-builder = topology.new_agent(AGENT_NAME)
+builder = topology.new_agent(AGENT_NAME, managed=True)
 builder.on_start(events.record_start)
 builder.on_chunk(events.record_chunk)
 builder.on_nested_op(events.record_diagnostic)
@@ -92,7 +92,9 @@ def approve(node: AgentNode, proposal: Proposal, warnings: list[str], impacts: l
     shown = Plan(title=proposal.title, summary=proposal.summary, steps=steps, warnings=tuple(warnings))
     approver = None
     if workspace.run.approval_mode == PlanApprovalMode.MANUAL:
-        approver = node.get_human_input(f"Approve the plan: {shown.title}", chunk=event("PlanProposed", plan=shown))
+        approver = node.get_human_input(
+            f"Approve the plan: {shown.title}", key="approval", chunk=event("PlanProposed", plan=shown)
+        )
     else:
         node.stream_chunk(event("PlanProposed", plan=shown))
     node.stream_chunk(event("PlanApproved", actor=approver or None))
@@ -153,14 +155,8 @@ def _ask_planner(node: AgentNode, workspace: Workspace, rejections: list[Rejecti
         rejections=rejections,
     )
 
-    def ask() -> Reply:
-        if run.streamed_text:
-            # Left by an attempt that a crash cut short.
-            request.send_text(None)
-        return get_planner().reply(request, node)
-
     try:
-        reply = _REPLY.validate_python(node.once("reply", ask))
+        reply = _REPLY.validate_python(node.once("reply", lambda: get_planner().reply(request, node)))
     except PlannerError as error:
         raise NodeError(str(error), code="TIMED_OUT" if error.timed_out else EXPLAINED) from None
     if isinstance(reply, Proposal):

@@ -1,10 +1,11 @@
-"""A conversation's temporary work. It is deleted on close and on idle timeout; the history stays."""
+"""A conversation's temporary work. It is deleted on close and on idle timeout; the history and the runs stay."""
 
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from agent.graph import RUN_MODEL
 from dynmodel.schema import Snapshot
 from history.models import Conversation
 
@@ -26,6 +27,8 @@ class BuilderRun(models.Model):
     """The builder's side of a graph run, under the same id."""
 
     id = models.UUIDField(primary_key=True, editable=False)
+    #: The same id again. It keeps the run from being pruned while its session is open.
+    run = models.OneToOneField(RUN_MODEL, on_delete=models.PROTECT, related_name="+")
     session = models.ForeignKey(ConversationSession, on_delete=models.CASCADE, related_name="runs", db_index=False)
     #: Counts the session's runs. Only the last can be active, and only its question can be answered.
     number = models.PositiveIntegerField()
@@ -56,6 +59,21 @@ class BuilderRun(models.Model):
         if self.editor_yaml is None:
             return None
         return Snapshot(baseline_version_id=self.baseline_version_id, candidate_yaml=self.editor_yaml)
+
+
+class RunDocuments(models.Model):
+    """What a run with a draft started from, and what it made, for its evaluators. It lasts as long as the run."""
+
+    run = models.OneToOneField(RUN_MODEL, primary_key=True, on_delete=models.CASCADE, related_name="+")
+    baseline_version_id = models.UUIDField(null=True)
+    start = models.JSONField()
+    draft_yaml = models.TextField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Documents of run {self.pk}"
 
 
 class Draft(models.Model):

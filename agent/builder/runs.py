@@ -53,9 +53,10 @@ def start_run(
     baseline_version_id = editor_snapshot.baseline_version_id if editor_snapshot else current_state().version_id
     if editor_snapshot and baseline_version_id:
         get_version(baseline_version_id)
-    conversation_id, settings = session.pk, get_settings()
+    conversation_id, run_id, settings = session.pk, uuid4(), get_settings()
     run = BuilderRun.objects.create(
-        id=uuid4(),
+        id=run_id,
+        run_id=run_id,
         session=session,
         number=session.runs.count() + 1,
         actor=actor,

@@ -1,36 +1,43 @@
 """Starts, watches, answers and cancels runs, from any process. Each call joins the caller's transaction."""
 
-import asyncio
-from collections.abc import AsyncIterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 from uuid import UUID, uuid4
 
-from channels.db import database_sync_to_async
-from django.db import transaction
-from django.db.models import QuerySet
+from django.db import connection, transaction
 from django.utils import timezone
 
-from agent.graph.errors import ChunkGapError, InputUnavailableError, UnknownRunError
-from agent.graph.ledger import Ledger, open_ledger
-from agent.graph.models import ChunkRow, HumanInput, Run, Task
-from agent.graph.notifications import listening
-from agent.graph.topology import find_agent
-from agent.graph.values import Chunk, PendingInput, RunState, RunStatus, as_json, as_text
+from agent.graph import queries, registry
+from agent.graph.encoding import as_json, as_text
+from agent.graph.errors import GraphError, InputUnavailableError, UnknownRunError
+from agent.graph.following import ChunkStream, gap, wait_for
+from agent.graph.ledger import open_ledger
+from agent.graph.models import NestedOperation, Run
+from agent.graph.starting import start_run
+from agent.graph.values import ACTIVE, NestedOp, RunState, RunStatus, RunSummary, Step
 from dynmodel.errors import InvalidArgumentError, NotFoundError
-
-#: How long a reader goes without looking when no notification reaches it.
-FALLBACK_POLL_SECONDS = 2
-_CHUNKS_PER_READ = 200
+from dynmodel.http.paging import DEFAULT_SIZE, Page, PageRequest
 
 
 class AgentClient:
+    """The runs of an agent that a deploy has removed can still be read, answered and cancelled."""
+
     def __init__(self, agent_name: str) -> None:
-        if (agent := find_agent(agent_name)) is None:
-            raise NotFoundError(f"There is no agent named {agent_name!r}.")
-        agent.check()
         self._name = agent_name
+        if agent_name not in registry.agents and not Run.objects.filter(agent=as_text(agent_name)).exists():
+            raise self._no_such_agent()
+
+    def invoke(
+        self,
+        *args: Any,
+        metadata: Mapping[str, Any] | None = None,
+        timeout: timedelta | None = None,
+        max_wait: timedelta | None = None,
+    ) -> Any:
+        """`start`, and then `result`."""
+        _require_no_transaction()
+        return self.result(self.start(*args, metadata=metadata, timeout=timeout), max_wait=max_wait)
 
     def start(
         self,
@@ -41,97 +48,132 @@ class AgentClient:
         retained_chunks: int | None = None,
     ) -> UUID:
         """Queues a run and returns its id. Time spent waiting for a person does not count toward `timeout`."""
+        if (agent := registry.agents.get(self._name)) is None:
+            raise self._no_such_agent()
         with transaction.atomic():
-            run = Run.objects.create(
-                id=run_id or uuid4(),
-                agent=self._name,
-                metadata=as_json(dict(metadata or {})),
-                retained_chunks=retained_chunks,
+            ledger = start_run(
+                agent, args, metadata, timeout, {}, id=run_id or uuid4(), retained_chunks=retained_chunks
             )
-            ledger = Ledger(run)
-            ledger.start(args, timeout)
             ledger.save()
-        return run.id
+        return ledger.run.id
 
-    def state(self, run_id: UUID) -> RunState:
-        run = self._get(run_id)
-        requests = _open_requests(run_id).order_by("asked_at") if RunStatus(run.status).is_active else ()
-        return RunState(
-            status=RunStatus(run.status),
-            result=run.result,
-            error=run.error or None,
-            error_code=run.error_code or None,
-            pending_inputs=tuple(PendingInput(request_id=each.id, prompt=each.prompt) for each in requests),
-            first_sequence=run.first_sequence,
-            last_sequence=run.last_sequence,
-        )
+    def state(self, run_id: UUID | str) -> RunState:
+        return queries.state_of(self._get(run_id))
 
-    def answer(self, run_id: UUID, request_id: UUID, answer: str) -> None:
+    def wait(self, run_id: UUID | str, *, max_wait: timedelta | None = None) -> RunState:
+        """Blocks until the run has ended or has a question. Raises TimeoutError after `max_wait`."""
+
+        def look() -> RunState | None:
+            state = self.state(run_id)
+            return state if state.pending_inputs or not state.status.is_active else None
+
+        _require_no_transaction()
+        return wait_for(as_id(run_id), look, _seconds(max_wait))
+
+    def result(self, run_id: UUID | str, *, max_wait: timedelta | None = None) -> Any:
+        """Blocks until the run has ended. Raises RunFailedError, or TimeoutError after `max_wait`."""
+
+        def look() -> Run | None:
+            return None if (run := self._get(run_id)).status in ACTIVE else run
+
+        if not (run := look()):
+            _require_no_transaction()
+            run = wait_for(as_id(run_id), look, _seconds(max_wait))
+        return queries.result_of(run)
+
+    def answer(self, run_id: UUID | str, request_id: UUID | str, answer: str, *, actor: str | None = None) -> None:
         """Raises InputUnavailableError unless the request is open, so of two answers exactly one counts."""
-        self._get(run_id)
-        with open_ledger(run_id) as ledger:
-            request = _open_requests(run_id).select_related("task").filter(id=request_id).first()
-            if request is None:
+        if not isinstance(answer, str):
+            raise InvalidArgumentError.for_fields({"answer": ["Expected text."]})
+        with open_ledger(self._get(run_id).id) as ledger:
+            request = next(iter(queries.open_requests(ledger.run, id=as_id(request_id))), None)
+            if request is None or (request.expires_at and request.expires_at <= timezone.now()):
                 raise InputUnavailableError("That request has been answered or closed, or is not this run's.")
-            request.answer, request.answered_at = as_text(answer), timezone.now()
-            request.save()
-            ledger.dispatch(request.task)
-            ledger.settle()
+            ledger.of(request.task.run_id).close_request(request, as_json(answer), actor)
 
-    def cancel(self, run_id: UUID, reason: str = "") -> bool:
-        """True for the one call that ended the run. A node still at work can write nothing afterwards."""
-        self._get(run_id)
-        with open_ledger(run_id) as ledger:
+    def cancel(self, run_id: UUID | str, reason: str = "") -> bool:
+        """True for the one call that ended the run. Its subagents end too, and no node can write afterwards."""
+        with open_ledger(self._get(run_id).id) as ledger:
             if was_active := ledger.is_active:
                 ledger.finish(RunStatus.CANCELLED, error=reason)
             return was_active
 
-    def stream(self, run_id: UUID, after: int = 0) -> AsyncIterator[Chunk]:
+    def stream(self, run_id: UUID | str, after: int = 0) -> ChunkStream:
         """The chunks after the cursor, old and then live, until the run ends. A bad cursor is refused right here."""
         run = self._get(run_id)
         if not 0 <= after <= run.last_sequence:
             raise InvalidArgumentError.for_fields({"after": [f"Expected a number from 0 to {run.last_sequence}."]})
         if after + 1 < run.first_sequence:
-            raise _gap(after, run.first_sequence)
-        return self._follow(run_id, after)
+            raise gap(after, run.first_sequence)
+        return ChunkStream(run.id, after)
 
-    async def _follow(self, run_id: UUID, after: int) -> AsyncIterator[Chunk]:
-        read = database_sync_to_async(self._read, thread_sensitive=False)
-        async with listening(run_id) as changed:
-            while True:
-                changed.clear()
-                run, chunks = await read(run_id, after)
-                for chunk in chunks:
-                    if chunk.sequence != after + 1:
-                        raise _gap(after, chunk.sequence)
-                    after = chunk.sequence
-                    yield chunk
-                if after < run.last_sequence:
-                    continue
-                if not RunStatus(run.status).is_active:
-                    return
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(changed.wait(), FALLBACK_POLL_SECONDS)
+    def runs(
+        self,
+        *,
+        status: RunStatus | str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        page: int = 1,
+        size: int = DEFAULT_SIZE,
+    ) -> Page[RunSummary]:
+        """The newest first."""
+        runs = queries.with_metadata(Run.objects.filter(agent=self._name), metadata or {})
+        if status is not None:
+            if status not in list(RunStatus):
+                raise InvalidArgumentError.for_fields({"status": [f"Expected one of {', '.join(RunStatus)}."]})
+            runs = runs.filter(status=status)
+        return PageRequest.of(page, size).fetch(
+            runs.defer("args", "result").order_by("-started_at", "id"), queries.summary_of
+        )
 
-    def _read(self, run_id: UUID, after: int) -> tuple[Run, list[Chunk]]:
-        # The run is read first: if it has ended, then all its chunks are there to be read next.
-        run = self._get(run_id)
-        rows = ChunkRow.objects.filter(run_id=run_id, sequence__gt=after).order_by("sequence")
-        chunks = [Chunk(**row) for row in rows.values("sequence", "occurred_at", "value")[:_CHUNKS_PER_READ]]
-        if not chunks and after < run.last_sequence:
-            raise _gap(after, run.last_sequence + 1)
-        return run, chunks
+    def trace(self, run_id: UUID | str, *, page: int = 1, size: int = DEFAULT_SIZE) -> Page[Step]:
+        """The run's steps, in the order in which they were made."""
+        return PageRequest.of(page, size).fetch_together(self._get(run_id).tasks.order_by("number"), queries.steps_of)
 
-    def _get(self, run_id: UUID) -> Run:
-        run = Run.objects.filter(id=run_id, agent=self._name).first()
+    def nested_ops(
+        self,
+        run_id: UUID | str,
+        *,
+        step_id: UUID | str | None = None,
+        type: str | None = None,
+        page: int = 1,
+        size: int = DEFAULT_SIZE,
+    ) -> Page[NestedOp]:
+        """Those of the whole run or of one step, oldest first."""
+        operations = NestedOperation.objects.filter(task__run=self._get(run_id)).order_by("id")
+        operations = operations.filter(task=as_id(step_id)) if step_id else operations
+        operations = operations.filter(type=type) if type else operations
+        return PageRequest.of(page, size).fetch_together(operations, queries.nested_ops_of)
+
+    def _get(self, run_id: UUID | str) -> Run:
+        run = Run.objects.filter(id=as_id(run_id), agent=self._name).first()
         if run is None:
             raise UnknownRunError(f"The agent {self._name!r} has no run {run_id}.")
         return run
 
+    def _no_such_agent(self) -> NotFoundError:
+        return NotFoundError(f"There is no agent named {self._name!r}. Is its app in DYNMODEL_APPS?")
 
-def _open_requests(run_id: UUID) -> QuerySet[HumanInput]:
-    return HumanInput.objects.filter(task__run_id=run_id, task__status=Task.Status.WAITING, answered_at=None)
+
+def find_run(run_id: UUID | str) -> RunState:
+    """The state of a run of any agent. Raises UnknownRunError."""
+    if (run := Run.objects.filter(id=as_id(run_id)).first()) is None:
+        raise UnknownRunError(f"There is no run {run_id}.")
+    return queries.state_of(run)
 
 
-def _gap(after: int, first: int) -> ChunkGapError:
-    return ChunkGapError(f"What came after {after} is no longer kept. The stream now starts at {first}.")
+def as_id(value: UUID | str) -> UUID:
+    try:
+        return UUID(str(value))
+    except ValueError:
+        raise InvalidArgumentError(f"{value!r:.100} is not a UUID.") from None
+
+
+def _seconds(duration: timedelta | None) -> float | None:
+    if not isinstance(duration, timedelta | None):
+        raise InvalidArgumentError.for_fields({"max_wait": ["Expected a timedelta."]})
+    return None if duration is None else duration.total_seconds()
+
+
+def _require_no_transaction() -> None:
+    if connection.in_atomic_block:
+        raise GraphError("A run cannot be waited for inside a transaction, which hides it from the workers.")

@@ -1,16 +1,41 @@
 """Calls the nodes. One job follows a chain of emits for as long as it can, and queues only the other branches."""
 
+import contextvars
 import logging
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
 from uuid import UUID
 
-from agent.graph.errors import AttemptEnded, NodeError, UnknownRunError
-from agent.graph.ledger import Ledger, describe_failure, open_ledger
+from django.db import InterfaceError, OperationalError, connections
+
+from agent.graph import flow, registry
+from agent.graph.attempt import Attempt, fenced
+from agent.graph.definition import Agent, Node
+from agent.graph.encoding import as_json
+from agent.graph.errors import AttemptEnded, GraphError, NodeError, NodeTimeoutError, UnknownRunError
+from agent.graph.failures import step_error
+from agent.graph.journal import Journal, prepare_for_retry
+from agent.graph.ledger import open_ledger
 from agent.graph.models import Task
-from agent.graph.node import AgentNode, fenced
-from agent.graph.topology import find_agent
-from agent.graph.values import RunStatus
+from agent.graph.node import AgentNode, run_to_end
+from agent.graph.reports import Reports
+from agent.graph.starting import current_run
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    output: dict[str, Any]
+    #: What the function returned, if an aggregation takes that.
+    returned: Any
+    reports: Reports
+    when_done: Sequence[Callable[[], object]]
 
 
 def run_task(task_id: UUID, worker: str, attempt: UUID) -> None:
@@ -29,46 +54,104 @@ def _claim(task_id: UUID, worker: str, attempt: UUID) -> Task | None:
         return None
     with open_ledger(run_id) as ledger:
         ledger.check_deadline()
-        if task := pending.first():
-            task.run = ledger.run
-            ledger.claim(task, worker, attempt)
-        return task
+        task = pending.first()
+        return task and ledger.claim(task, worker, attempt)
 
 
 def _run_node(task: Task, worker: str, attempt: UUID) -> Task | None:
     """Returns the task to run next, already claimed."""
+    agent = registry.agents.get(task.run.agent)
+    node = agent.nodes.get(task.node) if agent else None
     try:
-        agent = find_agent(task.run.agent)
-        if agent is None or task.node not in agent.nodes:
+        if agent is None or node is None:
             raise NodeError(f"The node {task.node!r} of {task.run.agent!r} no longer exists.", code="NODE_REMOVED")
-        definition = agent.nodes[task.node]
-        node = AgentNode(task, definition.targets, is_replay=task.dispatch > 0)
-        definition.call(node, *task.args)
-    except Exception as error:
-        if not isinstance(error, NodeError):
-            logger.exception("The node %s of run %s failed", task.node, task.run_id)
-        with fenced(task) as ledger:
-            ledger.set_aside(task, Task.Status.FAILED)
-            ledger.fail(*describe_failure(error))
+        outcome = contextvars.Context().run(_call_in_time, agent, node, task)
+    except AttemptEnded:
+        raise
+    except BaseException as error:
+        _fail(node, task, error)
         return None
+    try:
+        with fenced(task) as ledger:
+            ledger.check_deadline()
+            if not ledger.is_active:
+                return None
+            outcome.reports.take_back_the_rest(ledger)
+            for call in outcome.when_done:
+                call()
+            following = flow.complete(ledger, task, outcome.output, outcome.returned)
+            return following and ledger.claim(following, worker, attempt)
+    except (OperationalError, InterfaceError):
+        raise
+    except Exception as error:
+        _fail(node, task, error)
+        return None
+
+
+def _call_in_time(agent: Agent, node: Node, task: Task) -> _Outcome:
+    """A thread cannot be stopped. One that overruns is left behind, where it can write nothing and holds up nobody."""
+    if (limit := node.time_limit(task.run.metadata)) is None:
+        return _call(agent, node, task)
+    future: Future[_Outcome] = Future()
+
+    def work() -> None:
+        try:
+            future.set_result(_call(agent, node, task))
+        except BaseException as error:
+            future.set_exception(error)
+        finally:
+            connections.close_all()
+
+    thread = threading.Thread(target=work, name=f"dynmodel-node-{node.name}", daemon=True)
+    thread.start()
+    thread.join(limit.total_seconds())
+    if not future.done():
+        raise NodeTimeoutError(f"The node {node.name!r} took longer than its {limit.total_seconds():g} seconds.")
+    return future.result()
+
+
+def _call(agent: Agent, node: Node, task: Task) -> _Outcome:
+    current_run.set(task.run)
+    output: dict[str, Any] = {"emits": []}
+    with closing(Attempt(task)) as attempt, ExitStack() as exits:
+        journal = Journal(attempt)
+        given = AgentNode(agent, journal, exits, output)
+        try:
+            args = node.parameters.parse(deepcopy(flow.arguments(node, task)))
+            returned = run_to_end(node.function(given, *args))
+        except BaseException:
+            if attempt.has_ended:
+                # Whatever a library has made of our signal on its way up.
+                raise AttemptEnded from None
+            raise
+        if attempt.has_ended:
+            raise AttemptEnded
+    journal.require_all_replayed("its end")
+    gatherer = agent.aggregation_of(node.name)
+    carried = as_json(returned) if gatherer and gatherer.parameters.takes(2) else None
+    return _Outcome(output, carried, journal.reports, given._when_done)
+
+
+def _fail(node: Node | None, task: Task, error: BaseException) -> None:
+    recorded = step_error(error)
+    errors = [*task.errors, recorded]
+    delay = None
+    if node and not isinstance(error, NodeError | GraphError):
+        try:
+            delay = node.retry_delay(len(errors), task.run.metadata)
+        except Exception:
+            logger.exception("The retries of the node %s of run %s cannot be counted", task.node, task.run_id)
     with fenced(task) as ledger:
-        ledger.set_aside(task, Task.Status.DONE)
-        following = _follow(ledger, node)
-        if following:
-            ledger.claim(following, worker, attempt)
-        return following
-
-
-def _follow(ledger: Ledger, node: AgentNode) -> Task | None:
-    if node._results:
-        ledger.finish(RunStatus.SUCCEEDED, result=node._results[0])
-    elif not node._emits:
-        ledger.settle()
-    elif ledger.run.steps + len(node._emits) > ledger.agent.max_steps:
-        ledger.fail(f"The run needs more than its limit of {ledger.agent.max_steps} steps.", "STEP_LIMIT")
-    else:
-        first, *others = (ledger.new_task(name, args) for name, args in node._emits)
-        for task in others:
-            ledger.dispatch(task)
-        return first
-    return None
+        if delay is None:
+            ledger.set_aside(task, Task.Status.FAILED, errors=errors)
+            ledger.fail(recorded["message"], recorded["code"])
+        else:
+            stored = Task.objects.get(id=task.id)
+            if stored.chunk_count:
+                ledger.reset_chunks(stored, 0)
+            prepare_for_retry(stored)
+            stored.errors, stored.chunk_count, stored.operation_count = errors, 0, 0
+            ledger.dispatch(stored, delay)
+    if not isinstance(error, NodeError):
+        level, more = (logging.ERROR, "") if delay is None else (logging.WARNING, ", and will be tried again")
+        logger.log(level, "The node %s of run %s failed%s\n%s", task.node, task.run_id, more, recorded["traceback"])

@@ -1,70 +1,150 @@
 """These rows are the whole truth about a run. Whatever DBOS holds can be rebuilt from them."""
 
 import uuid
+from datetime import timedelta
 
 from django.db import models
+from django.db.models import Q
 from django.utils import timezone
+from django.utils.text import Truncator
+from django.utils.translation import gettext_lazy as _
 
+from agent.graph.encoding import ExactJSONField
 from agent.graph.values import RunStatus
 
 
 class Run(models.Model):
-    """Every change to a run or its tasks is made under this row's lock."""
+    """Every change to a run, its tasks or its subagents' runs is made under the lock of the root's row."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
-    agent = models.CharField(max_length=100)
-    status = models.CharField(max_length=16, default=RunStatus.RUNNING.value)
-    metadata = models.JSONField(default=dict)
-    result = models.JSONField(null=True)
-    error = models.TextField(blank=True)
+    agent = models.CharField(_("agent"), max_length=100)
+    status = models.CharField(
+        _("status"),
+        max_length=16,
+        default=RunStatus.RUNNING.value,
+        choices=[(each.value, each.value.title()) for each in RunStatus],
+    )
+    args = ExactJSONField(default=list)
+    metadata = ExactJSONField(default=dict)
+    result = ExactJSONField(blank=True)
+    error = models.TextField(_("error"), blank=True)
     error_code = models.CharField(max_length=64, blank=True)
-    started_at = models.DateTimeField(default=timezone.now)
-    finished_at = models.DateTimeField(null=True)
+    started_at = models.DateTimeField(_("started"), default=timezone.now)
+    finished_at = models.DateTimeField(_("finished"), null=True, db_index=True)
     #: Set while the clock runs. While the run waits for a person, `time_left` holds what remains instead.
     deadline = models.DateTimeField(null=True, db_index=True)
     time_left = models.DurationField(null=True)
-    steps = models.PositiveIntegerField(default=0)
+    waiting_since = models.DateTimeField(null=True)
+    waited = models.DurationField(default=timedelta)
+    #: From start to end, less the waits for people.
+    latency_millis = models.BigIntegerField(null=True)
+    steps = models.PositiveIntegerField(_("steps"), default=0)
     retained_chunks = models.PositiveIntegerField(null=True)
     first_sequence = models.PositiveIntegerField(default=1)
     last_sequence = models.PositiveIntegerField(default=0)
+    #: For a subagent's run: the top of its family, the ids from there down to its parent, and who started it.
+    root = models.ForeignKey("self", null=True, on_delete=models.CASCADE, related_name="descendants")
+    ancestors = ExactJSONField(default=list)
+    started_by = models.UUIDField(null=True)
+    #: Whether `after_finish` hooks hear of it, and whether they have yet to.
+    observed = models.BooleanField(default=True)
+    unreported = models.BooleanField(default=False)
 
     class Meta:
         default_permissions = ()
+        indexes = [
+            models.Index(fields=["-started_at"], name="dynmodel_run_recent"),
+            models.Index(fields=["agent", "-started_at"], name="dynmodel_run_agent"),
+            models.Index(fields=["finished_at"], condition=Q(unreported=True), name="dynmodel_run_unreported"),
+        ]
+        verbose_name = _("run")
+        verbose_name_plural = _("runs")
 
     def __str__(self) -> str:
-        return f"{self.agent} {self.id}"
+        return f"{self.agent} {str(self.id)[:8]}"
+
+    @property
+    def parent_id(self) -> uuid.UUID | None:
+        return uuid.UUID(self.ancestors[-1]) if self.ancestors else None
+
+
+class RunStatistics(Run):
+    """Gives the charts a place in the admin's menu."""
+
+    class Meta:
+        proxy = True
+        default_permissions = ()
+        verbose_name = verbose_name_plural = _("statistics")
+
+
+class RunTag(models.Model):
+    """One short item of a run's metadata, as text, to find the run by."""
+
+    run = models.ForeignKey(Run, on_delete=models.CASCADE, related_name="tags")
+    key = models.TextField()
+    value = models.TextField()
+
+    class Meta:
+        default_permissions = ()
+        indexes = [models.Index(fields=["key", "value"], name="dynmodel_run_tag")]
+
+    def __str__(self) -> str:
+        return f"{self.key}={self.value}"
 
 
 class Task(models.Model):
-    """One call of one node."""
+    """One call of one node. Users know it as a step."""
 
     class Status(models.TextChoices):
         PENDING = "PENDING"
         RUNNING = "RUNNING"
         WAITING = "WAITING"
+        WAITING_FOR_AGENT = "WAITING_FOR_AGENT"
+        GATHERING = "GATHERING"
         DONE = "DONE"
         FAILED = "FAILED"
         CANCELLED = "CANCELLED"
 
-    OPEN = (Status.PENDING, Status.RUNNING, Status.WAITING)
+    OPEN = (Status.PENDING, Status.RUNNING, Status.WAITING, Status.WAITING_FOR_AGENT, Status.GATHERING)
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
-    run = models.ForeignKey(Run, on_delete=models.CASCADE, related_name="tasks")
+    run = models.ForeignKey(Run, on_delete=models.CASCADE, related_name="tasks", db_index=False)
+    #: Counts the run's tasks as they are made.
+    number = models.PositiveIntegerField()
+    parent_id = models.UUIDField(null=True)
     node = models.CharField(max_length=100)
-    args = models.JSONField()
-    status = models.CharField(max_length=16, choices=Status, default=Status.PENDING)
+    args = ExactJSONField()
+    #: Its `emits`, and its `result` if it gave one.
+    output = ExactJSONField(default=dict)
+    status = models.CharField(max_length=20, choices=Status, default=Status.PENDING)
+    #: The aggregation's task that waits for this one, and this one's place among the others that it waits for.
+    gatherer_id = models.UUIDField(null=True)
+    path = ExactJSONField(default=list)
+    #: For an aggregation: whether `args` starts with the gathered value yet.
+    gathered = models.BooleanField(null=True)
+    awaited_run_id = models.UUIDField(null=True)
     #: Counts the times that it was queued. With the id, it names the DBOS job.
     dispatch = models.PositiveIntegerField(default=0)
     #: The fence: only the attempt that holds this token may write.
     attempt = models.UUIDField(null=True)
     worker = models.CharField(max_length=64, blank=True)
-    queued_at = models.DateTimeField(default=timezone.now)
+    starts = models.PositiveIntegerField(default=0)
+    crashes = models.PositiveIntegerField(default=0)
+    #: One for each try that failed. A crash or a wait starts a new attempt, but not a new try.
+    errors = ExactJSONField(default=list)
+    #: What this try has streamed and traced so far, which a replay does not repeat.
+    chunk_count = models.PositiveIntegerField(default=0)
+    operation_count = models.PositiveIntegerField(default=0)
+    due_at = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
 
     class Meta:
         default_permissions = ()
-        indexes = [models.Index(fields=["status"], name="dynmodel_task_status")]
+        indexes = [
+            models.Index(fields=["status"], name="dynmodel_task_status"),
+            models.Index(fields=["run", "status"], name="dynmodel_task_run"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.node} {self.id}"
@@ -73,10 +153,25 @@ class Task(models.Model):
 class JournalEntry(models.Model):
     """Something that a node has done, so that running the node again does not do it twice."""
 
+    class State(models.TextChoices):
+        BEGUN = "BEGUN"
+        DONE = "DONE"
+        FAILED = "FAILED"
+
     task = models.ForeignKey(Task, on_delete=models.CASCADE, related_name="journal", db_index=False)
     position = models.PositiveIntegerField()
+    #: The position of the `once` block that it happened in.
+    block = models.PositiveIntegerField(null=True)
     action = models.TextField()
-    value = models.JSONField(null=True)
+    #: Tells apart entries of one action that may be begun in any order.
+    fingerprint = models.CharField(max_length=64, blank=True)
+    overlapped = models.BooleanField(default=False)
+    only_reads = models.BooleanField(default=False)
+    #: How many tries had failed before it.
+    failures = models.PositiveIntegerField()
+    state = models.CharField(max_length=8, choices=State)
+    value = ExactJSONField(blank=True)
+    chunks = ExactJSONField(default=list)
 
     class Meta:
         default_permissions = ()
@@ -89,23 +184,33 @@ class JournalEntry(models.Model):
 class HumanInput(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     task = models.ForeignKey(Task, on_delete=models.CASCADE, related_name="inputs")
-    prompt = models.TextField()
-    answer = models.TextField(blank=True)
-    asked_at = models.DateTimeField(default=timezone.now)
-    answered_at = models.DateTimeField(null=True)
+    prompt = models.TextField(_("question"))
+    asked_at = models.DateTimeField(_("asked"), default=timezone.now)
+    expires_at = models.DateTimeField(_("expires"), null=True)
+    closed_at = models.DateTimeField(null=True)
+    #: Null if it was closed by its timeout, or by the end of its run.
+    answer = models.TextField(null=True)  # noqa: DJ001
 
     class Meta:
         default_permissions = ()
+        indexes = [models.Index(fields=["expires_at"], condition=Q(closed_at=None), name="dynmodel_input_open")]
+        verbose_name = _("pending question")
+        verbose_name_plural = _("pending questions")
 
     def __str__(self) -> str:
-        return self.prompt
+        return Truncator(self.prompt).chars(80)
 
 
 class ChunkRow(models.Model):
     run = models.ForeignKey(Run, on_delete=models.CASCADE, related_name="chunks", db_index=False)
     sequence = models.PositiveIntegerField()
     occurred_at = models.DateTimeField()
-    value = models.JSONField(null=True)
+    value = ExactJSONField(blank=True)
+    node = models.CharField(max_length=100, null=True)  # noqa: DJ001
+    step_id = models.UUIDField(null=True)
+    #: Its place among the chunks of its task.
+    index = models.PositiveIntegerField(null=True)
+    reset_from = models.PositiveIntegerField(null=True)
 
     class Meta:
         db_table = "dynmodel_agent_chunk"
@@ -121,13 +226,35 @@ class NestedOperation(models.Model):
     type = models.CharField(max_length=16)
     start_time_millis = models.BigIntegerField()
     finish_time_millis = models.BigIntegerField()
-    info = models.JSONField()
+    info = ExactJSONField()
+    #: Copied from a model call's info, for the analytics.
+    model_name = models.CharField(max_length=200, blank=True)
+    input_tokens = models.BigIntegerField(default=0)
+    output_tokens = models.BigIntegerField(default=0)
+    total_tokens = models.BigIntegerField(default=0)
+    failed = models.BooleanField(default=False)
 
     class Meta:
         default_permissions = ()
 
     def __str__(self) -> str:
         return self.type
+
+
+class StoreEntry(models.Model):
+    store = models.CharField(_("store"), max_length=100)
+    #: As canonical JSON.
+    key = models.TextField(_("key"))
+    value = ExactJSONField(_("value"), blank=True)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["store", "key"], name="dynmodel_store_key")]
+        verbose_name = _("store entry")
+        verbose_name_plural = _("store entries")
+
+    def __str__(self) -> str:
+        return f"{self.store} {self.key}"
 
 
 class WorkerHeartbeat(models.Model):

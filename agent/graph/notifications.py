@@ -6,12 +6,13 @@ import threading
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from functools import cache
 from typing import Any
 from uuid import UUID
 
 from channels.layers import InMemoryChannelLayer, get_channel_layer
 from django.db import transaction
+
+from agent.graph.loops import background_loop
 
 logger = logging.getLogger(__name__)
 
@@ -25,9 +26,14 @@ def _group(run_id: UUID) -> str:
     return f"dynmodel.run.{run_id.hex}"
 
 
-def notify(run_id: UUID) -> None:
+def notify(*run_ids: UUID) -> None:
     """Sends after the commit, and never makes the caller wait or fail."""
-    transaction.on_commit(lambda: _dispatch(_group(run_id)), robust=True)
+
+    def send() -> None:
+        for run_id in run_ids:
+            _dispatch(_group(run_id))
+
+    transaction.on_commit(send, robust=True)
 
 
 def _dispatch(group: str) -> None:
@@ -37,16 +43,9 @@ def _dispatch(group: str) -> None:
         with _guard:
             loops = list(_listening.get(group, ()))
     else:
-        loops = [_sending_loop()] if layer else []
+        loops = [background_loop("notifier")] if layer else []
     for loop in loops:
         asyncio.run_coroutine_threadsafe(_send(layer, group), loop)
-
-
-@cache
-def _sending_loop() -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="dynmodel-notifier", daemon=True).start()
-    return loop
 
 
 async def _send(layer: Any, group: str) -> None:

@@ -2,8 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable
-from datetime import datetime
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import UUID
@@ -23,7 +23,8 @@ TASK_QUEUE = "dynmodel-tasks"
 #: Apart from the tasks, so that a timeout is noticed even while every thread is busy with a node.
 TIMER_QUEUE = "dynmodel-timers"
 RUN_TASK = "dynmodel.run_task"
-CHECK_DEADLINE = "dynmodel.check_deadline"
+VISIT_RUN = "dynmodel.visit_run"
+_DISTANT = timedelta(minutes=2)
 
 _connecting = threading.Lock()
 _client: "DBOSClient | None" = None
@@ -58,17 +59,22 @@ def disconnect() -> None:
             _client = None
 
 
-def enqueue_task(task_id: UUID, dispatch: int) -> None:
-    _after_commit(TASK_QUEUE, RUN_TASK, f"{task_id}/{dispatch}", task_id, None)
+def enqueue_task(task_id: UUID, dispatch: int, due: datetime | None) -> None:
+    _after_commit(TASK_QUEUE, RUN_TASK, f"{task_id}/{dispatch}", task_id, due)
 
 
-def is_task_queued(task_id: UUID, dispatch: int) -> bool:
-    jobs = _connect().list_workflows(workflow_ids=[f"{task_id}/{dispatch}"], load_input=False, load_output=False)
-    return any(job.status in ("ENQUEUED", "PENDING") for job in jobs)
+def queued_tasks(dispatches: Sequence[tuple[UUID, int]]) -> set[UUID]:
+    """Those of the tasks whose job for that dispatch is still to be done."""
+    if not (ids := [f"{task_id}/{dispatch}" for task_id, dispatch in dispatches]):
+        return set()
+    jobs = _connect().list_workflows(workflow_ids=ids, load_input=False, load_output=False)
+    return {UUID(job.workflow_id.partition("/")[0]) for job in jobs if job.status in ("DELAYED", "ENQUEUED", "PENDING")}
 
 
-def enqueue_deadline(run_id: UUID, deadline: datetime) -> None:
-    _after_commit(TIMER_QUEUE, CHECK_DEADLINE, f"{run_id}/{deadline.timestamp()}", run_id, deadline)
+def enqueue_visit(run_id: UUID, due: datetime | None = None) -> None:
+    """Has a worker look at the run then. Most distant timeouts never fall due, so the periodic round finds those."""
+    if due is None or due - timezone.now() < _DISTANT:
+        _after_commit(TIMER_QUEUE, VISIT_RUN, f"{run_id}/{due.timestamp() if due else 'ended'}", run_id, due)
 
 
 def _after_commit(queue: str, workflow: str, job_id: str, row_id: UUID, due: datetime | None) -> None:

@@ -1,36 +1,66 @@
 """Finds in the rows whatever a crash left undone, and queues it again."""
 
+import logging
+from contextlib import suppress
 from datetime import timedelta
+from uuid import UUID
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from agent.graph import queue
+from agent.graph.errors import UnknownRunError
 from agent.graph.ledger import open_ledger
-from agent.graph.models import Run, Task
+from agent.graph.models import HumanInput, Run, Task
 
-#: A task that has been pending this long may have lost its job.
+logger = logging.getLogger(__name__)
+
+#: A task that has been due this long may have lost its job.
 LOST_JOB_AGE = timedelta(seconds=5)
+#: A node that kills each worker that it runs on must not do so for ever.
+MAX_CRASHES = 20
+_BATCH = 1000
 
 
-def requeue(tasks: QuerySet[Task]) -> None:
+def requeue(tasks: QuerySet[Task], *, crashed: bool = False) -> None:
     """Takes running tasks from their attempts, which can write nothing from then on."""
     running = tasks.filter(status=Task.Status.RUNNING)
     for task_id, run_id, attempt in list(running.values_list("id", "run_id", "attempt")):
-        with open_ledger(run_id) as ledger:
+        with suppress(UnknownRunError), open_ledger(run_id) as ledger:
             if task := running.filter(id=task_id, attempt=attempt).first():
-                ledger.dispatch(task)
+                task.crashes += crashed
+                if task.crashes < MAX_CRASHES:
+                    ledger.dispatch(task)
+                else:
+                    ledger.set_aside(task, Task.Status.FAILED)
+                    message = f"The node {task.node!r} lost its worker or its database {MAX_CRASHES} times."
+                    ledger.fail(message, "WORKER_LOST")
+
+
+def visit(run_id: UUID) -> None:
+    """A hook that fails here is called again on the next round, and holds up no other run."""
+    try:
+        with suppress(UnknownRunError), open_ledger(run_id) as ledger:
+            ledger.visit()
+    except Exception:
+        logger.exception("What is due in run %s has failed, and will be tried again", run_id)
 
 
 def enqueue_lost_jobs(older_than: timedelta = LOST_JOB_AGE) -> None:
     """Covers a crash between a commit and its enqueue, a job that ended before its claim, and a restored backup."""
     now = timezone.now()
-    pending = Task.objects.filter(status=Task.Status.PENDING, queued_at__lte=now - older_than)
-    for task_id, run_id, dispatch in list(pending.order_by("queued_at").values_list("id", "run_id", "dispatch")[:1000]):
-        if not queue.is_task_queued(task_id, dispatch):
-            with open_ledger(run_id) as ledger:
+    pending = Task.objects.filter(status=Task.Status.PENDING, due_at__lte=now - older_than)
+    oldest = list(pending.order_by("due_at").values_list("id", "dispatch", "run_id")[:_BATCH])
+    queued = queue.queued_tasks([(task_id, dispatch) for task_id, dispatch, _ in oldest])
+    for task_id, dispatch, run_id in oldest:
+        if task_id not in queued:
+            with suppress(UnknownRunError), open_ledger(run_id) as ledger:
                 if task := pending.filter(id=task_id, dispatch=dispatch).first():
                     ledger.dispatch(task)
-    for run_id in list(Run.objects.filter(deadline__lte=now).values_list("id", flat=True)):
-        with open_ledger(run_id) as ledger:
-            ledger.check_deadline()
+    due = {
+        *Run.objects.filter(deadline__lte=now).values_list("id", flat=True),
+        *Run.objects.filter(unreported=True, finished_at__lte=now - older_than).values_list("id", flat=True),
+        *HumanInput.objects.filter(closed_at=None, expires_at__lte=now).values_list("task__run_id", flat=True),
+    }
+    for run_id in due:
+        visit(run_id)

@@ -1,117 +1,85 @@
-"""Defines agents: their nodes, the edges between them, and their hooks."""
+"""Where agents, and the things that they use, are declared."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+import re
+from collections.abc import Callable, Mapping
+from datetime import timedelta
+from typing import Any
 
-from pydantic import ConfigDict, validate_call
-
+from agent.graph import registry
+from agent.graph.definition import Agent, F, require_count, require_duration
 from agent.graph.errors import GraphError
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-_agents: dict[str, "Agent"] = {}
-_periodic_jobs: dict[str, "PeriodicJob"] = {}
-
-
-@dataclass(frozen=True)
-class Node:
-    #: Turns stored JSON arguments back into the types that the function's annotations name.
-    call: Callable[..., Any]
-    targets: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class PeriodicJob:
-    cron: str
-    call: Callable[[], None]
-
-
-@dataclass(eq=False)
-class Agent:
-    """A graph of nodes. Each hook runs inside the transaction that records what it is told of."""
-
-    name: str
-    max_steps: int
-    nodes: dict[str, Node] = field(default_factory=dict)
-    hooks: dict[str, Callable[..., Any]] = field(default_factory=dict)
-
-    def node(self, name: str, *, to: Sequence[str] = ()) -> Callable[[F], F]:
-        """Declares a node that may emit to the nodes in `to`. The first one declared is the entry."""
-
-        def declare(function: F) -> F:
-            if name in self.nodes:
-                raise GraphError(f"The agent {self.name!r} already has a node named {name!r}.")
-            call = validate_call(config=ConfigDict(arbitrary_types_allowed=True))(function)
-            self.nodes[name] = Node(call, (to,) if isinstance(to, str) else tuple(to))
-            return function
-
-        return declare
-
-    def on_start(self, hook: F) -> F:
-        """`hook(run)`. If it raises, the run is not started."""
-        return self._hook("start", hook)
-
-    def on_chunk(self, hook: F) -> F:
-        """`hook(run, chunk)`. If it raises, the chunk is not streamed and the error goes to whoever sent it."""
-        return self._hook("chunk", hook)
-
-    def on_nested_op(self, hook: F) -> F:
-        """`hook(run, operation)`. If it raises, the operation is not recorded and the error goes to the node."""
-        return self._hook("nested_op", hook)
-
-    def on_finish(self, hook: F) -> F:
-        """`hook(run)`, once, however the run ends. If it raises, its writes are undone and the run is FAILED."""
-        return self._hook("finish", hook)
-
-    def call_hook(self, name: str, *args: Any) -> None:
-        if name in self.hooks:
-            self.hooks[name](*args)
-
-    def check(self) -> None:
-        if not self.nodes:
-            raise GraphError(f"The agent {self.name!r} has no nodes.")
-        for name, node in self.nodes.items():
-            if unknown := [target for target in node.targets if target not in self.nodes]:
-                raise GraphError(f"The node {name!r} of {self.name!r} leads to {unknown[0]!r}, which is not a node.")
-
-    def _hook(self, name: str, hook: F) -> F:
-        if name in self.hooks:
-            raise GraphError(f"The agent {self.name!r} already has an on_{name} hook.")
-        self.hooks[name] = hook
-        return hook
+from agent.graph.objects import AgentObject
+from agent.graph.stores import DocumentStore, KeyValueStore, PathStore
+from agent.graph.stores.base import Declaration
+from agent.graph.stores.documents import document_type
 
 
 class Topology:
-    """Make one in the `agents.py` of an installed app. Every process then knows the agents declared on it."""
+    """Make one in the `agents.py` of an installed app. Every process then knows what is declared on it."""
 
-    def new_agent(self, name: str, *, max_steps: int = 1000) -> Agent:
-        """`max_steps` bounds the node calls in one run, so that a cycle cannot go on for ever."""
-        if name in _agents:
-            raise GraphError(f"There is already an agent named {name!r}.")
-        _agents[name] = Agent(name, max_steps)
-        return _agents[name]
+    def new_agent(
+        self,
+        name: str,
+        *,
+        max_steps: int = 1000,
+        timeout: timedelta | None = None,
+        managed: bool = False,
+        observed: bool = True,
+    ) -> Agent:
+        """`max_steps` bounds the node calls in one run, and `timeout` its time less the waits for people.
+
+        A `managed` agent is read-only on the generic routes and in the admin. No `after_finish` hook hears of the
+        runs of one that is not `observed`, nor of any run that their nodes start.
+        """
+        if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*", name):
+            raise GraphError(f"An agent's name goes into addresses, so {name!r} may hold only letters, digits and -_.")
+        require_count("max_steps", max_steps, 1)
+        require_duration("timeout", timeout)
+        return registry.agents.add(name, Agent(name, max_steps, timeout, managed, observed))
+
+    def declare_key_value_store(self, name: str, key_type: Any, value_type: Any) -> None:
+        registry.stores.add(name, Declaration(KeyValueStore, name, key_type, value_type))
+
+    def declare_document_store(
+        self, name: str, key_type: Any, fields: Mapping[str, Any] | None = None, /, **more_fields: Any
+    ) -> None:
+        """Each key has a document with any of these fields, given by name and type."""
+        if not (all_fields := {**(fields or {}), **more_fields}):
+            raise GraphError(f"The document store {name!r} needs at least one field.")
+        registry.stores.add(name, Declaration(DocumentStore, name, key_type, document_type(all_fields)))
+
+    def declare_path_store(self, name: str, key_type: Any, value_type: Any) -> None:
+        """Each key has nested dicts and lists, which are read and changed by path."""
+        registry.stores.add(name, Declaration(PathStore, name, key_type, value_type))
+
+    def declare_agent_object(self, name: str, value: Any, *, stream: bool = True) -> None:
+        """With `stream` off, a Pydantic AI model is asked for whole replies and streams no chunks."""
+        registry.objects.add(name, AgentObject(name, lambda: value, stream))
+
+    def declare_agent_object_builder(self, name: str, builder: Callable[[], Any], *, stream: bool = True) -> None:
+        """`builder()` is called on first use, once in each process. All its nodes then share the object."""
+        if not callable(builder):
+            raise GraphError(f"The builder of {name!r} must be a function. `declare_agent_object` takes a constant.")
+        registry.objects.add(name, AgentObject(name, builder, stream))
 
     def periodic(self, name: str, *, cron: str) -> Callable[[F], F]:
         """Declares a function that one of the workers calls on a cron schedule."""
 
         def declare(function: F) -> F:
-            if name in _periodic_jobs:
-                raise GraphError(f"There is already a periodic job named {name!r}.")
-            _periodic_jobs[name] = PeriodicJob(cron, function)
+            registry.periodic_jobs.add(name, registry.PeriodicJob(cron, function))
             return function
 
         return declare
 
+    def after_finish(self, wants: Callable[[str], bool]) -> Callable[[F], F]:
+        """Declares `hook(run)` for the finished runs of each agent whose name `wants` accepts.
 
-def find_agent(name: str) -> Agent | None:
-    return _agents.get(name)
+        A worker calls it after the run has ended, in a transaction that commits exactly once. It can neither delay
+        nor change the run. If it raises, it is called again later.
+        """
 
+        def declare(hook: F) -> F:
+            registry.observers.append(registry.Observer(wants, hook))
+            return hook
 
-def periodic_jobs() -> dict[str, PeriodicJob]:
-    return dict(_periodic_jobs)
-
-
-def check_agents() -> None:
-    for agent in _agents.values():
-        agent.check()
+        return declare

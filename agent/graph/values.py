@@ -1,17 +1,10 @@
-"""What the runtime hands to its callers, and the check on what they hand to it."""
+"""What the runtime hands to its callers."""
 
-import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
 from uuid import UUID
-
-from pydantic_core import PydanticSerializationError, to_json
-
-from dynmodel.errors import InvalidArgumentError
-
-MAX_VALUE_BYTES = 2_000_000
 
 
 class RunStatus(StrEnum):
@@ -23,7 +16,10 @@ class RunStatus(StrEnum):
 
     @property
     def is_active(self) -> bool:
-        return self in (RunStatus.RUNNING, RunStatus.WAITING)
+        return self in ACTIVE
+
+
+ACTIVE = (RunStatus.RUNNING, RunStatus.WAITING)
 
 
 class NestedOpType(StrEnum):
@@ -44,6 +40,15 @@ class Chunk:
     sequence: int
     occurred_at: datetime
     value: Any
+    #: The node, and the call of it, that streamed this. None for a hook's chunk.
+    node: str | None = None
+    step_id: UUID | None = None
+    #: A reset has no value. It takes back the chunks of its step from the sequence `reset_from` on.
+    reset_from: int | None = None
+    reset: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "reset", self.reset_from is not None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,33 +63,67 @@ class NestedOp:
 class PendingInput:
     request_id: UUID
     prompt: str
+    #: Who asks: the run itself, or one of its subagents.
+    agent: str
+    run_id: UUID
+    node: str
+    expires_at: datetime | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunState:
+class RunSummary:
+    run_id: UUID
+    agent: str
     status: RunStatus
-    result: Any
     error: str | None
     error_code: str | None
+    metadata: dict[str, Any]
+    parent_run_id: UUID | None
+    started_at: datetime
+    finished_at: datetime | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunState(RunSummary):
+    args: list[Any]
+    result: Any
     pending_inputs: tuple[PendingInput, ...]
     #: The oldest chunk that can still be read, and the newest.
     first_sequence: int
     last_sequence: int
 
 
-def as_json(value: Any) -> Any:
-    """`value`, which may hold Pydantic models, as the plain JSON that is stored. Nothing is ever pickled."""
-    try:
-        encoded = to_json(value, inf_nan_mode="null")
-    except PydanticSerializationError as error:
-        raise InvalidArgumentError(f"A run can hold only JSON values and Pydantic models: {error}") from None
-    if len(encoded) > MAX_VALUE_BYTES:
-        raise InvalidArgumentError(f"A value in a run may have {MAX_VALUE_BYTES:,} bytes; this has {len(encoded):,}.")
-    if b"\\u0000" in encoded.replace(b"\\\\", b""):
-        raise InvalidArgumentError("A value in a run cannot hold the character U+0000.")
-    return json.loads(encoded)
+@dataclass(frozen=True, kw_only=True)
+class Emit:
+    node: str
+    args: list[Any]
 
 
-def as_text(text: str) -> str:
-    """Text from outside, such as an error's, with whatever a database cannot store replaced."""
-    return text.replace("\0", "\ufffd").encode(errors="replace").decode()
+@dataclass(frozen=True, kw_only=True)
+class StepError:
+    occurred_at: datetime
+    code: str
+    message: str
+    traceback: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    """One call of one node."""
+
+    id: UUID
+    #: The step that emitted to it.
+    parent_id: UUID | None
+    node: str
+    status: str
+    args: list[Any]
+    emits: tuple[Emit, ...]
+    has_result: bool
+    result: Any
+    started_at: datetime | None
+    finished_at: datetime | None
+    #: One for each try that failed.
+    errors: tuple[StepError, ...]
+    #: The first page of them.
+    nested_ops: tuple[NestedOp, ...]
+    nested_op_count: int

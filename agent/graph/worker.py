@@ -4,21 +4,19 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID, uuid4
 
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, ScheduleInput
-from django.db import DatabaseError, connections
+from django import db
 from django.utils import timezone
 
-from agent.graph import queue, recovery
-from agent.graph.errors import UnknownRunError
+from agent.graph import queue, recovery, registry, retention
 from agent.graph.execution import run_task
-from agent.graph.ledger import open_ledger
 from agent.graph.models import Task, WorkerHeartbeat
-from agent.graph.topology import PeriodicJob, periodic_jobs
+from agent.graph.registry import PeriodicJob
 
 __all__ = ["Worker"]
 
@@ -31,6 +29,7 @@ DRAIN_SECONDS = 3
 PRESUMED_DEAD_AFTER = timedelta(seconds=10)
 #: How soon a job from another process is noticed. One from this process starts at once.
 POLL_SECONDS = 0.25
+_POLLER = "queue-worker-"
 
 #: The attempts that this process is at work on.
 _attempts: set[UUID] = set()
@@ -42,19 +41,17 @@ def _releasing_connections() -> Iterator[None]:
     try:
         yield
     finally:
-        connections.close_all()
+        db.connections.close_all()
 
 
 @DBOS.step()
 @_releasing_connections()
 def _run_task_step(task_id: str) -> None:
-    if _stopping.is_set():
-        return
     attempt = uuid4()
     _attempts.add(attempt)
     try:
         run_task(UUID(task_id), DBOS.executor_id, attempt)
-    except DatabaseError:
+    except db.Error:
         # The row is left pending, or running under an attempt that is gone. Recovery finds both.
         logger.exception("Task %s lost its database and will be queued again", task_id)
     finally:
@@ -68,14 +65,17 @@ def _run_task(task_id: str) -> None:
 
 @DBOS.step()
 @_releasing_connections()
-def _check_deadline_step(run_id: str) -> None:
-    with suppress(UnknownRunError), open_ledger(UUID(run_id)) as ledger:
-        ledger.check_deadline()
+def _visit_run_step(run_id: str) -> None:
+    recovery.visit(UUID(run_id))
 
 
-@DBOS.workflow(name=queue.CHECK_DEADLINE)
-def _check_deadline(run_id: str) -> None:
-    _check_deadline_step(run_id)
+@DBOS.workflow(name=queue.VISIT_RUN)
+def _visit_run(run_id: str) -> None:
+    _visit_run_step(run_id)
+
+
+def _prune() -> None:
+    retention.prune()
 
 
 def _forget_finished_jobs() -> None:
@@ -90,7 +90,8 @@ def _all_periodic_jobs() -> dict[str, PeriodicJob]:
     return {
         "dynmodel.enqueue-lost-jobs": PeriodicJob("*/10 * * * * *", recovery.enqueue_lost_jobs),
         "dynmodel.forget-finished-jobs": PeriodicJob("*/10 * * * *", _forget_finished_jobs),
-        **periodic_jobs(),
+        "dynmodel.prune-runs": PeriodicJob("7 * * * *", _prune),
+        **registry.periodic_jobs,
     }
 
 
@@ -119,7 +120,7 @@ class Worker:
     def __enter__(self) -> "Worker":
         _stopping.clear()
         self._mark_alive()
-        DBOS(
+        self._dbos = DBOS(
             config=DBOSConfig(
                 name=queue.APPLICATION,
                 system_database_url=queue.system_database_url(),
@@ -153,6 +154,7 @@ class Worker:
 
     def __exit__(self, *exception: object) -> None:
         """Gives its nodes a moment to finish, and hands the rest back so that another worker starts them at once."""
+        self._stop_taking_jobs()
         self._drain()
         _stopping.set()
         self._heart.join()
@@ -163,9 +165,16 @@ class Worker:
             queue.set_local_worker(None)
             DBOS.destroy()
         WorkerHeartbeat.objects.filter(id=self.id).update(seen_at=timezone.now() - PRESUMED_DEAD_AFTER)
-        # This worker may itself have picked up, and dropped, the jobs that it has just handed back.
-        recovery.enqueue_lost_jobs(older_than=timedelta(0))
         queue.disconnect()
+
+    def _stop_taking_jobs(self) -> None:
+        """`DBOS.destroy` drops its threads before its pollers have stopped, and a job taken just then is stranded."""
+        for event in self._dbos.background_thread_stop_events:
+            event.set()
+        for poller in threading.enumerate():
+            if poller.name.startswith(_POLLER):
+                DBOS.wake_queue(poller.name.removeprefix(_POLLER))
+                poller.join(DRAIN_SECONDS)
 
     def _drain(self) -> None:
         deadline = time.monotonic() + DRAIN_SECONDS
@@ -192,9 +201,9 @@ class Worker:
         silent = WorkerHeartbeat.objects.filter(seen_at__lte=timezone.now() - PRESUMED_DEAD_AFTER)
         if dead := list(silent.values_list("id", flat=True)):
             DBOS.recover_workflows(dead)
-            recovery.requeue(Task.objects.filter(worker__in=dead))
+            recovery.requeue(Task.objects.filter(worker__in=dead), crashed=True)
             silent.filter(id__in=dead).delete()
         # The rows are read first: an attempt is in the set from before its claim until after its last write.
         mine = Task.objects.filter(worker=self.id, status=Task.Status.RUNNING)
         if abandoned := set(mine.values_list("attempt", flat=True)) - _attempts:
-            recovery.requeue(mine.filter(attempt__in=abandoned))
+            recovery.requeue(mine.filter(attempt__in=abandoned), crashed=True)

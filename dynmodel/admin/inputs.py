@@ -18,8 +18,10 @@ class OwnFiltersAdmin(admin.ModelAdmin[Any]):
     """Takes from the address only the filters that its list offers."""
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
-        name, _, kind = lookup.partition("__")
-        if name not in self.list_filter or kind not in ("exact", "isnull"):
+        name, _, kind = lookup.rpartition("__")
+        if lookup not in self.list_filter and not (
+            name in self.list_filter and kind in ("exact", "isnull", "gte", "lt")
+        ):
             raise IncorrectLookupParameters(lookup)
         return True
 

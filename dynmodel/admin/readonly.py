@@ -1,6 +1,9 @@
 from typing import Any
 
-from django.http import HttpRequest
+from django.contrib.admin.utils import unquote
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
 
 from dynmodel.admin.inputs import OwnFiltersAdmin
 from dynmodel.http.gate import can_manage_model
@@ -8,6 +11,12 @@ from dynmodel.http.gate import can_manage_model
 
 class ReadOnlyAdmin(OwnFiltersAdmin):
     """Shown to whoever passes the gate, and changed by nobody."""
+
+    #: A method that takes the request and the object, and answers in place of Django's form.
+    object_page: Any = None
+
+    class Media:
+        css = {"all": ["dynmodel/pages.css"]}
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         return can_manage_model(request.user)
@@ -23,3 +32,25 @@ class ReadOnlyAdmin(OwnFiltersAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
+
+    def change_view(self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None) -> Any:
+        if self.object_page is None:
+            return super().change_view(request, object_id, form_url, extra_context)
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        try:
+            found = self.find_object(request, unquote(object_id))
+        except ValidationError:
+            found = None
+        if found is None:
+            return self._get_obj_does_not_exist_redirect(request, self.opts, object_id)  # type: ignore[attr-defined]
+        return self.object_page(request, found)
+
+    def find_object(self, request: HttpRequest, object_id: str) -> Any:
+        return self.get_object(request, object_id)
+
+    def page(self, request: HttpRequest, template: str, title: Any, **context: Any) -> HttpResponse:
+        """A page of our own in the admin's frame. The template extends `dynmodel/page.html`."""
+        vars(request)["current_app"] = self.admin_site.name
+        frame = {**self.admin_site.each_context(request), "opts": self.opts, "title": title}
+        return TemplateResponse(request, template, {**frame, **context})

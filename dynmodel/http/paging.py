@@ -63,6 +63,9 @@ class PageRequest:
         return Page(count=len(items), page=self.page, size=self.size, results=results)
 
     def fetch(self, rows: QuerySet[Any, Any], convert: Callable[[Any], T]) -> Page[T]:
+        return self.fetch_together(rows, lambda found: [convert(row) for row in found])
+
+    def fetch_together(self, rows: QuerySet[Any, Any], convert: Callable[[list[Any]], Sequence[T]]) -> Page[T]:
         count, start = rows.count(), (self.page - 1) * self.size
-        results = tuple(map(convert, rows[start : start + self.size])) if start < count else ()
+        results = tuple(convert(list(rows[start : start + self.size]))) if start < count else ()
         return Page(count=count, page=self.page, size=self.size, results=results)

@@ -159,7 +159,10 @@ class RestClient:
         return self.call("POST", "runs/", {"text": text, "plan_approval_mode": mode, **more}, expect=202)
 
     def socket(self, run, after=0, headers=None):
-        url = f"{self.url.replace('http', 'ws')}/ws/v1/{run_path(run)}events/?after={after}"
+        return self.connect(f"{run_path(run)}events/?after={after}", headers)
+
+    def connect(self, path, headers=None):
+        url = f"{self.url.replace('http', 'ws')}/ws/v1/{path}"
         return connect(url, additional_headers=self.headers if headers is None else headers, proxy=None)
 
 

@@ -1,15 +1,13 @@
-import codecs
-import sys
 from argparse import ArgumentParser
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 from uuid import UUID
 
 from django.core.management import CommandError
 from django.db import connection
 
-from dynmodel.errors import DynmodelError, InvalidArgumentError, NotFoundError, StaleBaselineError, TooLargeError
+from dynmodel.errors import DynmodelError, InvalidArgumentError, NotFoundError, StaleBaselineError
+from dynmodel.management.files import read_text_file
 from dynmodel.management.installation import InstallationCommand
 from dynmodel.management.reports import finding_lines, review_lines, version_line
 from dynmodel.publishing import ConfirmationRequiredError, Publication, list_retired, publish, purge, restore
@@ -18,18 +16,10 @@ from dynmodel.review.assessment import read_snapshot
 from dynmodel.schema import ModelInvalidError, Severity, Snapshot, diff, write_yaml
 from dynmodel.schema.findings import FindingsError, with_severity
 from dynmodel.schema.names import listed, quote
-from dynmodel.schema.yaml_tree import MAX_BYTES
 from dynmodel.storage.models import Version
 from dynmodel.storage.state import ModelState, current_state, get_version
 
 REFUSED, NEEDS_CONFIRMATION = 1, 3
-
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 class Command(InstallationCommand):
@@ -143,24 +133,7 @@ def _version_id(text: str) -> UUID:
 
 
 def _snapshot(file: str, state: ModelState) -> Snapshot:
-    try:
-        with sys.stdin.buffer if file == "-" else Path(file).open("rb") as stream:
-            # Enough for the largest document in the widest encoding.
-            content = stream.read(MAX_BYTES * 4 + 5)
-    except OSError as error:
-        raise InvalidArgumentError(f"{file} cannot be read: {error.strerror}.") from None
-    if len(content) > MAX_BYTES * 4 + 4:
-        raise TooLargeError(f"A model document may have {MAX_BYTES:,} bytes at most.")
-    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), "utf-8-sig")
-    try:
-        text = content.decode(encoding)
-        if "\0" in text:
-            raise UnicodeDecodeError(encoding, content, content.index(0), 0, "")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InvalidArgumentError(
-            f"{file} is not UTF-8 text, from line {line} on. Save it with that encoding."
-        ) from None
+    text = read_text_file(file)
     if not text.strip():
         # A failed step of a pipeline leaves such a file, which would remove every entity.
         raise InvalidArgumentError(f"{file} is empty. For a model with nothing in it, write `entities: []`.")

@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from agent.builder.planners.language_model.connection import Connection
-from agent.models import ChunkRow, NestedOperation, Run
+from agent.graph.models import ChunkRow, NestedOperation, Run
 from history.models import HistoryRecord, Message
 from tests.support.language_model import Call, Failure, Held, Raw, Text, plan
 

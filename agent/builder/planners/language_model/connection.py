@@ -20,8 +20,8 @@ from agent.builder.planners.language_model.failures import (
     may_refuse_streams,
     retry_after,
 )
-from agent.builder.planners.language_model.secrets import redact
 from agent.graph import AgentNode, NestedOpType
+from agent.graph.secrets import redact
 from dynmodel.conf import Settings
 
 T = TypeVar("T")
@@ -83,7 +83,7 @@ class Connection:
                 wait = (
                     usual if asked is None else asked if asked < self._settings.planning_timeout_seconds / 2 else None
                 )
-            failure = redact(f"{type(outcome).__name__}: {outcome}", self._settings)[:2000]
+            failure = redact(f"{type(outcome).__name__}: {outcome}")[:2000]
             self._record(request, started, exchange.so_far(), failure=failure, retry_in_seconds=wait)
             if wait is None:
                 raise ModelCallError(outcome)
@@ -108,7 +108,7 @@ class Connection:
                 "input_token_count": response.usage.input_tokens,
                 "output_token_count": response.usage.output_tokens,
                 "total_token_count": response.usage.total_tokens,
-                "reply": redact(spelt_out(response), self._settings)[:_MAX_RECORDED_REPLY],
+                "reply": redact(spelt_out(response))[:_MAX_RECORDED_REPLY],
             }
         self._node.record_nested_op(NestedOpType.MODEL_CALL, int(started * 1000), int(time.time() * 1000), info)
 

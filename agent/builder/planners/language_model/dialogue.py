@@ -29,8 +29,8 @@ from agent.builder.planners.language_model.replies import (
     prose_so_far,
     read_reply,
 )
-from agent.builder.planners.language_model.secrets import safe_start, without_keys
 from agent.graph import AgentNode, NestedOpType
+from agent.graph.secrets import safe_start, without_keys
 from dynmodel.conf import Settings
 
 #: How often a reply that does not fit its schema is sent back.
@@ -44,7 +44,7 @@ class Dialogue:
     """Every call is one self-contained message, so it works the same with and without tool calls."""
 
     def __init__(self, settings: Settings, request: PlanningRequest, node: AgentNode) -> None:
-        self._settings, self._request, self._node = settings, request, node
+        self._request, self._node = request, node
         self._connection, self._text = Connection(settings, node), LiveText(request.send_text)
         tried = (str(each.proposal.operations) for each in request.rejections)
         mentions = [request_text(request), str(request.context.unexecuted_plan or ""), *tried]
@@ -58,18 +58,18 @@ class Dialogue:
         try:
             reply = self._converse()
         except ModelCallError as error:
-            raise explain(error.cause, self._settings) from None
+            raise explain(error.cause) from None
         except (UnusableReplyError, EndlessLookUpError) as error:
-            raise explain(error, self._settings) from None
+            raise explain(error) from None
         if isinstance(reply, Proposal):
             # A plan's summary is shown with its steps, once it has passed the dry run.
             self._text.clear()
-        return _REPLY.validate_json(without_keys(reply.model_dump_json(), self._settings))
+        return _REPLY.validate_json(without_keys(reply.model_dump_json()))
 
     def _converse(self) -> Reply:
         request, earlier = self._request, self._request.earlier
         if not request.rejections:
-            earlier = summarised(earlier, self._connection, self._node, self._settings)
+            earlier = summarised(earlier, self._connection, self._node)
         complaint, retries, look_ups = "", 0, 0
         while True:
             self._text.clear()
@@ -102,13 +102,13 @@ class Dialogue:
         return self._connection.send(Request(f"{instructions()}\n{as_instructions(shapes)}", prompt), self._watch)
 
     def _watch(self, so_far: ModelResponse | None) -> None:
-        if text := safe_start(prose_so_far(so_far), self._settings):
+        if text := safe_start(prose_so_far(so_far)):
             self._text.show(text)
 
     def _look_up(self, wanted: LookUp) -> None:
         started = time.time_ns() // 1_000_000
         self._view.look_up(wanted)
-        asked = {key: [without_keys(text, self._settings)[:100] for text in texts[:100]] for key, texts in wanted}
+        asked = {key: [without_keys(text)[:100] for text in texts[:100]] for key, texts in wanted}
         self._node.record_nested_op(
             NestedOpType.TOOL_CALL, started, time.time_ns() // 1_000_000, {"diagnostic": "LookUp", **asked}
         )

@@ -6,8 +6,7 @@ import re
 from pydantic_ai import exceptions as errors
 
 from agent.builder.planners.interface import PlannerError
-from agent.builder.planners.language_model.secrets import redact
-from dynmodel.conf import Settings
+from agent.graph.secrets import redact
 from dynmodel.schema.names import counted
 
 
@@ -79,11 +78,11 @@ def classified(error: Exception) -> Exception:
     return error
 
 
-def explain(error: Exception, settings: Settings) -> PlannerError:
+def explain(error: Exception) -> PlannerError:
     seconds = retry_after(error)
     advice = next(text for kind, text in _EXPLANATIONS if isinstance(error, kind))
     advice = advice.format(wait=counted(math.ceil(seconds), "second") if seconds and seconds >= 1 else "a little")
-    cause = redact(str(error), settings).partition("\n")[0][:300]
+    cause = redact(str(error)).partition("\n")[0][:300]
     return PlannerError(
         f"{advice} Nothing was changed." + (f"\n\nCause: {cause}" if cause else ""),
         timed_out=isinstance(error, _TIMEOUTS),

@@ -7,9 +7,8 @@ from dataclasses import replace
 
 from agent.builder.planners.language_model.connection import Connection, Request
 from agent.builder.planners.language_model.failures import ModelCallError
-from agent.builder.planners.language_model.secrets import without_keys
 from agent.graph import AgentNode, NestedOpType
-from dynmodel.conf import Settings
+from agent.graph.secrets import without_keys
 from history.queries import SUMMARY_TYPE, Recollection
 from history.values import ConversationMessage
 
@@ -52,7 +51,7 @@ def within_limits(earlier: Recollection) -> Recollection:
     return replace(earlier, messages=_latest(earlier.messages, MAX_MESSAGES, MAX_CHARACTERS))
 
 
-def summarised(earlier: Recollection, connection: Connection, node: AgentNode, settings: Settings) -> Recollection:
+def summarised(earlier: Recollection, connection: Connection, node: AgentNode) -> Recollection:
     """The summary goes into the history, where later runs find it. No message is changed."""
     if within_limits(earlier) == earlier:
         return earlier
@@ -65,7 +64,7 @@ def summarised(earlier: Recollection, connection: Connection, node: AgentNode, s
     except ModelCallError:
         # The request can do without. The next one tries again.
         return earlier
-    if not old or not (summary := without_keys(text.rpartition("</think>")[2].strip(), settings)[:MAX_SUMMARY_LENGTH]):
+    if not old or not (summary := without_keys(text.rpartition("</think>")[2].strip())[:MAX_SUMMARY_LENGTH]):
         return earlier
     info = {"diagnostic": SUMMARY_TYPE, "summary": summary, "messages": len(old), "last_message_id": old[-1].id}
     node.record_nested_op(NestedOpType.OTHER, started, time.time_ns() // 1_000_000, info)

@@ -147,3 +147,8 @@ def prose_so_far(response: ModelResponse | None) -> str:
     except (ValueError, TypeError):
         return ""
     return next((data[key] for key in _PROSE if isinstance(data, dict) and isinstance(data.get(key), str)), "")
+
+
+def first_json_object(text: str) -> dict[str, Any]:
+    """Past any thinking, prose or code fence. Raises UnusableReplyError."""
+    return _decoded(_from_first_brace(text))

@@ -4,34 +4,42 @@ import os
 import re
 from urllib.parse import parse_qsl, urlsplit
 
-from dynmodel.conf import Settings
+from dynmodel.conf import get_settings
+
+__all__ = ["redact", "safe_start", "without_keys"]
 
 #: Anything shorter is a placeholder for a local server, and may well be an ordinary word.
 _MIN_LENGTH = 8
+_of_models: set[str] = set()
 
 
-def _secrets(settings: Settings) -> list[str]:
-    found = [value for name, value in os.environ.items() if name.endswith(("_API_KEY", "_AUTH_TOKEN"))]
-    found.append(settings.llm_api_key.get_secret_value() if settings.llm_api_key else "")
+def remember_key(key: str) -> None:
+    _of_models.add(key)
+
+
+def _secrets() -> list[str]:
+    settings = get_settings()
+    found = [os.environ[name] for name in os.environ if name.endswith(("_API_KEY", "_AUTH_TOKEN"))]
+    found += [*_of_models, settings.llm_api_key.get_secret_value() if settings.llm_api_key else ""]
     if settings.llm_base_url and "[" not in settings.llm_base_url:
         address = urlsplit(settings.llm_base_url)
         found += [address.password or "", *(value for _, value in parse_qsl(address.query))]
     return [secret.strip() for secret in found if len(secret.strip()) >= _MIN_LENGTH]
 
 
-def without_keys(text: str, settings: Settings) -> str:
-    for secret in _secrets(settings):
+def without_keys(text: str) -> str:
+    for secret in _secrets():
         text = text.replace(secret, "[key]")
     return text
 
 
-def redact(text: str, settings: Settings) -> str:
+def redact(text: str) -> str:
     """Also drops the user and password from any address."""
-    return re.sub(r"(?<=://)[^/@\s]+@", "", without_keys(text, settings))
+    return re.sub(r"(?<=://)[^/@\s]+@", "", without_keys(text))
 
 
-def safe_start(text: str, settings: Settings) -> str:
+def safe_start(text: str) -> str:
     """Of a text that is still arriving: all but an end that may turn out to be the start of a key."""
-    text = without_keys(text, settings)
-    starts = (size for secret in _secrets(settings) for size in range(1, len(secret)) if text.endswith(secret[:size]))
+    text = without_keys(text)
+    starts = (size for secret in _secrets() for size in range(1, len(secret)) if text.endswith(secret[:size]))
     return text[: len(text) - max(starts, default=0)]

@@ -1,0 +1,7 @@
+"""The evaluators of the builder's runs."""
+
+from agent.builder.evaluators import subject  # noqa: F401
+from agent.builder.evaluators.draft_quality import DraftQuality
+from agent.builder.evaluators.request_fidelity import RequestFidelity
+
+__all__ = ["DraftQuality", "RequestFidelity"]

@@ -1,0 +1,3 @@
+from agent.builder.evaluators import DraftQuality, RequestFidelity
+
+__all__ = ["DraftQuality", "RequestFidelity"]

@@ -1,0 +1,80 @@
+"""One go at a task. It can write for as long as it owns the task, from whichever thread or event loop."""
+
+import asyncio
+import contextvars
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+from django.db import InterfaceError, OperationalError, connections
+
+from agent.graph.errors import AttemptEnded, GraphError, UnknownRunError
+from agent.graph.ledger import Ledger, open_ledger
+from agent.graph.models import Task
+
+T = TypeVar("T")
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def fenced(task: Task) -> Iterator[Ledger]:
+    """The run's ledger, if this attempt still owns the task. Otherwise the attempt ends here."""
+    with open_ledger(task.run_id) as ledger:
+        require_ownership(task)
+        yield ledger
+
+
+def require_ownership(task: Task) -> None:
+    if not Task.objects.filter(id=task.id, attempt=task.attempt).exists():
+        raise AttemptEnded
+
+
+class Attempt:
+    """Made in the thread that calls the node's function."""
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        #: Whether the node has been told to leave. It may have swallowed that, and must still write nothing.
+        self.has_ended = False
+        self._home = threading.get_ident()
+        self._turn = threading.Lock()
+        self._busy: int | None = None
+        self._helper = ThreadPoolExecutor(1, "dynmodel-node-queries")
+        self._has_used_helper = False
+
+    def exclusively(self, work: Callable[[], T]) -> T:
+        """One at a time, in a thread where Django allows queries and whose connection will be released."""
+        if self._busy == threading.get_ident():
+            raise GraphError("The function that updates a store cannot itself use the node or a store.")
+        if self.has_ended:
+            raise AttemptEnded
+        if threading.get_ident() == self._home and asyncio._get_running_loop() is None:
+            return self._take_turn(work)
+        self._has_used_helper = True
+        return self._helper.submit(contextvars.copy_context().run, self._take_turn, work).result()
+
+    def _take_turn(self, work: Callable[[], T]) -> T:
+        with self._turn:
+            self._busy = threading.get_ident()
+            try:
+                return work()
+            except (AttemptEnded, UnknownRunError):
+                self.has_ended = True
+                raise AttemptEnded from None
+            except (OperationalError, InterfaceError) as error:
+                # No fault of the node's, so it is recovered like a crash and spends no retry.
+                logger.warning("Run %s lost its database, and will carry on later: %s", self.task.run_id, error)
+                self.has_ended = True
+                raise AttemptEnded from None
+            finally:
+                self._busy = None
+
+    def close(self) -> None:
+        self.has_ended = True
+        if self._has_used_helper:
+            self._helper.submit(connections.close_all)
+        self._helper.shutdown()

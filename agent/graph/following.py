@@ -1,0 +1,111 @@
+"""Follows a run from any process. The rows are the truth, and a notification only says when to look."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing, suppress
+from typing import TypeVar
+from uuid import UUID
+
+from channels.db import database_sync_to_async
+
+from agent.graph.errors import ChunkGapError, UnknownRunError
+from agent.graph.models import ChunkRow, Run
+from agent.graph.notifications import listening
+from agent.graph.values import ACTIVE, Chunk
+
+T = TypeVar("T")
+
+#: How long a reader goes without looking when no notification reaches it. It starts short, and doubles.
+FALLBACK_POLL_SECONDS = 0.25, 2
+_CHUNKS_PER_READ = 200
+
+
+async def _looks(run_id: UUID) -> AsyncGenerator[None, None]:
+    """Yields at once, and then whenever the run may have changed."""
+    pause, longest = FALLBACK_POLL_SECONDS
+    async with listening(run_id) as changed:
+        while True:
+            changed.clear()
+            yield
+            with suppress(TimeoutError):
+                await asyncio.wait_for(changed.wait(), pause)
+            pause = min(pause * 2, longest)
+
+
+def wait_for(run_id: UUID, look: Callable[[], T | None], seconds: float | None) -> T:
+    """Blocks until `look` finds something. Raises TimeoutError."""
+
+    async def watch() -> T:
+        async with asyncio.timeout(seconds), aclosing(_looks(run_id)) as looks:
+            while True:
+                await anext(looks)
+                if found := await database_sync_to_async(look, thread_sensitive=False)():
+                    return found  # type: ignore[no-any-return]
+
+    try:
+        return look() or asyncio.run(watch())
+    except TimeoutError:
+        raise TimeoutError(f"The run {run_id} is still going after {seconds:g} seconds. Is a worker running?") from None
+
+
+class ChunkStream:
+    """A run's chunks after a cursor, old and then live, until the run ends. Use `for` or `async for`."""
+
+    def __init__(self, run_id: UUID, after: int) -> None:
+        self._run_id = run_id
+        self._chunks = self._follow(after)
+
+    def __aiter__(self) -> AsyncGenerator[Chunk, None]:
+        return self._chunks
+
+    async def __anext__(self) -> Chunk:
+        return await anext(self._chunks)
+
+    def __iter__(self) -> Iterator[Chunk]:
+        async def step() -> Chunk | None:
+            return await anext(self._chunks, None)
+
+        # The loop runs only between chunks, and in another thread, so that the caller's code may query.
+        with ThreadPoolExecutor(1) as thread:
+            runner = asyncio.Runner()
+            try:
+                while chunk := thread.submit(runner.run, step()).result():
+                    yield chunk
+            finally:
+                thread.submit(runner.close).result()
+
+    async def _follow(self, after: int) -> AsyncGenerator[Chunk, None]:
+        read = database_sync_to_async(self._read, thread_sensitive=False)
+        async with aclosing(_looks(self._run_id)) as looks:
+            async for _ in looks:
+                while True:
+                    run, chunks = await read(after)
+                    for chunk in chunks:
+                        if chunk.sequence != after + 1:
+                            raise gap(after, chunk.sequence)
+                        after = chunk.sequence
+                        yield chunk
+                    if after >= run.last_sequence:
+                        break
+                if run.status not in ACTIVE:
+                    return
+
+    def _read(self, after: int) -> tuple[Run, list[Chunk]]:
+        # The run is read first: if it has ended, then all its chunks are there to be read next.
+        run = Run.objects.only("status", "last_sequence").filter(id=self._run_id).first()
+        if run is None:
+            raise UnknownRunError(f"There is no run {self._run_id}.")
+        if after >= run.last_sequence:
+            return run, []
+        rows = ChunkRow.objects.filter(run=run, sequence__gt=after).order_by("sequence")[:_CHUNKS_PER_READ]
+        chunks = [
+            Chunk(**row) for row in rows.values("sequence", "occurred_at", "value", "node", "step_id", "reset_from")
+        ]
+        if not chunks:
+            raise gap(after, run.last_sequence + 1)
+        return run, chunks
+
+
+def gap(after: int, first: int) -> ChunkGapError:
+    return ChunkGapError(f"What came after {after} is no longer kept. The stream now starts at {first}.")

@@ -1,0 +1,193 @@
+"""Records what a node does that must not happen twice, and answers from the record when the node runs again."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+from django.db import InterfaceError, OperationalError, connection
+from django.db.models import Max
+
+from agent.graph.attempt import Attempt, fenced
+from agent.graph.encoding import as_text
+from agent.graph.errors import AttemptEnded, GraphError, NodeError, UnknownRunError
+from agent.graph.failures import freeze, thaw
+from agent.graph.ledger import Ledger
+from agent.graph.models import JournalEntry, Task
+from agent.graph.reports import Reports
+
+State = JournalEntry.State
+
+
+@dataclass
+class Block:
+    """A `once` or a model call: work outside the database. Whoever opens one sets its value, unless it is done."""
+
+    entry: JournalEntry
+    outer: "Block | None"
+    is_done: bool = False
+    value: Any = None
+    chunks: list[Any] = field(default_factory=list)
+    #: Written in the transaction that records the outcome.
+    also: Callable[[Ledger], None] = lambda ledger: None
+
+
+_block: ContextVar[Block | None] = ContextVar("dynmodel_block", default=None)
+
+
+class Journal:
+    def __init__(self, attempt: Attempt) -> None:
+        self.attempt, self.task = attempt, attempt.task
+        self.reports = Reports(self.task)
+        entries = list(self.task.journal.order_by("position")) if self.task.starts > 1 else []
+        self._position = entries[-1].position + 1 if entries else 0
+        self._unused: dict[tuple[int | None, str], list[JournalEntry]] = defaultdict(list)
+        for entry in entries:
+            self._unused[entry.block, entry.action].append(entry)
+        # What this try has done, it must do again. A retry is free to leave the path that failed.
+        self._expected = {
+            each.position: each for each in entries if each.block is None and each.failures == len(self.task.errors)
+        }
+        self._is_ordered = not any(each.overlapped for each in entries)
+        self._open_blocks = 0
+
+    @property
+    def in_block(self) -> bool:
+        return _block.get() is not None
+
+    def stream(self, value: Any) -> None:
+        self.attempt.exclusively(lambda: self._stream(value))
+
+    def _stream(self, value: Any) -> None:
+        self.reports.stream(value)
+        block = _block.get()
+        while block:
+            block.chunks.append(value)
+            block = block.outer
+
+    def write(self, action: str, work: Callable[[Ledger], Any], *, only_reads: bool = False) -> Any:
+        """The JSON that `work` returns. Its writes and their record commit together."""
+
+        def run() -> Any:
+            entry = self._entry(action, only_reads=only_reads)
+            if entry.state == State.BEGUN:
+                try:
+                    with fenced(self.task) as ledger:
+                        self._close(entry, State.DONE, work(ledger))
+                except (OperationalError, InterfaceError, UnknownRunError):
+                    raise
+                except Exception as error:
+                    with fenced(self.task):
+                        self._close(entry, State.FAILED, freeze(error))
+                    raise
+            return _outcome(entry)
+
+        return self.attempt.exclusively(run)
+
+    @contextmanager
+    def block(self, action: str, fingerprint: str = "") -> Iterator[Block]:
+        block = self.attempt.exclusively(lambda: self._begin(action, fingerprint))
+        if block.is_done:
+            yield block
+            return
+        token = _block.set(block)
+        try:
+            yield block
+        except Exception as error:
+            frozen = freeze(error)
+            self.attempt.exclusively(lambda: self._end(block, State.FAILED, frozen))
+            raise
+        else:
+            self.attempt.exclusively(lambda: self._end(block, State.DONE, block.value))
+        finally:
+            _block.reset(token)
+            self._open_blocks -= block.outer is None
+
+    def _begin(self, action: str, fingerprint: str) -> Block:
+        entry, outer = self._entry(action, fingerprint), _block.get()
+        if entry.state != State.BEGUN:
+            for chunk in entry.chunks:
+                self._stream(chunk)
+            return Block(entry, outer, is_done=True, value=_outcome(entry))
+        entry.overlapped = outer is None and self._open_blocks > 0
+        with fenced(self.task):
+            entry.save()
+        self._open_blocks += outer is None
+        return Block(entry, outer)
+
+    def _end(self, block: Block, state: State, value: Any) -> None:
+        block.entry.chunks = block.chunks
+        with fenced(self.task) as ledger:
+            block.also(ledger)
+            self._close(block.entry, state, value)
+
+    def require_can_wait(self, call: str) -> None:
+        if self.in_block:
+            raise GraphError(f"{call} cannot be called inside `once`, which would run again after the wait.")
+        if connection.in_atomic_block:
+            raise GraphError(f"{call} cannot be called inside a transaction, which the wait would roll back.")
+
+    def set_aside(self, ledger: Ledger, status: Task.Status, **more: Any) -> None:
+        """Within a write. Once that has committed, the caller must `leave`."""
+        self.reports.take_back_the_rest(ledger)
+        ledger.set_aside(self.task, status, **more)
+        ledger.settle()
+
+    def leave(self) -> NoReturn:
+        self.attempt.has_ended = True
+        raise AttemptEnded
+
+    def require_all_replayed(self, instead: str) -> None:
+        if skipped := next(iter(self._expected.values()), None):
+            raise NodeError(
+                f"The node {self.task.node!r} took another path when it ran again: it came to {instead:.300} "
+                f"without {skipped.action:.300}, which it had done before.",
+                code="REPLAY_DIVERGED",
+            )
+
+    def _entry(self, action: str, fingerprint: str = "", **more: Any) -> JournalEntry:
+        """The entry that an earlier attempt made for this, or a new one that is not saved yet."""
+        action, outer = as_text(action), _block.get()
+        place = outer.entry.position if outer else None
+        unused = self._unused[place, action]
+        entry = next((each for each in unused if each.fingerprint == fingerprint), None)
+        if entry is None and self._is_ordered:
+            # A deploy that rewords a prompt must not fail the runs that are waiting behind its reply.
+            entry = next((each for each in unused if each.position in self._expected), None)
+        if entry:
+            unused.remove(entry)
+            self._expected.pop(entry.position, None)
+            return entry
+        if self._is_ordered:
+            self.require_all_replayed(action)
+        self._position += 1
+        return JournalEntry(
+            task=self.task,
+            position=self._position - 1,
+            block=place,
+            action=action,
+            fingerprint=fingerprint,
+            failures=len(self.task.errors),
+            state=State.BEGUN,
+            **more,
+        )
+
+    def _close(self, entry: JournalEntry, state: State, value: Any) -> None:
+        entry.state, entry.value, entry.failures = state, value, len(self.task.errors)
+        entry.save()
+
+
+def _outcome(entry: JournalEntry) -> Any:
+    if entry.state == State.FAILED:
+        raise thaw(entry.value)
+    return deepcopy(entry.value)
+
+
+def prepare_for_retry(task: Task) -> None:
+    """What failed is tried afresh, and so are the reads that nothing has been built on."""
+    task.journal.filter(state=State.FAILED).update(state=State.BEGUN, value=None, chunks=[])
+    last = task.journal.filter(state=State.DONE, only_reads=False).aggregate(last=Max("position"))["last"]
+    task.journal.filter(only_reads=True, position__gt=-1 if last is None else last).delete()

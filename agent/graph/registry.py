@@ -1,0 +1,55 @@
+"""Everything that this process's topologies have declared. Names are shared by all of them."""
+
+import difflib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from agent.graph.definition import Agent, require_name
+from agent.graph.errors import GraphError
+
+if TYPE_CHECKING:
+    from agent.graph.objects import AgentObject
+    from agent.graph.stores.base import Declaration
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class PeriodicJob:
+    cron: str
+    call: Callable[[], None]
+
+
+@dataclass(frozen=True)
+class Observer:
+    wants: Callable[[str], bool]
+    call: Callable[[Any], None]
+
+
+class Names(dict[str, T]):
+    def __init__(self, kind: str) -> None:
+        super().__init__()
+        self._kind = kind
+
+    def add(self, name: str, item: T) -> T:
+        require_name(name, self._kind)
+        if name in self:
+            raise GraphError(f"There is already {self._kind} named {name!r}.")
+        self[name] = item
+        return item
+
+    def __missing__(self, name: str) -> T:
+        hints = [f" Did you mean {each!r}?" for each in difflib.get_close_matches(str(name), list(self), 1)]
+        raise GraphError(f"There is no {self._kind.partition(' ')[2]} named {name!r}.{''.join(hints)}")
+
+
+agents: Names[Agent] = Names("an agent")
+stores: "Names[Declaration]" = Names("a store")
+objects: "Names[AgentObject]" = Names("an agent object")
+periodic_jobs: Names[PeriodicJob] = Names("a periodic job")
+observers: list[Observer] = []
+
+
+def is_managed(agent_name: str) -> bool:
+    return agent_name in agents and agents[agent_name].managed

@@ -1,0 +1,111 @@
+"""What the three kinds of store share: one row for each key, checked types, and the record of each operation."""
+
+import json
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from django.db import transaction
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
+
+from agent.graph.encoding import as_json, excerpt, millis
+from agent.graph.errors import GraphError, StoreTypeError
+from agent.graph.models import StoreEntry
+from agent.graph.parameters import problems
+from agent.graph.values import NestedOpType
+
+if TYPE_CHECKING:
+    from agent.graph.journal import Journal
+    from agent.graph.ledger import Ledger
+
+MAX_KEY_BYTES = 1000
+#: Stands for the value of a key that has none.
+ABSENT: Any = object()
+
+
+class Declaration:
+    def __init__(self, kind: type["Store"], name: str, key_type: Any, value_type: Any) -> None:
+        if not isinstance(name, str) or not name.startswith("$$") or name == "$$":
+            raise GraphError(f"The name of a store starts with $$ and goes on, which {name!r} does not.")
+        self._kind, self.name, self._value_type = kind, name, value_type
+        try:
+            self._keys, self._values = TypeAdapter[Any](key_type), TypeAdapter[Any](value_type)
+        except PydanticUserError as error:
+            raise GraphError(f"The store {name} can hold only JSON: {str(error).partition('. ')[0]}.") from None
+
+    def open(self, journal: "Journal | None") -> "Store":
+        return self._kind(self, journal)
+
+    def require_field(self, field: str) -> None:
+        if field not in (fields := self._value_type.__annotations__):
+            raise StoreTypeError(f"{self.name} has no field {field!r}. It has {', '.join(fields)}.")
+
+    def key_text(self, key: Any) -> str:
+        text = json.dumps(self._checked(self._keys, key, "key"), ensure_ascii=False, sort_keys=True)
+        if len(text.encode()) > MAX_KEY_BYTES:
+            raise StoreTypeError(f"A key of {self.name} may have {MAX_KEY_BYTES:,} bytes at most.")
+        return text
+
+    def dump(self, value: Any) -> Any:
+        return self._checked(self._values, value, "value")
+
+    def load(self, stored: Any) -> Any:
+        try:
+            return self._values.validate_json(json.dumps(stored))
+        except ValidationError as error:
+            raise StoreTypeError(
+                f"{self.name} holds a value that its type no longer allows. {problems(error)}"
+            ) from None
+
+    def _checked(self, adapter: TypeAdapter[Any], value: Any, part: str) -> Any:
+        """As strictly as JSON can tell: "5" is no number, but a dict may stand for a model."""
+        try:
+            return as_json(adapter.validate_json(json.dumps(as_json(value)), strict=True))
+        except ValidationError as error:
+            raise StoreTypeError(f"{self.name} cannot take {value!r:.100} as a {part}. {problems(error)}") from None
+
+
+class Store:
+    def __init__(self, declaration: Declaration, journal: "Journal | None") -> None:
+        self._declared, self._journal = declaration, journal
+
+    def _read(self, operation: str, key: Any, pick: Callable[[Any], Any]) -> Any:
+        """`pick` gets the stored JSON or ABSENT, and returns the JSON to answer with."""
+        text = self._declared.key_text(key)
+
+        def read() -> Any:
+            values = StoreEntry.objects.filter(store=self._declared.name, key=text).values_list("value", flat=True)
+            return pick(next(iter(values), ABSENT))
+
+        return self._perform(NestedOpType.STORE_READ, operation, text, read)
+
+    def _change(self, operation: str, key: Any, change: Callable[[Any], tuple[Any, Any]]) -> Any:
+        """Under the key's lock, `change` gets the stored JSON or ABSENT. It returns the same, and an answer."""
+        text = self._declared.key_text(key)
+
+        def write() -> Any:
+            rows = StoreEntry.objects.select_for_update()
+            row, is_new = rows.get_or_create(store=self._declared.name, key=text)
+            row.value, answer = change(ABSENT if is_new else row.value)
+            if row.value is ABSENT:
+                row.delete()
+            else:
+                row.save(update_fields=["value"])
+            return answer
+
+        return self._perform(NestedOpType.STORE_WRITE, operation, text, write)
+
+    def _perform(self, type: NestedOpType, operation: str, key: str, work: Callable[[], Any]) -> Any:
+        name, journal, started = self._declared.name, self._journal, millis()
+        if journal is None:
+            if type is NestedOpType.STORE_READ:
+                return work()
+            with transaction.atomic():
+                return work()
+
+        def traced(ledger: "Ledger") -> Any:
+            answer = work()
+            info = {"store": name, "operation": operation, "key": json.loads(key), "result": excerpt(answer, 1000)}
+            ledger.add_nested_op(journal.task, type, started, millis(), info)
+            return answer
+
+        return journal.write(f"{name}.{operation}({key})", traced, only_reads=type is NestedOpType.STORE_READ)

@@ -1,0 +1,1 @@
+"""Agents and an evaluator for the tests that kill real processes."""
