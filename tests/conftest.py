@@ -1,4 +1,5 @@
 import shutil
+from contextlib import ExitStack
 
 import pytest
 from django.contrib.auth.models import Group, Permission
@@ -9,11 +10,19 @@ from django.test import Client, TransactionTestCase
 from agent.evaluation import evaluators
 from agent.graph import registry
 from dynmodel.storage.files import uploads_folder
+from tests.support import nursery
 from tests.support.agents import Lab
 from tests.support.language_model import ScriptedModel
 from tests.support.model import drop_entity_tables, publish_yaml
 from tests.support.server import DATABASE_URL, REDIS_URL, Installation
 from tests.support.shop import SHOP
+
+
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):
+        stack = ExitStack()
+        stack.enter_context(nursery.running())
+        config.add_cleanup(stack.close)
 
 
 def pytest_report_header():

@@ -5,6 +5,7 @@ import os
 import queue
 import re
 import secrets
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -20,6 +21,8 @@ from knox.crypto import hash_token
 from knox.settings import CONSTANTS
 from websockets.sync.client import connect
 
+from tests.support.nursery import Forked
+
 DATABASE_URL = os.environ.get("DATABASE_URL")
 REDIS_URL = os.environ.get("REDIS_URL")
 COMMAND = Path(sys.executable).with_name("dynmodel")
@@ -27,12 +30,14 @@ PATIENCE = 60
 
 
 class Process:
-    def __init__(self, arguments, env, folder):
+    def __init__(self, arguments, env, folder, *, forked):
         self.log = folder / f"stderr-{uuid.uuid4().hex}.log"
         with self.log.open("w") as log:
-            self.popen = subprocess.Popen(
-                [COMMAND, *arguments], env=env, cwd=folder, stdout=subprocess.PIPE, stderr=log, text=True
-            )
+            options = {"env": env, "cwd": folder, "stderr": log}
+            if forked:
+                self.popen = Forked(arguments, **options)
+            else:
+                self.popen = subprocess.Popen([COMMAND, *arguments], **options, stdout=subprocess.PIPE, text=True)
         self.output = ""
         self._lines = queue.Queue()
         self._reader = threading.Thread(target=self._read, daemon=True)
@@ -60,11 +65,11 @@ class Process:
         return re.search(r"Password: (\S+)", self.output)[1]
 
     def stop(self):
-        self.popen.terminate()
+        self.popen.send_signal(signal.SIGTERM)
         return self._wait()
 
     def kill(self):
-        self.popen.kill()
+        self.popen.send_signal(signal.SIGKILL)
         return self._wait()
 
     def _wait(self):
@@ -89,6 +94,7 @@ class Installation:
             self.env["DATABASE_URL"] = urlsplit(DATABASE_URL)._replace(path=f"/{self.database}").geturl()
 
     def use_default_settings(self):
+        """And the installed command itself, with no shortcut."""
         del self.env["DJANGO_SETTINGS_MODULE"], self.env["PYTHONPATH"]
 
     def _administer(self, statement):
@@ -106,7 +112,7 @@ class Installation:
         )
 
     def start(self, *arguments, **env):
-        self.processes.append(Process(arguments, self.env | env, self.folder))
+        self.processes.append(Process(arguments, self.env | env, self.folder, forked="PYTHONPATH" in self.env))
         return self.processes[-1]
 
     def serve(self, *arguments, port=0, **env):

@@ -205,7 +205,7 @@ def test_the_clock_stands_still_while_a_person_is_awaited(lab, worker):
 
 def test_a_thousand_waiting_runs_add_no_threads(lab, database, monkeypatch):
     monkeypatch.setattr(queue, "enqueue_task", lambda *args: None)
-    client = lab.agent(lambda node: node.result(node.get_human_input("Well?")), timeout=WAIT)
+    client = lab.agent(lambda node: node.result(node.get_human_input("Well?")))
     before = set(threading.enumerate())
     with transaction.atomic():
         runs = [client.start() for _ in range(1000)]

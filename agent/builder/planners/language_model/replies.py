@@ -3,6 +3,8 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from copy import deepcopy
+from functools import cache
 from typing import Any, cast
 
 from pydantic import ValidationError
@@ -32,6 +34,11 @@ _OURS = ("reply", "kind", "request")
 
 
 def schema_of(shape: type[Part]) -> dict[str, Any]:
+    return deepcopy(_schema_of(shape))
+
+
+@cache
+def _schema_of(shape: type[Part]) -> dict[str, Any]:
     """Without what tells a model nothing, and with only the keywords that every provider takes."""
     schema: dict[str, Any] = _lean(shape.model_json_schema())
     del schema["description"]
