@@ -147,7 +147,7 @@ def installation(tmp_path):
 @pytest.fixture
 def lab():
     """A topology whose declarations, and the evaluators that the test defines, are forgotten afterwards."""
-    declared = [registry.agents, registry.stores, registry.objects, evaluators.by_id]
+    declared = [registry.agents, registry.stores, registry.objects, registry.observers, evaluators.by_id]
     copies, classes = [dict(each) for each in declared], list(evaluators._classes)
     yield Lab()
     evaluators._classes[:] = classes

@@ -46,7 +46,7 @@ def binding_of(evaluator: str, agent: str) -> Binding:
         raise ImproperlyConfigured(f"DYNMODEL_EVALUATORS: {evaluator}: {problems(error)}") from None
     own = entry.agents.get(agent) or entry.agents.get(ANY_AGENT)
     if own is None:
-        own = Binding(enabled=agent in getattr(by_id.get(evaluator), "default_agents", ()))
+        own = Binding(enabled=bool({agent, ANY_AGENT} & set(getattr(by_id.get(evaluator), "default_agents", ()))))
     merged = {**entry.model_dump(exclude={"agents"}), **own.model_dump(exclude_unset=True)}
     merged |= {"enabled": entry.enabled and own.enabled, "config": entry.config | own.config}
     return Binding(**merged)
@@ -58,6 +58,9 @@ def bound_to(agent: str) -> dict[str, Binding]:
 
 def check_bindings() -> None:
     agents = [ANY_AGENT, *agent_names()]
+    for name, evaluator in by_id.items():
+        if isinstance(named := evaluator.default_agents, str) or not set(named) <= set(agents):
+            raise ImproperlyConfigured(f"The default_agents of {name!r} must be a tuple of agents' names: {named!r}.")
     for name, entry in get_settings().evaluators.items():
         if name not in by_id:
             raise ImproperlyConfigured(

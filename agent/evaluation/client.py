@@ -14,7 +14,7 @@ from agent.evaluation.graph import AGENT_NAME, start_evaluation
 from agent.evaluation.models import EvaluationRow, ReviewRow
 from agent.evaluation.values import EvaluationRecord, Outcome, ReviewRecord
 from agent.graph import AgentClient, InputUnavailableError, find_run
-from agent.graph.client import as_id
+from agent.graph.queries import as_id
 from dynmodel.errors import DynmodelError, InvalidArgumentError, NotFoundError
 from dynmodel.http.paging import DEFAULT_SIZE, Page, PageRequest
 from dynmodel.schema.names import suggest

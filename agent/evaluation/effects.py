@@ -62,7 +62,7 @@ class EffectBuilder:
     ) -> Effect:
         """`then` takes `(answer, author)`, or one Review. With `options`, the answer must be one of them."""
         require_duration("timeout", timeout)
-        if not isinstance(prompt, str) or isinstance(options, str) or not all(isinstance(o, str) for o in options):
+        if not isinstance(options, list | tuple) or not all(isinstance(each, str) for each in (prompt, *options)):
             raise GraphError("The prompt of a review is text, and its options are a list of texts.")
         timeout = DEFAULT_REVIEW_TIMEOUT if timeout is None else timeout
         review = ReviewRequest(prompt=prompt, options=tuple(options), timeout=timeout)

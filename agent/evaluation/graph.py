@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
 from hashlib import sha256
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 from django.db import transaction
@@ -57,6 +57,18 @@ def trigger(run: RunContext) -> None:
             start_evaluation(evaluator, run.agent, run.id, {})
 
 
+class _StepNode:
+    """A step steers by its effect. A question of its own would have no place in the review queue, and no end."""
+
+    def __init__(self, node: AgentNode) -> None:
+        self._node = node
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("emit", "result", "get_human_input"):
+            raise NodeError(f"A step cannot use `node.{name}`. It returns an effect instead, such as `await_review`.")
+        return getattr(self._node, name)
+
+
 def _evaluator(metadata: Mapping[str, Any]) -> DurableEvaluator[Any]:
     if metadata["evaluator"] not in by_id:
         raise NodeError(f"The evaluator {metadata['evaluator']!r} no longer exists.", code="EVALUATOR_REMOVED")
@@ -89,7 +101,7 @@ def step(node: AgentNode, name: str, given: list[Any] | Review) -> None:
         subject=load_subject(row.run_id),
         config=binding_of(row.evaluator, row.agent).config,
         attributes=row.request_attributes,
-        node=node,
+        node=cast(AgentNode, _StepNode(node)),
     )
     effect = take_step(_evaluator(node.get_metadata()), name, given, row.state, context)
     if effect.step is None:
@@ -128,14 +140,9 @@ def record_outcome(run: RunContext) -> None:
     if run.status is not RunStatus.SUCCEEDED:
         cause = _REASONS.get(run.error_code) or run.error or "The evaluation was cancelled."
         outcome = {"outcome": Outcome.FAILED, "reason": cause}
-    elif isinstance(run.result, dict) and run.result.keys() == {"verdict"}:
+    elif "verdict" in run.result:
         outcome = {"outcome": Outcome.VERDICT, **run.result["verdict"]}
-    elif isinstance(run.result, dict) and run.result.keys() == {"reason"}:
-        outcome = {"outcome": Outcome.INCONCLUSIVE, **run.result}
     else:
-        outcome = {
-            "outcome": Outcome.FAILED,
-            "reason": "A step called `node.result`, and must return an effect instead.",
-        }
+        outcome = {"outcome": Outcome.INCONCLUSIVE, **run.result}
     EvaluationRow.objects.filter(id=run.id).update(**outcome, state=[], kept=None, finished_at=timezone.now())
     ReviewRow.objects.filter(evaluation=run.id, is_open=True).update(is_open=False)

@@ -10,6 +10,7 @@ from agent.evaluation.effects import Effect
 from agent.evaluation.evaluators import DurableEvaluator, EvaluationContext
 from agent.evaluation.values import Review
 from agent.graph import NodeError
+from agent.graph.encoding import from_json
 from agent.graph.node import run_to_end
 from agent.graph.parameters import Parameters, problems
 
@@ -35,7 +36,7 @@ def take_step(
     elif isinstance(given, Review):
         args = [given.answer, given.author] if Parameters(handler, title, skip=0).takes(2) else [given]
     else:
-        args = Parameters(handler, title, skip=0).parse(deepcopy(given))
+        args = Parameters(handler, title, skip=0).parse(given)
     evaluator._handling = context, load_state(evaluator, saved_state)
     try:
         effect = run_to_end(handler(*args))
@@ -53,7 +54,7 @@ def load_state(evaluator: DurableEvaluator[Any], saved_state: Sequence[Any]) -> 
     if not saved_state:
         return deepcopy(evaluator.empty_state())
     try:
-        return TypeAdapter(_state_type(evaluator)).validate_python(deepcopy(saved_state[0]))
+        return from_json(TypeAdapter(_state_type(evaluator)), saved_state[0])
     except ValidationError as error:
         raise NodeError(f"The state does not have its evaluator's type. {problems(error)}", code="BAD_STATE") from None
 

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Annotated, Any
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from pydantic import BaseModel, ConfigDict, Field
 
 Duration = Annotated[timedelta, Field(gt=timedelta(0), le=timedelta(days=3650))]
 
@@ -27,7 +27,7 @@ class Evaluation(_Value):
 
     passed: bool
     explanation: str
-    score: FiniteFloat | None = None
+    score: Annotated[float, Field(ge=-1e12, le=1e12)] | None = None
     label: Annotated[str, Field(max_length=100)] | None = None
     attributes: dict[str, Any] = {}
 

@@ -33,6 +33,14 @@ def require_ownership(task: Task) -> None:
         raise AttemptEnded
 
 
+def is_outage(error: BaseException) -> bool:
+    """Whether the database was away or busy. SQLite raises the same class for a mistake in a statement."""
+    if not isinstance(error, OperationalError | InterfaceError):
+        return False
+    name = getattr(error.__cause__, "sqlite_errorname", None)
+    return name is None or not name.startswith("SQLITE_ERROR")
+
+
 class Attempt:
     """Made in the thread that calls the node's function."""
 
@@ -44,7 +52,7 @@ class Attempt:
         self._turn = threading.Lock()
         self._busy: int | None = None
         self._helper = ThreadPoolExecutor(1, "dynmodel-node-queries")
-        self._has_used_helper = False
+        self._has_used_helper = self._is_closed = False
 
     def exclusively(self, work: Callable[[], T]) -> T:
         """One at a time, in a thread where Django allows queries and whose connection will be released."""
@@ -52,6 +60,8 @@ class Attempt:
             raise GraphError("The function that updates a store cannot itself use the node or a store.")
         if self.has_ended:
             raise AttemptEnded
+        if self._is_closed:
+            raise GraphError("The node has returned, so neither `when_done` nor a thread of its own can use it now.")
         if threading.get_ident() == self._home and asyncio._get_running_loop() is None:
             return self._take_turn(work)
         self._has_used_helper = True
@@ -65,7 +75,9 @@ class Attempt:
             except (AttemptEnded, UnknownRunError):
                 self.has_ended = True
                 raise AttemptEnded from None
-            except (OperationalError, InterfaceError) as error:
+            except Exception as error:
+                if not is_outage(error):
+                    raise
                 # No fault of the node's, so it is recovered like a crash and spends no retry.
                 logger.warning("Run %s lost its database, and will carry on later: %s", self.task.run_id, error)
                 self.has_ended = True
@@ -74,7 +86,7 @@ class Attempt:
                 self._busy = None
 
     def close(self) -> None:
-        self.has_ended = True
+        self._is_closed = True
         if self._has_used_helper:
             self._helper.submit(connections.close_all)
         self._helper.shutdown()

@@ -14,6 +14,7 @@ from agent.graph.errors import GraphError, InputUnavailableError, UnknownRunErro
 from agent.graph.following import ChunkStream, gap, wait_for
 from agent.graph.ledger import open_ledger
 from agent.graph.models import NestedOperation, Run
+from agent.graph.queries import as_id
 from agent.graph.starting import start_run
 from agent.graph.values import ACTIVE, NestedOp, RunState, RunStatus, RunSummary, Step
 from dynmodel.errors import InvalidArgumentError, NotFoundError
@@ -159,13 +160,6 @@ def find_run(run_id: UUID | str) -> RunState:
     if (run := Run.objects.filter(id=as_id(run_id)).first()) is None:
         raise UnknownRunError(f"There is no run {run_id}.")
     return queries.state_of(run)
-
-
-def as_id(value: UUID | str) -> UUID:
-    try:
-        return UUID(str(value))
-    except ValueError:
-        raise InvalidArgumentError(f"{value!r:.100} is not a UUID.") from None
 
 
 def _seconds(duration: timedelta | None) -> float | None:

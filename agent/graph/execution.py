@@ -6,18 +6,17 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
-from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from django.db import InterfaceError, OperationalError, connections
+from django.db import connections
 
 from agent.graph import flow, registry
-from agent.graph.attempt import Attempt, fenced
+from agent.graph.attempt import Attempt, fenced, is_outage
 from agent.graph.definition import Agent, Node
 from agent.graph.encoding import as_json
-from agent.graph.errors import AttemptEnded, GraphError, NodeError, NodeTimeoutError, UnknownRunError
+from agent.graph.errors import AttemptEnded, GraphError, NodeError, NodeTimeoutError, RunFailedError, UnknownRunError
 from agent.graph.failures import step_error
 from agent.graph.journal import Journal, prepare_for_retry
 from agent.graph.ledger import open_ledger
@@ -81,9 +80,9 @@ def _run_node(task: Task, worker: str, attempt: UUID) -> Task | None:
                 call()
             following = flow.complete(ledger, task, outcome.output, outcome.returned)
             return following and ledger.claim(following, worker, attempt)
-    except (OperationalError, InterfaceError):
-        raise
     except Exception as error:
+        if is_outage(error):
+            raise
         _fail(node, task, error)
         return None
 
@@ -117,7 +116,7 @@ def _call(agent: Agent, node: Node, task: Task) -> _Outcome:
         journal = Journal(attempt)
         given = AgentNode(agent, journal, exits, output)
         try:
-            args = node.parameters.parse(deepcopy(flow.arguments(node, task)))
+            args = node.parameters.parse(flow.arguments(node, task))
             returned = run_to_end(node.function(given, *args))
         except BaseException:
             if attempt.has_ended:
@@ -132,11 +131,17 @@ def _call(agent: Agent, node: Node, task: Task) -> _Outcome:
     return _Outcome(output, carried, journal.reports, given._when_done)
 
 
+def _may_pass(error: BaseException) -> bool:
+    if isinstance(error, RunFailedError):
+        return error.code not in ("CANCELLED", "DEPTH_LIMIT")
+    return not isinstance(error, NodeError | GraphError)
+
+
 def _fail(node: Node | None, task: Task, error: BaseException) -> None:
     recorded = step_error(error)
     errors = [*task.errors, recorded]
     delay = None
-    if node and not isinstance(error, NodeError | GraphError):
+    if node and _may_pass(error):
         try:
             delay = node.retry_delay(len(errors), task.run.metadata)
         except Exception:

@@ -1,5 +1,6 @@
 """Exceptions as they are stored: described for a trace, or kept so that a replay can raise them again."""
 
+import os
 import sys
 import traceback
 from contextlib import suppress
@@ -7,6 +8,8 @@ from functools import reduce
 from typing import Any
 
 from django.utils import timezone
+from pydantic import ValidationError
+from pydantic_core import PydanticCustomError
 
 from agent.graph.encoding import as_json, excerpt
 from agent.graph.errors import NodeError
@@ -18,7 +21,7 @@ def describe_failure(error: BaseException) -> tuple[str, str]:
     """The message and the code to store for an exception."""
     code = getattr(error, "code", None)
     if isinstance(error, NodeError | DynmodelError) and isinstance(code, str):
-        return _stored(str(error)), excerpt(code)[:64]
+        return _stored(str(error)) or "The node gave no reason.", excerpt(code)[:64] or "FAILED"
     return _stored(
         traceback.format_exception_only(error)[0].strip().removeprefix(f"{type(error).__module__}.")
     ), "ERROR"
@@ -38,7 +41,13 @@ def step_error(error: BaseException) -> dict[str, Any]:
 def freeze(error: Exception) -> dict[str, Any]:
     """Its class by name, with those of its arguments and attributes that are plain JSON."""
     attributes = {name: excerpt(value) for name, value in vars(error).items() if _is_plain(value)}
-    args = list(error.args) if _is_plain(list(error.args)) else [str(error)]
+    args = list(error.args) if error.args and _is_plain(list(error.args)) else [str(error)]
+    if isinstance(error, OSError) and isinstance(error.filename, str | os.PathLike):
+        args = [error.errno, error.strerror, str(error.filename)]
+    elif isinstance(error, UnicodeDecodeError):
+        args = [error.encoding, error.object[error.start : error.end][:100].hex(), error.reason]
+    elif isinstance(error, ValidationError):
+        args = [error.title, [[each["type"], each["loc"], _stored(each["msg"])] for each in error.errors()[:50]]]
     return {
         "classes": [[each.__module__, each.__qualname__] for each in type(error).__mro__],
         "args": [_stored(each) if isinstance(each, str) else each for each in args],
@@ -47,7 +56,7 @@ def freeze(error: Exception) -> dict[str, Any]:
 
 
 def thaw(frozen: dict[str, Any]) -> Exception:
-    """Nothing is imported, and no `__init__` is run. A class that was made at run time is put together again."""
+    """As the nearest class that can be rebuilt with no import. One that was made at run time is put together again."""
     found: list[Any] = []
     for module, name in frozen["classes"]:
         with suppress(KeyError, AttributeError, TypeError):
@@ -55,15 +64,25 @@ def thaw(frozen: dict[str, Any]) -> Exception:
                 found.append(kind)
     found = list(dict.fromkeys(found))
     bases = tuple(each for each in found if not any(other is not each and issubclass(other, each) for other in found))
-    try:
-        whole: Any = (
-            bases[0] if len(bases) == 1 else type(bases[0].__name__, bases, {"__module__": bases[0].__module__})
-        )
-        error: Exception = whole.__new__(whole, *frozen["args"])
-    except (TypeError, ValueError):
-        error = Exception()
-    error.args = tuple(frozen["args"])
-    vars(error).update(frozen["attributes"])
+    for kinds in (bases, *((each,) for each in found)):
+        with suppress(TypeError, ValueError):
+            whole = kinds[0] if len(kinds) == 1 else type(kinds[0].__name__, kinds, {"__module__": kinds[0].__module__})
+            error = _rebuilt(whole, frozen["args"])
+            vars(error).update(frozen["attributes"])
+            return error
+    return Exception(*frozen["args"])
+
+
+def _rebuilt(kind: Any, args: list[Any]) -> Exception:
+    if kind is ValidationError:
+        problems: Any = [
+            {"type": PydanticCustomError(code, text), "loc": tuple(at), "input": None} for code, at, text in args[1]
+        ]
+        return ValidationError.from_exception_data(args[0], problems)
+    if kind is UnicodeDecodeError:
+        return UnicodeDecodeError(args[0], bytes.fromhex(args[1]), 0, len(args[1]) // 2, args[2])
+    error: Exception = kind(*args) if kind.__module__ == "builtins" else kind.__new__(kind, *args)
+    error.args = error.args or tuple(args)
     return error
 
 

@@ -8,18 +8,20 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import connection
 from django.db.models import Max
 
-from agent.graph.attempt import Attempt, fenced
+from agent.graph.attempt import Attempt, fenced, is_outage
 from agent.graph.encoding import as_text
 from agent.graph.errors import AttemptEnded, GraphError, NodeError, UnknownRunError
 from agent.graph.failures import freeze, thaw
 from agent.graph.ledger import Ledger
-from agent.graph.models import JournalEntry, Task
+from agent.graph.models import JournalEntry, Run, Task
 from agent.graph.reports import Reports
+from agent.graph.values import RunStatus
 
 State = JournalEntry.State
+STARTING = "starting the agent"
 
 
 @dataclass
@@ -68,18 +70,20 @@ class Journal:
             block.chunks.append(value)
             block = block.outer
 
-    def write(self, action: str, work: Callable[[Ledger], Any], *, only_reads: bool = False) -> Any:
+    def write(
+        self, action: str, work: Callable[[Ledger], Any], fingerprint: str = "", *, only_reads: bool = False
+    ) -> Any:
         """The JSON that `work` returns. Its writes and their record commit together."""
 
         def run() -> Any:
-            entry = self._entry(action, only_reads=only_reads)
+            entry = self._entry(action, fingerprint, only_reads=only_reads)
             if entry.state == State.BEGUN:
                 try:
                     with fenced(self.task) as ledger:
                         self._close(entry, State.DONE, work(ledger))
-                except (OperationalError, InterfaceError, UnknownRunError):
-                    raise
                 except Exception as error:
+                    if is_outage(error) or isinstance(error, UnknownRunError):
+                        raise
                     with fenced(self.task):
                         self._close(entry, State.FAILED, freeze(error))
                     raise
@@ -155,7 +159,7 @@ class Journal:
         unused = self._unused[place, action]
         entry = next((each for each in unused if each.fingerprint == fingerprint), None)
         if entry is None and self._is_ordered:
-            # A deploy that rewords a prompt must not fail the runs that are waiting behind its reply.
+            # Within one try it is the same call, even if a deploy has reworded its prompt or the time is in it.
             entry = next((each for each in unused if each.position in self._expected), None)
         if entry:
             unused.remove(entry)
@@ -187,7 +191,11 @@ def _outcome(entry: JournalEntry) -> Any:
 
 
 def prepare_for_retry(task: Task) -> None:
-    """What failed is tried afresh, and so are the reads that nothing has been built on."""
+    """What failed is tried afresh, subagents included, and so are the reads that nothing has been built on."""
+    if failed := set(
+        Run.objects.filter(root=task.run.root_id or task.run_id, status=RunStatus.FAILED).values_list("id", flat=True)
+    ):
+        task.journal.filter(value__in=list(map(str, failed)), action__startswith=STARTING).delete()
     task.journal.filter(state=State.FAILED).update(state=State.BEGUN, value=None, chunks=[])
     last = task.journal.filter(state=State.DONE, only_reads=False).aggregate(last=Max("position"))["last"]
     task.journal.filter(only_reads=True, position__gt=-1 if last is None else last).delete()

@@ -37,7 +37,7 @@ class RunContext:
         self.error_code: str = run.error_code
 
     def stream_chunk(self, value: Any) -> None:
-        self._ledger.add_chunk(as_json(value))
+        self._ledger.add_chunk(as_json(value, for_clients=True))
 
 
 @contextmanager
@@ -177,10 +177,21 @@ class Ledger:
         for request in HumanInput.objects.filter(task__run=self.run, closed_at=None, expires_at__lte=timezone.now()):
             self.close_request(request, None)
         if self._saved["unreported"]:
-            self.run.unreported = False
-            for observer in registry.observers:
-                if observer.wants(self.run.agent):
-                    observer.call(RunContext(self))
+            self._report()
+
+    def _report(self) -> None:
+        """A hook that fails holds up no other, and is the only one to be called again."""
+        run = self.run
+        run.unreported = False
+        for name, observer in registry.observers.items():
+            if name not in run.reported_to and observer.wants(run.agent):
+                try:
+                    with transaction.atomic():
+                        observer.call(RunContext(self))
+                    run.reported_to = [*run.reported_to, name]
+                except Exception:
+                    logger.exception("The hook %s failed for run %s, and will be called again", name, run.id)
+                    run.unreported = True
 
     def add_chunk(self, value: Any, task: Task | None = None, index: int | None = None, **more: Any) -> None:
         run = self.run
@@ -217,7 +228,7 @@ class Ledger:
             HumanInput.objects.filter(task__run=run, closed_at=None).update(closed_at=now)
         self._call_finish_hook()
         self._cancel_subagents()
-        if run.observed and any(observer.wants(run.agent) for observer in registry.observers):
+        if run.observed and any(observer.wants(run.agent) for observer in registry.observers.values()):
             run.unreported = True
             queue.enqueue_visit(run.id)
         self._tell_parent()

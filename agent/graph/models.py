@@ -46,9 +46,10 @@ class Run(models.Model):
     root = models.ForeignKey("self", null=True, on_delete=models.CASCADE, related_name="descendants")
     ancestors = ExactJSONField(default=list)
     started_by = models.UUIDField(null=True)
-    #: Whether `after_finish` hooks hear of it, and whether they have yet to.
+    #: Whether `after_finish` hooks hear of it, whether some have yet to, and the names of those that have.
     observed = models.BooleanField(default=True)
     unreported = models.BooleanField(default=False)
+    reported_to = ExactJSONField(default=list)
 
     class Meta:
         default_permissions = ()

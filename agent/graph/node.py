@@ -58,7 +58,7 @@ class AgentNode:
     def result(self, value: Any) -> None:
         """Ends the run with `value` once this function has returned. The first result wins."""
         self._require_outside_once("result")
-        self._output.setdefault("result", as_json(value))
+        self._output.setdefault("result", as_json(value, for_clients=True))
 
     def get_store(self, name: str) -> Any:
         """A KeyValueStore, DocumentStore or PathStore, as it was declared."""
@@ -77,7 +77,7 @@ class AgentNode:
         return SubagentClient(registry.agents[agent_name], self._journal)
 
     def stream_chunk(self, chunk: Any) -> None:
-        self._journal.stream(as_json(chunk))
+        self._journal.stream(as_json(chunk, for_clients=True))
 
     def record_nested_op(
         self,
@@ -91,6 +91,8 @@ class AgentNode:
         times = start_time_millis, finish_time_millis
         if not all(isinstance(each, int | float) and 0 <= each < 10**14 for each in times) or times[0] > times[1]:
             raise InvalidArgumentError(f"Expected a start and then a finish, in milliseconds since 1970: {times!r}.")
+        if not isinstance(info, Mapping):
+            raise InvalidArgumentError(f"The info of a nested operation is a dict, which {info!r:.100} is not.")
         texts = {key: as_text(str(value)) for key, value in info.items() if isinstance(value, str | Exception)}
         operation = NestedOpType(nested_op_type), int(times[0]), int(times[1]), {**info, **texts}
         journal = self._journal
@@ -119,7 +121,7 @@ class AgentNode:
         Raises InputTimeoutError after `timeout`. A replay knows the question by its `key`, or else by its prompt.
         `chunk` is streamed in the transaction that opens the request, so whoever reads it can answer at once.
         """
-        journal, asked, stored_chunk = self._journal, [], as_json(chunk)
+        journal, asked, stored_chunk = self._journal, [], as_json(chunk, for_clients=True)
         journal.require_can_wait("get_human_input")
         require_duration("timeout", timeout)
         if not isinstance(prompt, str):

@@ -7,6 +7,7 @@ from typing import Any, get_type_hints
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
+from agent.graph.encoding import from_json
 from agent.graph.errors import GraphError
 from dynmodel.errors import InvalidArgumentError
 
@@ -43,7 +44,7 @@ class Parameters:
         for name, given in bound.arguments.items():
             is_rest = self._signature.parameters[name].kind is inspect.Parameter.VAR_POSITIONAL
             try:
-                parsed += map(self._adapters[name].validate_python, given if is_rest else [given])
+                parsed += (from_json(self._adapters[name], each) for each in (given if is_rest else [given]))
             except ValidationError as error:
                 raise InvalidArgumentError(f"{self._owner} cannot take this as `{name}`: {problems(error)}") from None
         return parsed

@@ -30,6 +30,13 @@ from dynmodel.errors import InvalidArgumentError
 OPERATIONS_PER_STEP = 200
 
 
+def as_id(value: UUID | str) -> UUID:
+    try:
+        return UUID(str(value))
+    except ValueError:
+        raise InvalidArgumentError(f"{value!r:.100} is not a UUID.") from None
+
+
 def summary_of(run: Run) -> RunSummary:
     return RunSummary(
         run_id=run.id,

@@ -48,7 +48,7 @@ agents: Names[Agent] = Names("an agent")
 stores: "Names[Declaration]" = Names("a store")
 objects: "Names[AgentObject]" = Names("an agent object")
 periodic_jobs: Names[PeriodicJob] = Names("a periodic job")
-observers: list[Observer] = []
+observers: Names[Observer] = Names("an after_finish hook")
 
 
 def is_managed(agent_name: str) -> bool:

@@ -7,12 +7,12 @@ from uuid import UUID
 
 from agent.graph.attempt import fenced
 from agent.graph.definition import Agent
-from agent.graph.encoding import excerpt, millis
+from agent.graph.encoding import as_json, digest, excerpt, millis
 from agent.graph.errors import GraphError, NodeError
-from agent.graph.journal import Journal
+from agent.graph.journal import STARTING, Journal
 from agent.graph.ledger import Ledger
 from agent.graph.models import Run, Task
-from agent.graph.queries import result_of
+from agent.graph.queries import as_id, result_of
 from agent.graph.starting import start_run
 from agent.graph.values import NestedOpType, RunStatus
 
@@ -50,7 +50,7 @@ class SubagentClient:
             ledger.add_nested_op(task, NestedOpType.AGENT_CALL, millis(), millis(), info)
             return str(child.id)
 
-        return UUID(self._journal.write(f"starting the agent {self._agent.name!r}", start))
+        return UUID(self._journal.write(f"{STARTING} {self._agent.name!r}", start, digest(as_json(args))))
 
     def result(self, run_id: UUID | str) -> Any:
         """Raises RunFailedError. Until the run has ended, the node is left here, and it then runs again."""
@@ -78,7 +78,7 @@ class SubagentClient:
 
     def _child(self, ledger: Ledger, run_id: UUID | str) -> Ledger:
         family = Run.objects.filter(root=ledger.run.root_id or ledger.run.id, agent=self._agent.name)
-        found = family.filter(id=run_id).only("ancestors").first()
+        found = family.filter(id=as_id(run_id)).only("ancestors").first()
         if found is None or found.parent_id != ledger.run.id:
             raise GraphError(f"This run has started no run {run_id} of {self._agent.name!r}.")
         return ledger.of(found.id)

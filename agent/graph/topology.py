@@ -6,12 +6,14 @@ from datetime import timedelta
 from typing import Any
 
 from agent.graph import registry
-from agent.graph.definition import Agent, F, require_count, require_duration
+from agent.graph.definition import MAX_NAME_LENGTH, Agent, F, require_count, require_duration
 from agent.graph.errors import GraphError
 from agent.graph.objects import AgentObject
 from agent.graph.stores import DocumentStore, KeyValueStore, PathStore
 from agent.graph.stores.base import Declaration
 from agent.graph.stores.documents import document_type
+
+_CRON_FIELD = r"([\d*?/,#Ll-]|[A-Za-z]{3})+"
 
 
 class Topology:
@@ -64,6 +66,8 @@ class Topology:
 
     def periodic(self, name: str, *, cron: str) -> Callable[[F], F]:
         """Declares a function that one of the workers calls on a cron schedule."""
+        if not isinstance(cron, str) or not re.fullmatch(rf"{_CRON_FIELD}( +{_CRON_FIELD}){{4,5}}", cron.strip()):
+            raise GraphError(f"The cron of {name!r} needs five fields, or six with seconds first, such as '0 7 * * *'.")
 
         def declare(function: F) -> F:
             registry.periodic_jobs.add(name, registry.PeriodicJob(cron, function))
@@ -79,7 +83,8 @@ class Topology:
         """
 
         def declare(hook: F) -> F:
-            registry.observers.append(registry.Observer(wants, hook))
+            name = f"{hook.__module__}.{hook.__qualname__}"[-MAX_NAME_LENGTH:]
+            registry.observers.add(name, registry.Observer(wants, hook))
             return hook
 
         return declare

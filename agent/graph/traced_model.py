@@ -1,7 +1,6 @@
 """A Pydantic AI model as a node gets it: each call is traced, streamed and recorded."""
 
 import asyncio
-import hashlib
 from collections.abc import AsyncGenerator, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
 from copy import copy
@@ -26,7 +25,7 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tool_manager import ToolManager
 
 from agent.graph.attempt import require_ownership
-from agent.graph.encoding import as_json, as_text, excerpt, millis
+from agent.graph.encoding import as_json, as_text, digest, excerpt, millis
 from agent.graph.errors import GraphError
 from agent.graph.failures import describe_failure
 from agent.graph.journal import Journal
@@ -104,8 +103,8 @@ class TracedModel(WrapperModel):
         model_request_parameters: ModelRequestParameters,
     ) -> ModelResponse:
         prompts = [str(part.content) for each in messages for part in each.parts if isinstance(part, UserPromptPart)]
-        fingerprint = hashlib.sha256(ascii([len(messages), prompts]).encode()).hexdigest()
-        with self._journal.block(f"a call to the model {self._declared.name!r}", fingerprint) as block:
+        action = f"a call to the model {self._declared.name!r}"
+        with self._journal.block(action, _fingerprint(messages)) as block:
             if not block.is_done:
                 info = {"model": self.model_name, "object": self._declared.name, "prompt": excerpt("\n".join(prompts))}
                 started = millis()
@@ -171,6 +170,16 @@ class TracedModel(WrapperModel):
                 last = task.nested_operations.order_by("id").values_list("finish_time_millis", flat=True).last()
                 ledger.add_nested_op(task, NestedOpType.TOOL_CALL, min(last or finish, finish), finish, facts)
         ledger.add_nested_op(task, NestedOpType.MODEL_CALL, started, millis(), info)
+
+
+def _fingerprint(messages: list[ModelMessage]) -> str:
+    """All that was said, but for the results of tools, which a replay works out anew."""
+    said = [
+        [getattr(each, "instructions", None), getattr(part, "tool_call_id", None) or str(getattr(part, "content", ""))]
+        for each in messages
+        for part in each.parts
+    ]
+    return digest(said)
 
 
 def _can_stream(model: Model) -> bool:

@@ -120,6 +120,7 @@ class Migration(migrations.Migration):
                 ("started_by", models.UUIDField(null=True)),
                 ("observed", models.BooleanField(default=True)),
                 ("unreported", models.BooleanField(default=False)),
+                ("reported_to", agent.graph.encoding.ExactJSONField(default=list)),
                 (
                     "root",
                     models.ForeignKey(

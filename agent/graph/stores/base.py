@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
+from types import CodeType
 from typing import TYPE_CHECKING, Any
 
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
-from agent.graph.encoding import as_json, excerpt, millis
+from agent.graph.encoding import as_json, digest, excerpt, from_json, millis
 from agent.graph.errors import GraphError, StoreTypeError
 from agent.graph.models import StoreEntry
 from agent.graph.parameters import problems
@@ -50,7 +52,7 @@ class Declaration:
 
     def load(self, stored: Any) -> Any:
         try:
-            return self._values.validate_json(json.dumps(stored))
+            return from_json(self._values, stored)
         except ValidationError as error:
             raise StoreTypeError(
                 f"{self.name} holds a value that its type no longer allows. {problems(error)}"
@@ -59,7 +61,7 @@ class Declaration:
     def _checked(self, adapter: TypeAdapter[Any], value: Any, part: str) -> Any:
         """As strictly as JSON can tell: "5" is no number, but a dict may stand for a model."""
         try:
-            return as_json(adapter.validate_json(json.dumps(as_json(value)), strict=True))
+            return as_json(from_json(adapter, as_json(value), strict=True))
         except ValidationError as error:
             raise StoreTypeError(f"{self.name} cannot take {value!r:.100} as a {part}. {problems(error)}") from None
 
@@ -78,13 +80,15 @@ class Store:
 
         return self._perform(NestedOpType.STORE_READ, operation, text, read)
 
-    def _change(self, operation: str, key: Any, change: Callable[[Any], tuple[Any, Any]]) -> Any:
-        """Under the key's lock, `change` gets the stored JSON or ABSENT. It returns the same, and an answer."""
+    def _change(self, operation: str, key: Any, change: Callable[[Any], tuple[Any, Any]], given: Any = None) -> Any:
+        """Under the key's lock, `change` gets the stored JSON or ABSENT. It returns the same, and an answer.
+
+        `given` is the value or function that tells this change from another one of the same key.
+        """
         text = self._declared.key_text(key)
 
         def write() -> Any:
-            rows = StoreEntry.objects.select_for_update()
-            row, is_new = rows.get_or_create(store=self._declared.name, key=text)
+            row, is_new = _locked_row(self._declared.name, text)
             row.value, answer = change(ABSENT if is_new else row.value)
             if row.value is ABSENT:
                 row.delete()
@@ -92,9 +96,11 @@ class Store:
                 row.save(update_fields=["value"])
             return answer
 
-        return self._perform(NestedOpType.STORE_WRITE, operation, text, write)
+        return self._perform(NestedOpType.STORE_WRITE, operation, text, write, _fingerprint(given))
 
-    def _perform(self, type: NestedOpType, operation: str, key: str, work: Callable[[], Any]) -> Any:
+    def _perform(
+        self, type: NestedOpType, operation: str, key: str, work: Callable[[], Any], fingerprint: str = ""
+    ) -> Any:
         name, journal, started = self._declared.name, self._journal, millis()
         if journal is None:
             if type is NestedOpType.STORE_READ:
@@ -108,4 +114,24 @@ class Store:
             ledger.add_nested_op(journal.task, type, started, millis(), info)
             return answer
 
-        return journal.write(f"{name}.{operation}({key})", traced, only_reads=type is NestedOpType.STORE_READ)
+        return journal.write(
+            f"{name}.{operation}({key})", traced, fingerprint, only_reads=type is NestedOpType.STORE_READ
+        )
+
+
+def _locked_row(store: str, key: str) -> tuple[StoreEntry, bool]:
+    """And whether it is new. Others may make and delete the row between our look and our insert."""
+    while True:
+        with suppress(IntegrityError):
+            return StoreEntry.objects.select_for_update().get_or_create(store=store, key=key)
+
+
+def _fingerprint(given: Any) -> str:
+    """A function counts by its code alone. What it closes over may differ from try to try, such as the time."""
+    if not callable(given):
+        return digest(given)
+    if (code := getattr(given, "__code__", None)) is None:
+        return ""
+    return digest(
+        [code.co_names, [each for each in code.co_consts if not isinstance(each, CodeType | frozenset)], code.co_code]
+    )

@@ -14,7 +14,7 @@ class KeyValueStore(Store):
 
     def put(self, key: Any, value: Any) -> None:
         new = self._declared.dump(value)
-        self._change("put", key, lambda stored: (new, None))
+        self._change("put", key, lambda stored: (new, None), new)
 
     def update(self, key: Any, fn: Callable[[Any], Any]) -> Any:
         """Stores and returns `fn(value)`, where a missing value is None. Other writers wait, so keep `fn` quick."""
@@ -23,7 +23,7 @@ class KeyValueStore(Store):
             new = self._declared.dump(fn(None if stored is ABSENT else self._declared.load(stored)))
             return new, new
 
-        return self._declared.load(self._change("update", key, change))
+        return self._declared.load(self._change("update", key, change, fn))
 
     def delete(self, key: Any) -> bool:
         """Whether the key was there."""

@@ -35,15 +35,15 @@ class PathStore(Store):
 
     def transform(self, path: Sequence[Any], fn: Callable[[Any], Any]) -> list[Any]:
         """Replaces each such value with `fn(value)`, and returns the new ones. Missing dicts and keys are made."""
-        return self._transform("transform", path, lambda value: as_json(fn(None if value is ABSENT else value)))
+        return self._transform("transform", path, lambda value: as_json(fn(None if value is ABSENT else value)), fn)
 
     def put(self, path: Sequence[Any], value: Any) -> None:
-        self._transform("put", path, lambda old: as_json(value))
+        self._transform("put", path, lambda old: as_json(value), as_json(value))
 
     def delete(self, path: Sequence[Any]) -> None:
         self._transform("delete", path, lambda old: ABSENT)
 
-    def _transform(self, operation: str, path: Sequence[Any], fn: Callable[[Any], Any]) -> list[Any]:
+    def _transform(self, operation: str, path: Sequence[Any], fn: Callable[[Any], Any], given: Any = None) -> list[Any]:
         key, steps = self._split(path)
 
         def change(stored: Any) -> tuple[Any, Any]:
@@ -56,7 +56,7 @@ class PathStore(Store):
             new = _transform(stored, steps, make)
             return new if new is ABSENT else self._declared.dump(new), [each for each in made if each is not ABSENT]
 
-        return list(self._change(_named(operation, steps), key, change))
+        return list(self._change(_named(operation, steps), key, change, given))
 
     def _split(self, path: Sequence[Any]) -> tuple[Any, list[Any]]:
         if not isinstance(path, list | tuple) or not path or path[0] is ALL or callable(path[0]):

@@ -123,6 +123,7 @@ def test_every_way_of_going_wrong_ends_in_one_outcome_with_its_cause(echo):
         make("unfinished", lambda self, effects: effects): "returned no effect",
         make("endless", lambda self, effects: effects.transition_to(self.on_evaluation)): "200 steps",
         make("stray", lambda self, effects: effects.transition_to(lambda: None)): "method of the evaluator",
+        make("asking", lambda self, _: self.evaluation_context().node.get_human_input("?")): "await_review",
         make("unsettled", None, max_step_retries=-1): "max_step_retries",
         (stepless := make("stepless", review)): "The step 'gone' of 'stepless' no longer exists",
         make("removed", review): "The evaluator 'removed' no longer exists",
@@ -155,6 +156,13 @@ def test_a_lost_trigger_is_found_once_and_an_evaluators_own_runs_trigger_nothing
             context.node.get_agent_client("echo").invoke("as a subagent")
             echo.invoke("through a plain client", max_wait=WAIT)
             return FINE
+
+    heard = []
+
+    @lab.after_finish(lambda agent: True)
+    def unreliable(run):
+        heard.append(run.id)
+        assert len(heard) > 2
 
     settings.DYNMODEL = {"EVALUATORS": {"curious": {"agents": {"*": {}}}}}
     with monkeypatch.context() as crashed:
@@ -240,6 +248,9 @@ def test_an_evaluator_needs_a_component_id_of_its_own(lab):
 
     with pytest.raises(ImproperlyConfigured, match="Nameless has no component_id"):
         evaluators.check_evaluators()
+    type("Lost", (Nameless,), {"component_id": "lost", "default_agents": ("greter",)})
+    with pytest.raises(ImproperlyConfigured, match="default_agents of 'lost'"):
+        check_bindings()
     with pytest.raises(ImproperlyConfigured, match="one component_id"):
         type("Twin", (Nameless,), {"component_id": "draft-quality"})
 

@@ -66,13 +66,13 @@ def test_concurrent_calls_of_an_async_node_each_get_their_own_reply_back(lab, wo
     asked = []
 
     async def echo(messages, info):
-        asked.append(messages[-1].parts[-1].content)
+        asked.append(messages[-1].instructions + messages[-1].parts[-1].content)
         return ModelResponse([TextPart(asked[-1].upper())])
 
     lab.declare_agent_object("agent", Agent(FunctionModel(echo)))
 
     async def chain(agent, word):
-        return (await agent.run(f"{(await agent.run(word)).output}x")).output
+        return "".join([(await agent.run("x", instructions=word)).output for _ in range(2)])
 
     async def both(node):
         replies = await asyncio.gather(*(chain(node.get_agent_object("agent"), word) for word in "ab"))
@@ -81,4 +81,4 @@ def test_concurrent_calls_of_an_async_node_each_get_their_own_reply_back(lab, wo
     client = lab.agent(both)
     run_id = waited(client, client.start()).run_id
     answer(client, run_id, "yes")
-    assert (client.result(run_id, max_wait=WAIT), len(asked)) == (["AX", "BX", "yes"], 4)
+    assert (client.result(run_id, max_wait=WAIT), len(asked)) == (["AXAX", "BXBX", "yes"], 4)

@@ -1,11 +1,15 @@
 """What is and is not done again when a node runs again: after a wait, a retry, a crash or a deploy."""
 
+import json
 import threading
 from collections import Counter
+from pathlib import Path
 
 import pytest
+from pydantic import TypeAdapter
 
 from agent.graph import get_store, recovery, registry
+from agent.graph.failures import freeze, thaw
 from agent.graph.models import Task
 from tests.support.agents import WAIT, answer, ended, operations, streamed, waited
 
@@ -157,3 +161,52 @@ def test_a_question_with_a_key_survives_rewording_and_a_removed_agent_fails_visi
     del registry.agents["asker"]
     answer(client, second, "lost")
     assert ended(client, second).error_code == "NODE_REMOVED"
+
+
+def test_a_retry_skips_only_what_it_repeats_exactly_and_starts_a_failed_subagent_anew(lab, calls):
+    def child(node, text):
+        calls[text] += 1
+        assert text != "flaky" or calls[text] > 1
+        node.result(text)
+
+    def parent(node):
+        store, children, is_retry = node.get_store("$$counts"), node.get_agent_client("child"), calls["flaky"]
+        store.put("state", 2 if is_retry else 1)
+        store.update("sum", (lambda total: total + 100) if is_retry else (lambda total: 1))
+        node.result([children.invoke(text) for text in ("same", "fallback" if is_retry else "primary", "flaky")])
+
+    lab.agent(child)
+    assert lab.agent(parent, retries=1).invoke(max_wait=WAIT) == ["same", "fallback", "flaky"]
+    assert calls == {"same": 1, "primary": 1, "fallback": 1, "flaky": 2}
+    assert [get_store("$$counts").get(key) for key in ("state", "sum")] == [2, 101]
+
+
+def test_subagents_that_a_replay_starts_in_another_order_keep_their_own_results(lab, calls):
+    def parent(node):
+        calls["node"] += 1
+        children = node.get_agent_client("upper")
+        runs = {word: children.start(word) for word in ("ab" if calls["node"] == 1 else "ba")}
+        node.get_human_input("Go on?")
+        node.result({word: children.result(run_id) for word, run_id in runs.items()})
+
+    lab.agent(lambda node, word: node.result(word.upper()), "upper")
+    client = lab.agent(parent)
+    answer(client, run_id := client.start(), "yes")
+    assert client.result(run_id, max_wait=WAIT) == {"a": "A", "b": "B"}
+
+
+@pytest.mark.parametrize(
+    ("fail", "seen"),
+    [
+        (lambda: TypeAdapter(int).validate_python("x"), lambda error: error.errors()[0]["msg"]),
+        (lambda: Path("/no/such/file").read_text(), lambda error: (str(error), error.filename)),
+        (lambda: b"\xff".decode(), str),
+        (lambda: {}["key"], str),
+        (lambda: json.loads("{"), lambda error: (str(error), error.pos)),
+    ],
+)
+def test_a_recorded_exception_comes_back_as_it_was(fail, seen):
+    with pytest.raises(Exception) as raised:  # noqa: PT011
+        fail()
+    again = thaw(json.loads(json.dumps(freeze(raised.value))))
+    assert (type(again), seen(again)) == (raised.type, seen(raised.value))

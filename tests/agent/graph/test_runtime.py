@@ -1,12 +1,12 @@
 import sys
 import threading
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
 import pytest
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, SecretStr, computed_field
 
 from agent.graph import (
     AgentClient,
@@ -30,6 +30,28 @@ from tests.support.threads import race
 
 class Guest(BaseModel):
     name: str
+
+
+class Fussy(BaseModel, strict=True, extra="forbid"):
+    when: datetime
+    user_id: int = Field(0, serialization_alias="userId")
+    limit: float | None = None
+
+    @computed_field
+    def double(self) -> int:
+        return self.user_id * 2
+
+
+def test_a_model_arrives_as_it_was_sent_and_reaches_clients_in_its_public_form(lab, worker):
+    lab.declare_key_value_store("$$fussy", str, Fussy)
+    sent = Fussy(when=datetime(2020, 1, 1, tzinfo=UTC), user_id=7)
+
+    def keep(node, given: Fussy):
+        node.get_store("$$fussy").put("key", given)
+        assert given == node.get_store("$$fussy").get("key") == sent
+        node.result(given)
+
+    assert lab.agent(keep).invoke(sent, max_wait=WAIT) == sent.model_dump(mode="json", by_alias=True)
 
 
 def test_emits_run_in_parallel_and_the_first_result_wins(lab, worker):
@@ -71,6 +93,12 @@ def test_a_run_that_goes_wrong_fails_and_says_why(lab, worker):
         "inside a transaction": wait_in_a_transaction,
         "no store named '$$x'": lambda node: node.get_store("$$x"),
         "too many positional": lambda node: node.emit("only", 1, 2),
+        "cannot hold a secret": lambda node: node.emit("only", [SecretStr("hunter2")]),
+        "cannot hold inf": lambda node: node.emit("only", Fussy(when=datetime.now(UTC), limit=float("inf"))),
+        "has returned": lambda node: node.when_done(lambda: node.stream_chunk(1)),
+        "no_such_table": lambda node: node.when_done(
+            lambda: connection.cursor().execute("SELECT 1 FROM no_such_table")
+        ),
         "not one of STORE_READ": lambda node: node.record_nested_op("NAP", 0, 1, {}),
     }
     lab.new_agent("tricks", max_steps=5).node("only", to=["only"])(lambda node, name: tricks[name](node))
@@ -104,6 +132,7 @@ def test_a_graph_is_checked_as_it_is_defined(lab):
     for words, define in {
         "already an agent": lambda: lab.new_agent("twice"),
         "goes into addresses": lambda: lab.new_agent("a/b"),
+        "needs five fields": lambda: lab.periodic("p", cron="every day"),
         "is a timedelta": lambda: lab.new_agent("slow", timeout=5),
         r"starts with \$\$": lambda: lab.declare_key_value_store("plain", str, int),
         "only JSON": lambda: lab.declare_key_value_store("$$locks", str, threading.Event),

@@ -44,6 +44,12 @@ def test_updates_from_many_connections_are_atomic_even_on_a_new_key(lab, databas
             wrong()
 
 
+def test_a_key_can_be_put_and_deleted_by_many_at_once(lab, database):
+    lab.declare_key_value_store("$$churn", str, int)
+    store = get_store("$$churn")
+    assert race(*[lambda: all((store.put("key", n), store.delete("key")) for n in range(15))] * 6) == [True] * 6
+
+
 def test_a_path_store_selects_and_transforms(lab, database):
     lab.declare_path_store("$$sales", str, dict[str, list[dict[str, int]]])
     store = get_store("$$sales")
