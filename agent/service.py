@@ -57,6 +57,7 @@ def _not_blank(text: str) -> str:
     return storable(text)
 
 
+SearchText = Annotated[str, Field(max_length=queries.MAX_SEARCH_LENGTH), AfterValidator(storable)]
 MessageText = Annotated[str, Field(max_length=MAX_MESSAGE_LENGTH), AfterValidator(_not_blank)]
 
 
@@ -203,9 +204,11 @@ class DynamicModelAgentService:
             )
 
     @checked
-    def get_conversations(self, *, page: int = 1, size: int = DEFAULT_SIZE) -> Page[ConversationSummary]:
-        """The most recently changed first."""
-        return queries.conversations(PageRequest.of(page, size))
+    def get_conversations(
+        self, *, page: int = 1, size: int = DEFAULT_SIZE, search: SearchText = ""
+    ) -> Page[ConversationSummary]:
+        """The most recently changed first. Each word of `search` must occur in the title or in a message."""
+        return queries.conversations(PageRequest.of(page, size), search)
 
     @checked
     def get_conversation(self, *, conversation_id: UUID) -> ConversationSummary:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from dynmodel.errors import NotFoundError
 from dynmodel.http.paging import Page, PageRequest
@@ -11,11 +11,20 @@ from history.models import Conversation, HistoryRecord, Message
 from history.values import AgentHistoryRecord, ConversationMessage, ConversationSummary, RunHistoryLocation
 
 SNAPSHOT_TYPES = ("PlanProposed", "RunCompleted")
+MAX_SEARCH_LENGTH = 200
 SUMMARY_TYPE = "ConversationCompacted"
 
 
-def conversations(page: PageRequest) -> Page[ConversationSummary]:
-    return page.fetch(Conversation.objects.all(), ConversationSummary.model_validate)
+def conversations(page: PageRequest, search: str = "") -> Page[ConversationSummary]:
+    return page.fetch(matching(Conversation.objects.all(), search), ConversationSummary.model_validate)
+
+
+def matching(found: QuerySet[Conversation], search: str) -> QuerySet[Conversation]:
+    """Those in which each word occurs, in the title or in some message."""
+    for word in search[:MAX_SEARCH_LENGTH].split():
+        said = Message.objects.filter(conversation=OuterRef("id"), content__icontains=word)
+        found = found.filter(Q(title__icontains=word) | Exists(said))
+    return found
 
 
 def conversation(conversation_id: UUID) -> ConversationSummary:

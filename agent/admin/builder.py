@@ -1,32 +1,106 @@
+"""The builder page. It is a client of the REST API like any other, and needs only these few things besides."""
+
+from typing import Annotated, Any
+
+from django.conf import settings
+from django.contrib.auth.models import Group
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import reverse
+from django.utils.translation import get_language
 from django.utils.translation import gettext as _
+from pydantic import Field
+from rest_framework.request import Request
+from rest_framework.response import Response
 
+from agent.admin.markdown import markdown_tree
 from agent.builder.planners.commands.syntax import FORMS
 from agent.service import MAX_MESSAGE_LENGTH
 from dynmodel.admin.site import current_site
 from dynmodel.conf import get_settings
+from dynmodel.errors import NotFoundError
+from dynmodel.http.bodies import Body, validated
 from dynmodel.http.gate import REFUSAL, can_manage_model
-from dynmodel.schema import Snapshot
+from dynmodel.http.paging import MAX_SIZE, require_integer
+from dynmodel.http.views import GatedViewSet
+from dynmodel.schema.attribute_types import STORED_OPTIONS, TYPES
+from dynmodel.schema.hosts import host_models
+from dynmodel.storage.access import Access
 from dynmodel.storage.fields import APP_LABEL
-from dynmodel.storage.models import WorkingCopy
+from dynmodel.storage.models import Version
+from dynmodel.storage.state import current_state
+
+MAX_SCREEN_LINKS = 30
 
 
 def builder_page(request: HttpRequest) -> HttpResponse:
-    """Only the frame. The page is a client of the REST API like any other."""
     if not can_manage_model(request.user):
         raise PermissionDenied(REFUSAL)
+    config = get_settings()
     context = {
         **current_site(request).each_context(request),
         "title": _("Builder"),
         "is_nav_sidebar_enabled": False,
-        "language_model": get_settings().llm,
+        "language_model": config.llm,
         "command_forms": FORMS,
+        "starters": _starters(bool(config.llm)),
         "max_message_length": MAX_MESSAGE_LENGTH,
-        "working_copy": WorkingCopy.objects.filter(pk=request.user.pk).values(*Snapshot.model_fields).first(),
-        "api_url": reverse("dynmodel-api:model").removesuffix("model/"),
-        "screens_url": f"{reverse('admin:index')}{APP_LABEL}/",
+        "config": {
+            "api": reverse("dynmodel-api:model").removesuffix("model/"),
+            "page": reverse("dynmodel-builder"),
+            "signIn": f"{reverse('admin:login')}?next={reverse('admin:index')}",
+            "runs": reverse("admin:dynmodel_agent_run_changelist"),
+            "csrfCookie": settings.CSRF_COOKIE_NAME,
+            "user": str(request.user.pk),
+            "username": request.user.get_username(),
+            "language": get_language(),
+            "hasLanguageModel": bool(config.llm),
+            "idleSeconds": config.session_idle_seconds,
+            "types": {name: sorted(each.options) for name, each in TYPES.items()},
+            "storedOptions": STORED_OPTIONS,
+            "hosts": sorted(host_models()),
+            "groups": list(Group.objects.order_by("name").values_list("name", flat=True)[:MAX_SIZE]),
+        },
     }
     return TemplateResponse(request, "dynmodel/builder.html", context)
+
+
+def _starters(has_language_model: bool) -> list[tuple[str, str]]:
+    if has_language_model:
+        return [
+            (_("Customers and orders"), _("I need customers with a name and an email address, and their orders.")),
+            (_("Projects and tasks"), _("Track projects and their tasks. A task has a due date and a status.")),
+            (_("Equipment loans"), _("We lend equipment to our staff. I want to see who has what, and until when.")),
+        ]
+    tasks = "create entity Task with title (required), due (date), status (default open, one of open, done)"
+    loans = "create entity Loan with borrower (required), due back (date), returned (boolean)"
+    return [
+        (_("Customers and orders"), "\n".join(FORMS[:3])),
+        (_("Projects and tasks"), f"create entity Project with name (required)\n{tasks}\nlink Task to Project"),
+        (_("Equipment loans"), f"create entity Item with name (required)\n{loans}\nlink Loan to Item"),
+    ]
+
+
+class MarkdownBody(Body):
+    texts: Annotated[list[Annotated[str, Field(max_length=100_000)]], Field(max_length=MAX_SIZE)]
+
+
+class PageViewSet(GatedViewSet):
+    def markdown(self, request: Request) -> Response:
+        return Response(list(map(markdown_tree, validated(MarkdownBody, request.data).texts)))
+
+    def screens(self, request: Request) -> Response:
+        """The admin's lists of the entities that a version touched, under the names that they have now."""
+        number = require_integer("version", request.query_params.get("version"), 1, 2**31 - 1)
+        if (version := Version.objects.filter(number=number).first()) is None:
+            raise NotFoundError(f"There is no version {number}.")
+        state, touched = current_state(), {change["entity"] for change in version.changes}
+        uids = {each["uid"] for each in version.document.get("entities", ()) if each["name"] in touched}
+        access, prefix = Access(request.user, state), f"{reverse('admin:index')}{APP_LABEL}"
+        links: list[Any] = [
+            {"label": each.plural_in(get_language() or "en"), "url": f"{prefix}/{each.name.lower()}/"}
+            for each in state.document.entities
+            if each.uid in uids and access.may("view", each)
+        ]
+        return Response({"version_id": version.id, "links": links[:MAX_SCREEN_LINKS]})

@@ -10,8 +10,10 @@ from dynmodel.admin.readonly import ReadOnlyAdmin
 class DraftAdmin(ReadOnlyAdmin):
     list_display = ("session__conversation__title", "run_id", "created_date")
     fields = ("run_id", "baseline_version_id", "created_date", "text")
+    search_fields = ("session__conversation__title", "candidate_yaml")
+    list_select_related = ("session__conversation",)
     ordering = ("-created_date",)
 
     @admin.display(description=_("document"))
     def text(self, draft: Draft) -> str:
-        return format_html("<pre>{}</pre>", draft.candidate_yaml)
+        return format_html('<pre class="value">{}</pre>', draft.candidate_yaml)

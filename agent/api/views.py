@@ -32,7 +32,7 @@ class ServiceViewSet(GatedViewSet):
 
 class ConversationViewSet(ServiceViewSet):
     def list(self, request: Request) -> Response:
-        return Response(self.service.get_conversations(**self.paged()))
+        return Response(self.service.get_conversations(**self.paged(), search=request.query_params.get("search", "")))
 
     def retrieve(self, request: Request, **route: Any) -> Response:
         return Response(self.service.get_conversation(**route))

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 from django.contrib.admin.utils import unquote
@@ -45,6 +46,16 @@ class ReadOnlyAdmin(OwnFiltersAdmin):
         if found is None:
             return self._get_obj_does_not_exist_redirect(request, self.opts, object_id)  # type: ignore[attr-defined]
         return self.object_page(request, found)
+
+    def gated(self, view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+        """A further view of this screen, for those who may see the screen."""
+
+        def call(request: HttpRequest, **route: Any) -> HttpResponse:
+            if not self.has_view_permission(request):
+                raise PermissionDenied
+            return view(request, **route)
+
+        return self.admin_site.admin_view(call)
 
     def find_object(self, request: HttpRequest, object_id: str) -> Any:
         return self.get_object(request, object_id)

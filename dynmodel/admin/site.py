@@ -35,7 +35,7 @@ class EntitySite(admin.AdminSite):
 
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
         apps = [] if app_label == APP_LABEL else self.original.get_app_list(request, app_label)
-        self._link_to_builder(request, apps)
+        self._add_own_pages(request, apps)
         return [*self._menu_sections(request), *apps] if app_label in (None, APP_LABEL) else apps
 
     def _menu_sections(self, request: HttpRequest) -> list[dict[str, Any]]:
@@ -76,14 +76,24 @@ class EntitySite(admin.AdminSite):
             "view_only": not permissions["change"],
         }
 
-    def _link_to_builder(self, request: HttpRequest, apps: list[Any]) -> None:
-        try:
-            entry = {"name": _("Builder"), "object_name": "Builder", "admin_url": reverse("dynmodel-builder")}
-        except NoReverseMatch:
-            return  # The project has the data model without the agent.
+    def _add_own_pages(self, request: HttpRequest, apps: list[Any]) -> None:
         apps.sort(key=lambda app: app["app_label"] != "dynmodel")
         if apps and apps[0]["app_label"] == "dynmodel" and can_manage_model(request.user):
-            apps[0]["models"].insert(0, entry)
+            retired = reverse("admin:dynmodel_retired", current_app=self.name)
+            apps[0]["models"].append({"name": _("Retired data"), "object_name": "Retired", "admin_url": retired})
+            if builder := _builder_url(request):
+                apps[0]["models"].insert(0, {"name": _("Builder"), "object_name": "Builder", "admin_url": builder})
+
+    def index(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        context = {"builder_url": _builder_url(request), "is_empty": not self.entity_admins}
+        return super().index(request, {**context, **(extra_context or {})})
+
+
+def _builder_url(request: HttpRequest) -> str | None:
+    try:
+        return reverse("dynmodel-builder") if can_manage_model(request.user) else None
+    except NoReverseMatch:
+        return None  # The project has the data model without the agent.
 
 
 class _EntityAutocomplete(AutocompleteJsonView):
@@ -106,6 +116,7 @@ def site_with_entities(original: admin.AdminSite, state: ModelState) -> EntitySi
     site = cast(EntitySite, copy(original))
     site.__class__ = site_class
     site.original = original
+    site.index_template = original.index_template or "dynmodel/index.html"
     # Made again, since a ModelAdmin draws the menu of the site that it belongs to.
     site._registry = {model: _admin_class(each, state)(model, site) for model, each in original._registry.items()}
     site.entity_admins = [EntityAdmin(entity_class, site) for entity_class in state.classes.values()]

@@ -1,6 +1,7 @@
 from django.urls import path
 
-from dynmodel.api.model import ModelViewSet, VersionViewSet, WorkingCopyViewSet
+from dynmodel.api.editing import EditingViewSet, WorkingCopyViewSet
+from dynmodel.api.model import ModelViewSet, VersionViewSet
 from dynmodel.api.records import RecordViewSet
 
 __all__ = ["urlpatterns"]
@@ -10,7 +11,7 @@ app_name = "dynmodel-api"
 urlpatterns = [
     path("model/", ModelViewSet.as_view({"get": "retrieve"}), name="model"),
     path("model/publish/", ModelViewSet.as_view({"post": "publish"})),
-    path("model/operations/", ModelViewSet.as_view({"post": "operations"})),
+    *(path(f"model/{name}/", EditingViewSet.as_view({"post": name})) for name in ("operations", "outline", "rebase")),
     path(
         "model/working-copy/",
         WorkingCopyViewSet.as_view({"get": "retrieve", "put": "update", "delete": "destroy"}),

@@ -33,6 +33,7 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
+    "django_ace",
     "rest_framework",
     "dynmodel.project.tokens.TokensConfig",
     "dynmodel",

@@ -7,3 +7,7 @@ class TokensConfig(AppConfig):
 
     name = "knox"
     verbose_name = _("REST API")
+
+    def ready(self) -> None:
+        options = self.get_model("AuthToken")._meta
+        options.verbose_name, options.verbose_name_plural = _("API token"), _("API tokens")

@@ -1,199 +1,222 @@
-import pytest
+from xml.etree import ElementTree
+
 from playwright.sync_api import expect
 
 from tests.support import shop
-from tests.support.language_model import Call, Held
+from tests.support.language_model import Call, Held, plan
+
+MARKUP = "<img src=x onerror=alert(1)>"
 
 
-def sign_in(page, server):
-    page.goto(server.url)
-    page.get_by_label("Username").fill("admin")
-    page.get_by_label("Password").fill(server.password)
-    press(page, "Log in")
-    expect(page.locator("#review-status")).to_have_text("The editor holds the live model.")
+def records(builder, server, entity):
+    return builder.page.request.get(f"{server.url}/api/v1/data/{entity}/").json()["results"]
 
 
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+def test_from_the_first_run_to_the_first_record_by_keyboard(sign_in, installation):
+    server = installation.serve()
+    builder = sign_in(server)
+    page = builder.page
+    builder.shows("#welcome", "DYNMODEL_LLM")
+    builder.tab_to("Customers and orders")
+    page.keyboard.press("Control+Enter")
+    builder.shows("#plan", "Create entity Customer with name (string, required)")
+    builder.shows("#stages [aria-current]", "Plan")
+    builder.shows("#live-steps", "Waiting for approval")
+    builder.check_accessibility("dark")
+    builder.tab_to("Approve")
+    builder.shows("#changes", "Add entity Order")
+    builder.tab_to("Undo")
+    builder.shows("#review-status", "nothing to publish")
+    builder.tab_to("Redo")
+    builder.shows("#diff", "name: Customer")
+    builder.tab_to("Publish")
+    builder.shows("#stages [aria-current]", "Published")
 
+    page.get_by_role("tab", name="Review").press("Home")
+    builder.tab_to("Add an attribute")
+    page.keyboard.type("Straße\n")
+    builder.shows("#visual .page", "strasse")
+    expect(page.get_by_role("button", name="Add an attribute")).to_be_focused()
+    builder.check_accessibility()
+    page.get_by_role("tab", name="Visual").press("ArrowRight")
+    builder.tab_to("Discard edits")
+    builder.shows("#copy-status", "This is the live model")
 
-def send(page, text):
-    page.get_by_label("Message", exact=True).fill(text)
-    press(page, "Send")
-
-
-def publish(page):
-    press(page, "Publish")
-    expect(page.locator("#receipt")).to_be_visible()
-    expect(page.locator("#review-status")).to_have_text("The editor holds the live model.")
-
-
-@pytest.mark.parametrize("planner", ["commands", "language model"])
-def test_an_administrator_does_the_whole_job(page, installation, scripted_model, planner):
-    first, second, env = shop.FIRST_COMMANDS, shop.SECOND_COMMANDS, {}
-    if planner == "language model":
-        first, second = shop.FIRST_WORDS, shop.SECOND_WORDS
-        env = {"DYNMODEL_LLM": "scripted", "DYNMODEL_LLM_BASE_URL": f"{scripted_model.url}/v1"}
-        scripted_model.say(shop.FIRST_PLAN, shop.SECOND_PLAN)
-    server = installation.serve(**env)
-    sign_in(page, server)
-
-    send(page, first)
-    expect(page.locator("#plan")).to_contain_text("Create entity Customer with name (string, required)")
-    press(page, "Approve")
-    expect(page.locator("#changes")).to_contain_text("Add entity Order")
-    assert "name: Customer" in page.get_by_label("Model YAML").input_value()
-    publish(page)
-    expect(page.locator("#messages")).to_contain_text("Published version 1.")
-    conversation = page.url
-
-    page.locator("#receipt").get_by_role("link", name="Customer").click()
-    page.locator("#content").get_by_role("link", name="Add Customer").click()
-    page.get_by_label("Name:").fill("Harbour Cafe")
-    page.get_by_label("Email:").fill("harbour@example.com")
-    press(page, "Save")
-    page.locator("#nav-sidebar").get_by_role("link", name="Orders").click()
-    page.locator("#content").get_by_role("link", name="Add Order").click()
-    page.get_by_label("Total:").fill("19.90")
-    page.get_by_label("Status:").select_option("Paid")
-    page.locator(".field-customer .select2-selection").click()
+    builder.follow("Customers", "#messages .SYSTEM")
+    builder.follow("Add Customer")
+    builder.fill(Name="Harbour Cafe").press("Save")
+    builder.follow("Orders", "#nav-sidebar")
+    builder.follow("Add Order")
+    builder["select[name=customer] + .select2"].click()
     page.get_by_role("option", name="Harbour Cafe").click()
-    press(page, "Save")
-    expect(page.locator("#result_list tbody")).to_contain_text("Harbour Cafe")
-
-    page.goto(conversation)
-    send(page, second)
-    press(page, "Approve")
-    expect(page.locator("#changes")).to_contain_text("Rename attribute Customer.email to contact_email")
-    publish(page)
-
-    page.locator("#receipt").get_by_role("link", name="Customer").click()
-    page.get_by_role("link", name="Harbour Cafe").click()
-    expect(page.get_by_label("Contact email:")).to_have_value("harbour@example.com")
-    assert page.request.get(f"{server.url}/api/v1/data/Order/").json()["results"] == [
-        {"id": 1, "total": "19.90", "status": "paid", "customer": 1, "due_date": None}
-    ]
-
-    if planner == "language model":
-        scripted_model.say(
-            held := Held(Call("answer", {"text": "It has <b>customers</b> and their orders."}), events=3)
-        )
-        page.goto(conversation)
-        send(page, "What is there now?")
-        expect(page.locator("#messages .writing")).to_have_text("It has <b>customers</b")
-        page.reload()
-        expect(page.locator("#messages .writing")).to_have_text("It has <b>customers</b")
-        held.release.set()
-        expect(page.locator("#messages li").last).to_have_text("It has <b>customers</b> and their orders.")
-    assert installation.errors() == ""
+    builder.fill(Total="19.90").press("Save")
+    builder.shows("#result_list tbody", "Harbour Cafe")
+    assert records(builder, server, "Order") == [{"id": 1, "total": "19.90", "status": "new", "customer": 1}]
 
 
-def test_edits_by_hand_questions_and_confirmations(page, installation):
-    server = installation.serve()
-    sign_in(page, server)
-    editor, markup = page.get_by_label("Model YAML"), "<img src=x onerror=alert(1)>"
-
-    broken = "entities:\n  - name: Part\n    attributes:\n      - {name: size, type: strng}\n"
-    editor.fill(broken)
-    expect(page.locator("#findings")).to_contain_text("Line 4")
-    expect(page.get_by_role("button", name="Publish")).to_be_disabled()
-    page.reload()
-    expect(editor).to_have_value(broken)
-    editor.fill(broken.replace("strng", "string"))
-    publish(page)
-    installation.client(server).call("POST", "data/Part/", [{"size": "12"}, {"size": markup}], expect=201)
-
-    send(page, markup)
-    expect(page.locator("#messages .OUT_OF_SCOPE")).to_contain_text(markup)
-    send(page, "add notes (text); change Part.size to integer")
-    press(page, "Part")
-    expect(page.locator("#plan")).to_contain_text("Part.size does not convert in 1 record")
-    expect(page.locator("#plan li").last).to_contain_text("Affects 1 record")
-    page.reload()
-    expect(page.locator("#plan")).to_be_visible()
-
-    edited = editor.input_value() + "- name: TypedMeanwhile\n"
-    editor.fill(edited)
-    press(page, "Approve")
-    expect(page.locator("#draft-offer")).to_be_visible()
-    expect(editor).to_have_value(edited)
-    press(page, "Apply the plan here")
-    expect(page.locator("#changes")).to_contain_text("Part.notes")
-    expect(page.locator("#changes")).to_contain_text("TypedMeanwhile")
-    expect(page.locator("#findings table")).to_contain_text(markup)
-    expect(page.get_by_role("button", name="Publish")).to_be_disabled()
-    page.get_by_label("I accept this").check()
-    publish(page)
-    assert [each["size"] for each in page.request.get(f"{server.url}/api/v1/data/Part/").json()["results"]] == [
-        12,
-        None,
-    ]
-
-    page.goto(f"{server.url}/admin/dynmodel/version/")
-    page.get_by_role("link", name="Version 1").click()
-    page.get_by_role("link", name="Open in the editor").click()
-    expect(page.locator("#findings")).to_contain_text("gets its earlier value back in 1 record")
-    publish(page)
-    assert page.request.get(f"{server.url}/api/v1/data/Part/2/").json() == {"id": 2, "size": markup}
-    assert installation.errors() == ""
-
-
-def test_an_edit_that_another_publish_overtook_is_kept_until_the_user_lets_it_go(page, installation):
-    server = installation.serve("--no-worker")
-    sign_in(page, server)
-    installation.client(server).call(
-        "POST", "model/publish/", {"candidate_yaml": "entities: [{name: Theirs}]"}, expect=201
+def test_a_models_plan_is_revised_and_its_reply_survives_a_reload_and_a_restart(sign_in, installation, scripted_model):
+    env = {"DYNMODEL_LLM": "scripted", "DYNMODEL_LLM_BASE_URL": f"{scripted_model.url}/v1"}
+    reply = Call(
+        "answer", {"text": f"It **has** {MARKUP} ![a picture](/picture.png) [a link](javascript:alert(1)) and more."}
     )
-    editor = page.get_by_label("Model YAML")
-    editor.fill("entities: [{name: Mine}]")
-    expect(page.locator("#findings")).to_contain_text("admin published version 1")
-    expect(page.get_by_role("button", name="Publish")).to_be_disabled()
-    expect(editor).to_have_value("entities: [{name: Mine}]")
-    page.once("dialog", lambda dialog: dialog.accept())
-    press(page, "Load the live model")
-    expect(page.locator("#review-status")).to_have_text("The editor holds the live model.")
-    assert "name: Theirs" in editor.input_value()
+    first_try = plan({"action": "create_entity", "entity": "Client"}, title="First try")
+    scripted_model.say(first_try, shop.FIRST_PLAN, Held(shop.SECOND_PLAN), Held(reply, events=3), reply)
+    server = installation.serve(**env)
+    builder = sign_in(server)
+    page = builder.page
+    builder.shows("#composer", "Planner: scripted")
+    builder.send(shop.FIRST_WORDS)
+    builder.shows("#plan", "First try")
+    builder.send("Call them customers, and add orders.")
+    builder.shows("#plan", "Create entity Order")
+    assert "Client" in scripted_model.prompt().partition("<plan_not_executed>")[2]
+    builder.press("Approve")
+    builder.shows("#changes", "Add entity Order")
 
+    builder.send(shop.SECOND_WORDS)
+    assert scripted_model.held[0].arrived.wait(60)
+    assert "Customer" in scripted_model.prompt()
+    builder.press("Stop")
+    builder.shows("#messages > li >> nth=-1", "Cancelled")
 
-def test_work_survives_leaving_the_page_a_second_tab_and_a_restart(page, installation):
-    server = installation.serve()
-    sign_in(page, server)
-    client, changes = installation.client(server), page.locator("#changes")
-    client.call("POST", "model/publish/", {"candidate_yaml": "entities: [{name: Part}]"}, expect=201)
+    builder.send("What is there now?")
+    builder.shows("#writing strong", "has")
+    builder["#message"].fill("Not sent yet")
+    page.reload()
+    builder.shows("#writing strong", "has")
+    expect(builder["#message"]).to_have_value("Not sent yet")
+    builder.shows("#changes", "Add entity Order")
 
-    send(page, "add size to Part")
-    expect(page.locator("#plan")).to_be_visible()
-    page.get_by_role("link", name="Home").click()
-    conversation = f"conversations/{client.call('GET', 'conversations/')['results'][0]['id']}/"
-    client.call(
-        "POST", f"{conversation}runs/{client.call('GET', conversation + 'state/')['run_id']}/approve/", expect=202
-    )
-    page.get_by_role("link", name="Builder", exact=True).click()
-    expect(changes).to_contain_text("Part.size")
-
-    send(page, "add weight to Part")
-    expect(page.locator("#plan")).to_be_visible()
-    publish(page)
-    press(page, "Approve")
-    press(page, "Apply the plan here")
-    expect(changes).to_have_text("Add attribute Part.weight (string)")
-
-    tab = page.context.new_page()
-    tab.goto(page.url)
-    expect(tab.locator("#changes")).to_contain_text("Part.weight")
     server.stop()
-    editor = page.get_by_label("Model YAML")
-    editor.fill(editor.input_value() + "- name: TypedOffline\n")
-    expect(page.locator("#problem")).to_contain_text("cannot be reached")
-    installation.serve("--no-worker", port=server.url.rpartition(":")[2])
-    expect(tab.locator("#changes")).to_contain_text("TypedOffline")
-    assert "TypedOffline" in client.call("GET", "model/working-copy/")["candidate_yaml"]
-    page.errors[:] = [error for error in page.errors if "net::ERR_" not in error and "503" not in error]
+    builder.type_yaml(builder.yaml + "- name: TypedOffline\n")
+    builder.shows("#notices", "cannot be reached")
+    installation.serve(port=server.url.rpartition(":")[2], **env)
+    builder.shows("#messages .outcome-ANSWERED", f"It has {MARKUP} a picture [a link](javascript:alert(1)) and more.")
+    expect(builder["#messages :is(img, a[href^=java])"]).to_have_count(0)
+    builder.shows("#copy-status", "Saved, with 4 unpublished changes")
+    assert "TypedOffline" in installation.client(server).call("GET", "model/working-copy/")["candidate_yaml"]
+    builder.forgive("net::ERR_", "503", "WebSocket connection")
+
+    builder["#messages summary"].nth(1).click()
+    builder.shows("#messages details[open]", "Approved by admin")
+    builder.follow("Link to this run")
+    builder.shows("#messages .linked.USER", "Call them customers")
+    builder.press("New")
+    expect(builder["#welcome"]).to_be_visible()
+    builder.press("Conversations")
+    builder.fill(Search="no such words")
+    builder.shows("#conversation-list", "None found")
+    builder.fill(Search="THERE now").follow("We need", "#conversation-list")
+    expect(builder["#messages > li"]).to_have_count(8)
 
 
-def test_a_form_saves_only_what_the_user_changed_even_across_a_rename(page, installation):
+def test_edits_by_hand_and_by_the_agent_mix_and_a_lossy_change_is_restored(sign_in, installation):
+    server = installation.serve()
+    builder, client = sign_in(server), installation.client(server)
+    page = builder.page
+    broken = "entities:\n  - name: Part\n    attributes:\n      - {name: size, type: strng}\n"
+    builder.type_yaml(broken)
+    builder.shows("#yaml-findings", "Line 4")
+    expect(builder[".ace_gutter-cell.ace_error"]).to_have_text("4")
+    builder.check_accessibility()
+    builder.view("Visual")
+    page.reload()
+    builder.shows("#visual", "cannot be read")
+    assert builder.yaml == broken
+    builder.type_yaml(broken.replace("strng", "string"))
+    builder.publish()
+    client.call("POST", "data/Part/", [{"size": "12"}, {"size": MARKUP}], expect=201)
+
+    builder.send(f"add {MARKUP}")
+    builder.shows("#messages .USER", MARKUP)
+    builder.send("remove size from Part")
+    builder.shows("#plan li", "Affects 2 records")
+    builder.press("Cancel")
+    builder.shows("#messages > li >> nth=-1", "Cancelled")
+    builder.send("add notes (text); change Part.size to integer")
+    builder["#options"].get_by_role("button", name="Part").click()
+    builder.shows("#plan", "Part.size does not convert in 1 record")
+    page.reload()
+    builder.view("Visual")
+    builder.form("Add an entity", Label=f"Meanwhile {MARKUP}", Name="Meanwhile")
+    builder.press("Approve")
+    expect(builder["#draft-offer"]).to_be_visible()
+    assert "notes" not in builder.yaml
+    builder.press("Apply the plan to my edits")
+    builder.shows("#copy-status", "3 unpublished changes")
+
+    builder.view("Diagram")
+    builder.shows("#canvas .entity.added", "Meanwhile <img")
+    builder.shows("#canvas .entity.changed .added", "Notes")
+    with page.expect_download() as download:
+        builder.press("Download SVG")
+    picture = ElementTree.parse(download.value.path())
+    assert any("Meanwhile <img" in text for text in picture.getroot().itertext())
+    builder.fill(Focus_on=["Part"])
+    expect(builder["#canvas .entity"]).to_have_count(1)
+
+    builder.view("Review")
+    builder.shows("#findings table", MARKUP)
+    expect(builder["#publish"]).to_be_disabled()
+    builder.check_accessibility("dark")
+    builder["#findings"].get_by_role("button", name="Ask the agent to fix this").click()
+    builder.shows("#messages .USER >> nth=-1", "Please fix it: Part.size does not convert")
+    builder.fill(I_accept_this=True).publish()
+    assert [each["size"] for each in records(builder, server, "Part")] == [12, None]
+
+    builder.follow("Versions", ".breadcrumbs")
+    builder.follow("Version 1")
+    builder.follow("Restore")
+    builder.shows(".findings", "gets its earlier value back in 1 record")
+    builder.press("Restore this version")
+    builder.shows(".messagelist", "Version 1 is restored")
+    assert records(builder, server, "Part") == [{"id": 1, "size": "12"}, {"id": 2, "size": MARKUP}]
+
+
+def test_a_model_is_built_in_forms_alone(sign_in, installation):
     server = installation.serve("--no-worker")
-    sign_in(page, server)
+    builder = sign_in(server)
+    builder.form("Add an entity", Label="Team")
+    builder.form("Add an entity", Label="Work item", Menu_section="Planning")
+    builder.form("Add an attribute", Label="Hours", Type=["decimal"], Required=True)
+    builder.form("Add an attribute", Label="State", Type=["enum"], Values="To do\nDone\nOld", Default="To do")
+    builder.form("Add an attribute", Label="Team", Type=["reference"], Links_to=["Team"])
+    builder.press("Move up: team", "Add a rule")
+    builder.fill(Name="Not too long", Each_record="hourz < 40").press("Save")
+    builder.shows("dialog[open] .errornote", "Did you mean 'hours'")
+    builder.fill(Each_record="hours < 40").press("Save")
+    builder.form("Edit: hours", Label="Hours spent", Name="effort")
+    builder.form("Add a unique set", Team=True, State=True)
+    builder.form("Edit: List columns", Choose_automatically=False, Hours=True, State=True)
+    builder.form("Add a form section", Heading="Size", Hours=True)
+    builder.form("Add a group", Group="Leads", Change=True)
+    builder.press("Remove: effort")
+    builder.shows("dialog[open]", "still needs it")
+    builder.press("Cancel")
+    builder["#visual nav"].get_by_role("button", name="Work item state").click()
+    builder.press("Remove: old", "Remove")
+    builder.form("Edit: done", Label="Finished")
+    builder.publish()
+    content = installation.client(server).call("GET", "model/")["content"]
+    for line in (
+        "{name: to_do, uid",
+        "{name: done, label: Finished, uid",
+        "{name: effort, type: decimal, label: Hours spent, required: true, uid",
+        "enumeration: WorkItemState, default: to_do, uid",
+        "{attributes: [team, state]}",
+        "{name: not_too_long, check: effort < 40}",
+        "permissions: {view: [Leads], change: [Leads]}",
+        "list: {columns: [effort, state]}",
+        "{label: Size, attributes: [effort]}",
+        "menu: {section: Planning}",
+    ):
+        assert line in content
+    assert ("name: old" not in content, content.index("name: team,") < content.index("name: state,")) == (True, True)
+
+
+def test_two_administrators_two_browsers_and_an_open_form_lose_nothing(sign_in, installation):
+    server = installation.serve()
+    installation.add_superuser("deputy")
     client = installation.client(server)
     record = {
         "name": " a\rb ",
@@ -204,17 +227,53 @@ def test_a_form_saves_only_what_the_user_changed_even_across_a_rename(page, inst
     }
     types = {"notes": "text", "seen": "datetime"}
     attributes = ", ".join(f"{{name: {name}, type: {types.get(name, 'string')}}}" for name in record)
-    text = f"entities: [{{name: Customer, uid: c, attributes: [{attributes}]}}]"
-    version_id = client.call("POST", "model/publish/", {"candidate_yaml": text}, expect=201)["version_id"]
+    client.call(
+        "POST",
+        "model/publish/",
+        {"candidate_yaml": f"entities: [{{name: Customer, attributes: [{attributes}]}}]"},
+        expect=201,
+    )
     client.call("POST", "data/Customer/", record, expect=201)
-
-    page.goto(f"{server.url}/admin/dyn/customer/1/change/")
-    page.get_by_label("City:").fill("B")
+    mine, theirs = sign_in(server), sign_in(server, "deputy")
+    form = type(mine)(mine.page.context.new_page())
+    form.page.goto(f"{server.url}/admin/dyn/customer/1/change/")
+    form.fill(City="B")
     client.call("PATCH", "data/Customer/1/", {"fax": "2"})
-    renamed = {"baseline_version_id": version_id, "candidate_yaml": text.replace("Customer", "Client")}
-    client.call("POST", "model/publish/", renamed, expect=201)
-    press(page, "Save")
-    expect(page.get_by_text("The model changed while this form was open")).to_be_visible()
-    press(page, "Save")
-    expect(page.get_by_text("was changed successfully")).to_be_visible()
-    assert client.call("GET", "data/Client/1/") == {"id": 1, **record, "fax": "2", "city": "B"}
+
+    mine.form("Add an attribute", Label="Phone")
+    mine.view("Review")
+    mine.shows("#review-status", "ready to publish")
+    theirs.form("Edit: Customer", Name="Client")
+    theirs.publish()
+    mine.press("Review again")
+    mine.shows("#newer-version", "deputy published version 2")
+    mine.shows("#newer-version", "Rename entity Customer to Client")
+    expect(mine["#publish"]).to_be_disabled()
+    mine.press("Carry my edits over")
+    expect(mine["#changes"]).to_have_text("Add attribute Client.phone (string)")
+
+    client.call("PUT", "model/working-copy/", {"candidate_yaml": "# From another browser"})
+    mine.type_yaml(mine.yaml + "- name: Mine\n")
+    mine.press("Keep this one")
+    mine.shows("#copy-status", "Saved")
+    mine.forgive("409")
+    mine.publish()
+
+    form.press("Save")
+    form.shows("#content", "The model changed while this form was open")
+    form.press("Save")
+    form.shows(".messagelist", "was changed successfully")
+    assert client.call("GET", "data/Client/1/") == {"id": 1, **record, "fax": "2", "city": "B", "phone": None}
+
+    mine.send("help")
+    conversation = f"conversations/{client.call('GET', 'conversations/')['results'][0]['id']}/"
+    client.call("POST", f"{conversation}close/", expect=204)
+    mine.shows("#expired:visible", "session has expired")
+    mine.page.context.clear_cookies(name="sessionid")
+    mine.type_yaml("# Typed while signed out")
+    mine.shows("#notices", "sign-in has expired")
+    mine.page.reload()
+    mine.fill(Username="admin", Password=server.password).press("Log in")
+    mine.shows("#copy-status", "Saved")
+    assert client.call("GET", "model/working-copy/")["candidate_yaml"] == "# Typed while signed out"
+    mine.forgive("401")

@@ -121,22 +121,31 @@ class Installation:
     def token(self, username="admin"):
         """Straight into the database of a server that has started, which saves starting `dynmodel token`."""
         token = secrets.token_hex(32)
-        statement = (
+        self._execute(
             "INSERT INTO knox_authtoken (digest, token_key, created, user_id) SELECT "
             f"'{hash_token(token)}', '{token[: CONSTANTS.TOKEN_KEY_LENGTH]}', CURRENT_TIMESTAMP, id "
             f"FROM auth_user WHERE username = '{username}'"
         )
+        return token
+
+    def _execute(self, statement):
         file = self.folder / ".dynmodel" / "db.sqlite3"
         with closing(
             psycopg.connect(self.env["DATABASE_URL"]) if self.database else sqlite3.connect(file, PATIENCE)
         ) as database:
             database.execute(statement)
             database.commit()
-        return token
 
     def client(self, server, token=None):
         self.clients.append(RestClient(server.url, token or self.token()))
         return self.clients[-1]
+
+    def add_superuser(self, username):
+        """With the password of `admin`."""
+        self._execute(
+            "INSERT INTO auth_user (username, password, is_superuser, is_staff, is_active, date_joined, first_name, "
+            f"last_name, email) SELECT '{username}', password, TRUE, TRUE, TRUE, date_joined, '', '', '' FROM auth_user"
+        )
 
     def errors(self):
         return "".join(process.log.read_text() for process in self.processes)

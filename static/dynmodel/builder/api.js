@@ -1,45 +1,62 @@
+import { config } from "./config.js";
 import { byId } from "./dom.js";
+import { notice } from "./notices.js";
 
-const { api: root, csrf } = byId("builder").dataset;
 const RECONNECT_MILLISECONDS = 1000;
 
-export class ApiError extends Error {
-  constructor(message, code) {
-    super(message);
-    this.code = code;
-  }
+/** The cookie comes first, because signing in again in another tab changes the token. */
+function csrfToken() {
+  const cookie = document.cookie.split("; ").find((each) => each.startsWith(`${config.csrfCookie}=`));
+  return cookie?.split("=")[1] ?? byId("builder").dataset.csrf;
 }
 
-export async function api(method, path, body) {
-  let response;
+/** A path is under the API unless it starts with a slash. A refusal is thrown with the keys of the error shape. */
+export async function request(method, path, body, headers = {}) {
+  const isJson = body !== undefined && !(body instanceof FormData);
+  let response, text;
   try {
-    response = await fetch(root + path, {
+    response = await fetch(path.startsWith("/") ? path : config.api + path, {
       method,
-      headers: { "Content-Type": "application/json", "X-CSRFToken": csrf },
-      body: body === undefined ? undefined : JSON.stringify(body),
+      cache: "no-store",
+      headers: { "X-CSRFToken": csrfToken(), ...(isJson && { "Content-Type": "application/json" }), ...headers },
+      body: isJson ? JSON.stringify(body, (_, value) => value?.toWellFormed?.() ?? value) : body,
     });
+    text = await response.text();
   } catch {
-    throw new ApiError(gettext("The server cannot be reached. Your text is still here; try again in a moment."));
+    throw offline();
   }
-  const answer = await response.json().catch(() => null);
-  if (response.status === 401) {
-    throw new ApiError(gettext("You are signed out. Copy any unsent text, and reload the page to sign in."));
-  }
-  if (!response.ok) {
-    throw new ApiError(answer?.message ?? `${response.status} ${response.statusText}`, answer?.code);
-  }
-  return answer;
+  const answer = text && response.headers.get("Content-Type")?.includes("json") ? JSON.parse(text) : null;
+  if (!answer && [502, 503, 504].includes(response.status)) throw offline();
+  if (response.status !== 401) notice("connection");
+  if (response.ok) return { answer, headers: response.headers };
+  const fallback = { code: "SERVER_ERROR", message: `${response.status} ${response.statusText}` };
+  throw Object.assign(new Error(), fallback, answer);
+}
+
+const offline = () =>
+  Object.assign(new Error(gettext("The server cannot be reached. Your text is kept, and the page keeps trying.")), {
+    isOffline: true,
+  });
+
+export const api = async (...args) => (await request(...args)).answer;
+
+/** Whether the same request may work later with no change. */
+export const mayPass = (error) => error.isOffline || ["NOT_AUTHENTICATED", "BUSY"].includes(error.code);
+
+export function socketAt(path) {
+  const url = new URL(config.api.replace(/api\/v1\/$/, "ws/v1/") + path, location.href);
+  url.protocol = url.protocol.replace("http", "ws");
+  return new WebSocket(url);
 }
 
 /** Passes on a run's events up to its last one or an error, across dropped connections. Returns a way to stop. */
-export function followRun(runPath, after, onMessage) {
+export function followRun(runPath, after, onMessage, onDrop) {
   let socket;
   let finished = false;
   const connect = () => {
     if (finished) return;
-    const url = new URL(`${root.replace(/api\/v1\/$/, "ws/v1/")}${runPath}events/?after=${after}`, location.href);
-    url.protocol = url.protocol.replace("http", "ws");
-    socket = new WebSocket(url);
+    socket = socketAt(`${runPath}events/?after=${after}`);
+    socket.onopen = () => finished && socket.close();
     socket.onmessage = ({ data }) => {
       if (finished) return;
       const message = JSON.parse(data);
@@ -47,11 +64,15 @@ export function followRun(runPath, after, onMessage) {
       after = message.sequence;
       onMessage(message);
     };
-    socket.onclose = () => setTimeout(connect, RECONNECT_MILLISECONDS);
+    socket.onclose = () =>
+      setTimeout(async () => {
+        if (!finished) await onDrop();
+        connect();
+      }, RECONNECT_MILLISECONDS);
   };
   connect();
   return () => {
     finished = true;
-    socket.close();
+    if (socket.readyState === WebSocket.OPEN) socket.close();
   };
 }

@@ -1,16 +1,48 @@
-import { Chat } from "./chat.js";
-import { reporting } from "./dom.js";
-import { Drafts } from "./drafts.js";
-import { Editor } from "./editor.js";
-import { ReviewPanel } from "./review.js";
+import { Chat } from "./chat/chat.js";
+import { Drafts } from "./chat/drafts.js";
+import { setUpControls } from "./copy/controls.js";
+import { watchForNewerVersions } from "./copy/newer-version.js";
+import { WorkingCopy } from "./copy/working-copy.js";
+import { Diagram } from "./diagram/diagram.js";
+import { byId } from "./dom.js";
+import { reporting } from "./notices.js";
+import { Review } from "./review/review.js";
+import { Tabs } from "./tabs.js";
+import { VisualEditor } from "./visual/visual.js";
+import { YamlEditor } from "./yaml.js";
 
-const editor = new Editor();
-const review = new ReviewPanel(editor);
-const chat = new Chat(editor, new Drafts(editor));
+const copy = new WorkingCopy();
+const tabs = new Tabs();
+const yaml = new YamlEditor(copy, tabs);
+const chat = new Chat(copy, new Drafts(copy, tabs));
+const review = new Review(copy, tabs, { showLine: (line) => yaml.showLine(line), ask: (text) => chat.send(text) });
+new VisualEditor(copy, tabs, yaml);
+new Diagram(copy, tabs, yaml);
+setUpControls(copy);
+watchForNewerVersions(copy, review);
 
-review.addEventListener("published", reporting(({ detail }) => chat.recordPublication(detail)));
+function showStage() {
+  const current = chat.stage ?? (review.hasChanges ? "review" : review.hasPublished ? "published" : "request");
+  let isDone = true;
+  for (const item of byId("stages").children) {
+    isDone &&= item.dataset.stage !== current;
+    item.className = isDone ? "done" : "";
+    item.ariaCurrent = item.dataset.stage === current ? "step" : null;
+  }
+}
 
+chat.addEventListener("change", showStage);
+chat.addEventListener("sent", () => review.forgetReceipt());
+review.addEventListener("change", showStage);
+review.addEventListener("change", () => yaml.showFindings(review.findings));
+review.addEventListener(
+  "published",
+  reporting(({ detail }) => chat.recordPublication(detail)),
+);
+
+tabs.start();
 reporting(async () => {
-  await editor.start();
-  await chat.open();
+  await copy.start();
+  await chat.start();
+  await copy.openRequestedVersion();
 })();

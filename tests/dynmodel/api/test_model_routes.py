@@ -85,3 +85,21 @@ def test_a_body_that_makes_no_sense_is_refused_in_the_error_shape(shop, api, pat
 @pytest.mark.parametrize("path", ["model/publish/", "model/review/"])
 def test_a_document_past_the_limit_is_too_large(api, path):
     assert api.json("POST", path, {"candidate_yaml": "#" * 5_000_001}, 413)["code"] == "TOO_LARGE"
+
+
+def test_a_working_copy_is_not_overwritten_by_one_who_has_not_seen_it(api):
+    def put(text, tag):
+        body = {"candidate_yaml": text}
+        return api.client.put("/api/v1/model/working-copy/", body, "application/json", headers={"If-Match": tag})
+
+    none = api("GET", "model/working-copy/?missing=null", expect=200)["ETag"]
+    first = put("# one", none)["ETag"]
+    assert [put(*each).status_code for each in [("# two", none), ("# one", none), ("# two", first)]] == [409, 200, 200]
+
+
+def test_an_outline_reads_a_text_and_says_where_it_cannot(api):
+    read = api.json("POST", "model/outline/", {"candidate_yaml": "entities:\n- {name: A, display: b}"})
+    assert (read["document"]["entities"][0]["name"], read["findings"][0]["line"]) == ("A", 2)
+    assert {"kind": "added", "text": "- name: A"} in read["diff"]
+    assert api.json("POST", "model/outline/", {"candidate_yaml": "["})["document"] is None
+    api("POST", "model/rebase/", {"candidate_yaml": "["}, 422)

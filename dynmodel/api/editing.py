@@ -1,0 +1,118 @@
+"""What an editor needs beside a review: the working copy, and a snapshot read, edited or brought up to date."""
+
+from hashlib import sha256
+from typing import Annotated, Any
+
+from django.contrib.auth import get_user_model
+from django.db import transaction
+from pydantic import BeforeValidator, Field
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from dynmodel.api.model import version_summary
+from dynmodel.errors import NotFoundError, StaleBaselineError
+from dynmodel.http.bodies import validated
+from dynmodel.http.views import GatedViewSet
+from dynmodel.review.assessment import read_snapshot
+from dynmodel.schema import ModelInvalidError, Operation, Snapshot, apply_operations, diff, validate, write_yaml
+from dynmodel.schema.merging import merge
+from dynmodel.schema.operations import MAX_OPERATIONS, require_plain_meaning
+from dynmodel.schema.text_diff import text_diff
+from dynmodel.schema.uids import assign_uids
+from dynmodel.storage.models import Version, WorkingCopy
+from dynmodel.storage.state import current_state, get_version
+
+MAX_NEWER_VERSIONS = 20
+
+
+def _from_plan_step(value: Any) -> Any:
+    """Lets a step of a plan be sent as it came."""
+    if isinstance(value, dict) and isinstance(value.get("arguments"), dict):
+        return {**value["arguments"], **{key: value[key] for key in ("action", "entity") if value.get(key)}}
+    return value
+
+
+class OperationsBody(Snapshot):
+    operations: list[Annotated[Operation, BeforeValidator(_from_plan_step)]] = Field(max_length=MAX_OPERATIONS)
+
+
+class EditingViewSet(GatedViewSet):
+    """None of these stores anything, or reads a record."""
+
+    def operations(self, request: Request) -> Response:
+        body, state = validated(OperationsBody, request.data), current_state()
+        document = apply_operations(read_snapshot(body, state).document, body.operations)
+        baseline = state.document_of(body.baseline_version_id)
+        document = assign_uids(document, baseline, state.catalogue.uids())
+        require_plain_meaning(baseline, document)
+        return Response(Snapshot(baseline_version_id=body.baseline_version_id, candidate_yaml=write_yaml(document)))
+
+    def outline(self, request: Request) -> Response:
+        snapshot, state = validated(Snapshot, request.data), current_state()
+        baseline = state.document_of(snapshot.baseline_version_id)
+        try:
+            source = read_snapshot(snapshot, state)
+        except ModelInvalidError as error:
+            unread: dict[str, Any] = {"document": None, "findings": error.findings, "changes": [], "diff": []}
+            return Response({"baseline": baseline.as_json(), **unread})
+        return Response(
+            {
+                "baseline": baseline.as_json(),
+                "document": source.document.as_json(),
+                "findings": source.locate(validate(source.document)),
+                "changes": diff(baseline, source.document),
+                "diff": text_diff(baseline, source.document),
+            }
+        )
+
+    def rebase(self, request: Request) -> Response:
+        snapshot, state = validated(Snapshot, request.data), current_state()
+        since = get_version(snapshot.baseline_version_id).number if snapshot.baseline_version_id else 0
+        baseline, mine = state.document_of(snapshot.baseline_version_id), read_snapshot(snapshot, state).document
+        document, conflicts = merge(baseline, mine, state.document)
+        newer = Version.objects.filter(number__gt=since, number__lte=state.number).defer("document")
+        return Response(
+            {
+                "snapshot": Snapshot(baseline_version_id=state.version_id, candidate_yaml=write_yaml(document)),
+                "conflicts": conflicts,
+                "versions": list(map(version_summary, newer[:MAX_NEWER_VERSIONS])),
+            }
+        )
+
+
+def working_copy_of(user: Any) -> Snapshot | None:
+    found = WorkingCopy.objects.filter(pk=user.pk).values(*Snapshot.model_fields).first()
+    return Snapshot(**found) if found else None
+
+
+def tag_of(snapshot: Snapshot | None) -> str:
+    return f'"{sha256(snapshot.model_dump_json().encode()).hexdigest()[:32] if snapshot else "none"}"'
+
+
+class WorkingCopyViewSet(GatedViewSet):
+    def retrieve(self, request: Request) -> Response:
+        # A browser logs every 404 as an error, and having no copy is the usual state.
+        if (copy := working_copy_of(request.user)) is None and request.query_params.get("missing") != "null":
+            raise NotFoundError("You have no working copy.")
+        return Response(copy, headers={"ETag": tag_of(copy)})
+
+    def update(self, request: Request) -> Response:
+        return self._store(request, validated(Snapshot, request.data))
+
+    def destroy(self, request: Request) -> Response:
+        return self._store(request, None)
+
+    def _store(self, request: Request, snapshot: Snapshot | None) -> Response:
+        user: Any = request.user
+        with transaction.atomic():
+            # The user's row is locked, since the copy may have none yet.
+            list(get_user_model()._default_manager.select_for_update(no_key=True).filter(pk=user.pk).values("pk"))
+            stored, expected = working_copy_of(user), request.headers.get("If-Match")
+            # A proxy that compresses the answer marks its tag as weak.
+            if expected and expected.removeprefix("W/") != tag_of(stored) and stored != snapshot:
+                raise StaleBaselineError("Your working copy has been changed elsewhere since it was read.")
+            if snapshot:
+                WorkingCopy.objects.update_or_create(user=user, defaults=dict(snapshot))
+            else:
+                WorkingCopy.objects.filter(pk=user.pk).delete()
+        return Response(snapshot, status=200 if snapshot else 204, headers={"ETag": tag_of(snapshot)})

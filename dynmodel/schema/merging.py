@@ -1,0 +1,129 @@
+"""Carries one person's edits over to a version that someone else has published meanwhile."""
+
+from typing import Any
+
+from dynmodel.schema.diff import show
+from dynmodel.schema.document import Document
+from dynmodel.schema.renames import follow_renames
+
+_MISSING: Any = object()
+#: The lists whose items have an identity, and the key that holds it.
+_IDENTITY = {"entities": "uid", "enumerations": "uid", "attributes": "uid", "values": "uid", "rules": "name"}
+#: The lists whose order means nothing, so that both sides can add to them.
+_SETS = ("view", "add", "change", "delete", "unique", "replaces")
+#: These depend on each other. Where both sides changed the type, an attribute is taken whole.
+_SHAPE = ("type", "to", "enumeration")
+
+
+def merge(base: Document, mine: Document, theirs: Document) -> tuple[Document, list[str]]:
+    """All three have their uids. Where both changed the same thing, `mine` wins and the second value says so."""
+    conflicts: list[str] = []
+    mine = _with_their_uids(base, mine, theirs)
+    old, own, other = ({each.uid: each.name for _, each in side.elements()} for side in (base, mine, theirs))
+    names = {**other, **{uid: name for uid, name in own.items() if name != old.get(uid) or uid not in other}}
+    for uid, name in other.items():
+        if name not in (old.get(uid), names[uid]):
+            conflicts.append(f"They renamed {old.get(uid, name)} to {name}. Your name for it, {names[uid]}, stands.")
+    # With the same names on all sides, a formula that only follows a rename is no edit.
+    sides = (follow_renames(side, _renamed(side, names)).as_json() for side in (base, mine, theirs))
+    return Document.model_validate(_Merger(conflicts).value(*sides, title="", key="")), conflicts
+
+
+def _renamed(document: Document, names: dict[str, str]) -> Document:
+    return _mapped(document, lambda parent, each: {"name": names.get(each.uid, each.name)})
+
+
+def _with_their_uids(base: Document, mine: Document, theirs: Document) -> Document:
+    """What both have added under one name is one element."""
+    taken, uids = base.uids() | mine.uids(), {}
+
+    def note(parent: Any, each: Any) -> dict[str, str]:
+        if each.uid not in taken:
+            uids[type(each), parent and parent.uid, each.name] = each.uid
+        return {}
+
+    def adopt(parent: Any, each: Any) -> dict[str, str]:
+        return {} if each.uid in known else {"uid": uids.get((type(each), parent and parent.uid, each.name), each.uid)}
+
+    known = base.uids()
+    _mapped(theirs, note)
+    return _mapped(mine, adopt)
+
+
+def _mapped(document: Document, changes: Any) -> Document:
+    def owner(element: Any, key: str) -> Any:
+        element = element.model_copy(update=changes(None, element))
+        children = tuple(each.model_copy(update=changes(element, each)) for each in getattr(element, key))
+        return element.model_copy(update={key: children})
+
+    return document.model_copy(
+        update={
+            "entities": tuple(owner(each, "attributes") for each in document.entities),
+            "enumerations": tuple(owner(each, "values") for each in document.enumerations),
+        }
+    )
+
+
+class _Merger:
+    def __init__(self, conflicts: list[str]) -> None:
+        self._conflicts = conflicts
+
+    def value(self, base: Any, mine: Any, theirs: Any, *, title: str, key: str) -> Any:
+        if mine in (base, theirs):
+            return theirs
+        if theirs == base:
+            return mine
+        given = [each for each in (base, mine, theirs) if each is not _MISSING]
+        old, own, other = (each if each is not _MISSING else type(given[0])() for each in (base, mine, theirs))
+        if all(isinstance(each, dict) for each in given) and key != "default":
+            return self._map(old, own, other, title)
+        if all(isinstance(each, list) for each in given):
+            if key in _IDENTITY:
+                return self._elements(old, own, other, title, _IDENTITY[key])
+            if key in _SETS:
+                kept = [each for each in other if each in own or each not in old]
+                return kept + [each for each in own if each not in old and each not in kept]
+        shown = show(None if theirs is _MISSING else theirs)
+        self._conflicts.append(f"{title}: they set {key} to {shown:.200}. Your change stands instead.")
+        return mine
+
+    def _map(self, base: Any, mine: Any, theirs: Any, title: str) -> Any:
+        shapes = [[side.get(name) for name in _SHAPE] for side in (base, mine, theirs)]
+        if shapes[1] not in (shapes[0], shapes[2]) and shapes[2] != shapes[0]:
+            self._conflicts.append(f"{title}: they made it {show(theirs.get('type'))}. Your change stands instead.")
+            return mine
+        merged = {
+            name: self.value(*(side.get(name, _MISSING) for side in (base, mine, theirs)), title=title, key=name)
+            for name in {**theirs, **mine}
+        }
+        return {name: value for name, value in merged.items() if value is not _MISSING}
+
+    def _elements(self, base: Any, mine: Any, theirs: Any, title: str, identity: str) -> list[Any]:
+        old, own, other = ({each[identity]: each for each in side} for side in (base, mine, theirs))
+        is_reordered = [key for key in own if key in old] != [key for key in old if key in own]
+        merged = []
+        for key in _interleaved(list(own), list(other)) if is_reordered else _interleaved(list(other), list(own)):
+            name = ".".join(filter(None, [title, (own.get(key) or other[key])["name"]]))
+            if key in own and key in other:
+                merged.append(self.value(old.get(key, _MISSING), own[key], other[key], title=name, key=""))
+            elif key not in old:
+                merged.append(own.get(key) or other[key])
+            elif key in own and own[key] != old[key]:
+                self._conflicts.append(f"They removed {name}, which you changed. It comes back with your change.")
+                merged.append(own[key])
+            elif key in other and other[key] != old[key]:
+                self._conflicts.append(f"They changed {name}, which you removed. It stays removed.")
+        return merged
+
+
+def _interleaved(first: list[str], second: list[str]) -> list[str]:
+    """`first`, with each further key of `second` just before the next one that they share."""
+    known = set(first)
+    waiting: list[str] = []
+    before: dict[str, list[str]] = {}
+    for key in second:
+        if key in known:
+            before[key], waiting = waiting, []
+        else:
+            waiting.append(key)
+    return [*(each for key in first for each in (*before.get(key, ()), key)), *waiting]

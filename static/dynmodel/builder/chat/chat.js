@@ -1,0 +1,182 @@
+import { api, mayPass } from "../api.js";
+import { config, kept } from "../config.js";
+import { sameSnapshot } from "../copy/store.js";
+import { byId, fill } from "../dom.js";
+import { button, refusal, reporting, showProblem, userAction } from "../notices.js";
+import { approvalMode, setUpComposer } from "./composer.js";
+import { setUpConversations } from "./conversations.js";
+import { LiveRun } from "./live-run.js";
+import { planCard } from "./plan.js";
+import { prepareMarkdown } from "./text.js";
+import { PAGE_SIZE, Transcript } from "./transcript.js";
+
+const KEEP_ALIVE_MILLISECONDS = Math.min(30_000, (config.idleSeconds * 1000) / 3);
+const RETRY_MILLISECONDS = 1500;
+
+/** The conversation. What it shows is always read from the server, so a reload loses nothing. Fires "change" and "sent". */
+export class Chat extends EventTarget {
+  #copy;
+  #drafts;
+  #transcript = new Transcript();
+  #run = new LiveRun();
+  #lastOpen = kept("conversation", "sessionStorage");
+  #conversation = null;
+  #state = {};
+  #loads = 0;
+  #retry = null;
+
+  constructor(copy, drafts) {
+    super();
+    this.#copy = copy;
+    this.#drafts = drafts;
+    setUpComposer((text, onTaken) => this.#send(text, this.#state.question, onTaken));
+    setUpConversations((id) => this.#open(id));
+    byId("stop").onclick = userAction(() => api("POST", `${this.#runPath}cancel/`));
+    // Reading the state keeps the session open, and brings in what another tab has done.
+    const refresh = reporting(() => this.#conversation && this.#load());
+    setInterval(refresh, KEEP_ALIVE_MILLISECONDS);
+    document.addEventListener("visibilitychange", () => document.hidden || refresh());
+  }
+
+  get stage() {
+    return { planning: "plan", waiting: "plan", drafting: "draft" }[this.#run.phase];
+  }
+
+  get #path() {
+    return this.#conversation && `conversations/${encodeURIComponent(this.#conversation)}/`;
+  }
+
+  get #runPath() {
+    return `${this.#path}runs/${this.#state.run_id}/`;
+  }
+
+  async start() {
+    const query = new URLSearchParams(location.search);
+    const run = query.get("run");
+    try {
+      if (!run) return await this.#open(query.get("conversation") ?? this.#lastOpen.get());
+      const found = await api("GET", `runs/${encodeURIComponent(run)}/location/?message_page_size=${PAGE_SIZE}`);
+      await this.#open(found.conversation_id, found.message_page);
+      this.#transcript.showRun(run);
+    } catch (error) {
+      if (error.code !== "NOT_FOUND") throw error;
+      await this.#open(null);
+      showProblem(refusal(gettext("That conversation does not exist, so this is a new one.")));
+    }
+  }
+
+  /** A new request, even while the agent has a question open. */
+  send(text) {
+    return this.#send(text, null);
+  }
+
+  async recordPublication(publication) {
+    if (!this.#conversation) return;
+    await api("POST", `${this.#path}publications/`, publication);
+    await this.#load();
+  }
+
+  async #open(conversation, firstPage = null) {
+    this.#select(conversation);
+    this.#run.stop();
+    this.#state = {};
+    await this.#load(firstPage);
+    this.#transcript.stayAtEnd();
+  }
+
+  #select(conversation) {
+    this.#conversation = conversation;
+    this.#lastOpen.set(conversation);
+    const address = new URL(location);
+    address.searchParams.delete("run");
+    if (conversation) address.searchParams.set("conversation", conversation);
+    else address.searchParams.delete("conversation");
+    history.replaceState(null, "", address);
+  }
+
+  async #send(text, question, onTaken = () => {}) {
+    await this.#copy.catchUp();
+    const body = { plan_approval_mode: approvalMode(), editor_snapshot: this.#copy.snapshot };
+    let run;
+    try {
+      // A waiting plan can be revised only from the text that it was made for.
+      if (this.#run.phase === "waiting" && !sameSnapshot(this.#state.editor_snapshot, body.editor_snapshot)) {
+        await api("POST", `${this.#runPath}cancel/`);
+      }
+      run = question
+        ? await api("POST", `${this.#runPath}answer/`, { ...body, request_id: question.request_id, answer: text })
+        : await api("POST", "runs/", { ...body, text, conversation_id: this.#conversation });
+    } catch (error) {
+      if (!mayPass(error)) await this.#load();
+      throw error;
+    }
+    onTaken();
+    this.#select(run.conversation_id);
+    this.dispatchEvent(new Event("sent"));
+    this.#transcript.stayAtEnd();
+    await this.#load();
+  }
+
+  async #load(firstPage = null) {
+    const load = ++this.#loads;
+    const path = this.#path;
+    clearTimeout(this.#retry);
+    try {
+      // The state comes first, so that the messages are at least as new as it is.
+      const [state, about] = path ? await Promise.all([api("GET", `${path}state/`), api("GET", path)]) : [{}, {}];
+      if (load !== this.#loads) return;
+      await this.#transcript.load(path, firstPage);
+      if (load !== this.#loads) return;
+      byId("chat-title").textContent = byId("chat-title").title = about.title ?? gettext("New conversation");
+      this.#show(state);
+      // A draft from before the last receipt has been published, or passed over.
+      const { messages } = this.#transcript;
+      const latest = messages.findLast(({ role, outcome }) => role === "SYSTEM" || outcome === "DRAFT_READY");
+      await this.#drafts.receive(path, latest?.role === "SYSTEM" && latest.actor === config.username ? {} : state);
+    } catch (error) {
+      if (mayPass(error))
+        this.#retry = setTimeout(
+          reporting(() => this.#load(firstPage)),
+          RETRY_MILLISECONDS,
+        );
+      throw error;
+    }
+  }
+
+  #show(state) {
+    this.#state = state;
+    const { question, status } = state;
+    const choose = (text) => button(text, () => this.#send(text, question), { "data-key": `option:${text}` });
+    fill(byId("options"), question?.options.map(choose));
+    byId("expired").hidden = !this.#conversation || Boolean(state.run_id);
+    if (status !== "RUNNING" && status !== "WAITING") {
+      if (this.#run.id) byId("announcer").textContent = this.#transcript.messages.at(-1)?.content.slice(0, 300);
+      this.#run.stop();
+      this.#showPhase();
+    } else if (this.#run.id !== state.run_id) {
+      this.#run.follow(this.#runPath, state, {
+        onChange: reporting(() => this.#showPhase()),
+        onEnd: reporting(({ code }) => {
+          if (code) this.#run.stop();
+          return this.#load();
+        }),
+        onDrop: reporting(() => this.#load()),
+      });
+    }
+  }
+
+  async #showPhase() {
+    const { phase, plan } = this.#run;
+    byId("send").disabled = phase === "planning" || phase === "drafting";
+    this.dispatchEvent(new Event("change"));
+    if (plan) await prepareMarkdown([plan.summary]);
+    if (plan !== this.#run.plan) return;
+    const post =
+      (action, path = this.#runPath) =>
+      () =>
+        api("POST", `${path}${action}/`);
+    fill(byId("plan"), plan && planCard(plan, { approve: post("approve"), cancel: post("cancel") }));
+    byId("plan").hidden = !plan;
+    if (plan) byId("announcer").textContent = `${gettext("A plan is waiting for your approval:")} ${plan.title}`;
+  }
+}

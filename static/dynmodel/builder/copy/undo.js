@@ -1,0 +1,35 @@
+import { kept } from "../config.js";
+
+const MAX_STEPS = 50;
+const KEPT_STEPS = 5;
+
+/** The snapshots before and after the present one. The last few survive a reload. */
+export class UndoHistory {
+  #kept = kept("undo", "sessionStorage");
+  past = this.#kept.get() ?? [];
+  future = [];
+
+  record(snapshot) {
+    this.past = [...this.past.slice(1 - MAX_STEPS), snapshot];
+    this.future = [];
+    this.#keep();
+  }
+
+  /** Swaps the present for the last of `from`, which is "past" or "future". */
+  step(from, present) {
+    this[from === "past" ? "future" : "past"].push(present);
+    const snapshot = this[from].pop();
+    this.#keep();
+    return snapshot;
+  }
+
+  clear() {
+    this.past = [];
+    this.future = [];
+    this.#keep();
+  }
+
+  #keep() {
+    this.#kept.set(this.past.slice(-KEPT_STEPS));
+  }
+}

@@ -1,0 +1,165 @@
+import { api, mayPass } from "../api.js";
+import { sameSnapshot } from "../copy/store.js";
+import { byId, element, fill, format } from "../dom.js";
+import { reporting, userAction } from "../notices.js";
+import { consentTo, diffLine, findingCard } from "./findings.js";
+import { screenLinks } from "./receipt.js";
+
+/** Shows what the working copy would do, and publishes exactly the text that it has shown. Fires "change" and "published". */
+export class Review extends EventTarget {
+  #copy;
+  #tabs;
+  #actions;
+  #shown = null;
+  #accepted = new Set();
+  #isReviewing = false;
+  #isOutdated = false;
+
+  constructor(copy, tabs, actions) {
+    super();
+    [this.#copy, this.#tabs, this.#actions] = [copy, tabs, actions];
+    copy.addEventListener("change", () => this.#update());
+    copy.addEventListener("lock", () => this.#update());
+    copy.addEventListener(
+      "settled",
+      reporting(() => this.#refresh()),
+    );
+    tabs.addEventListener("show", () => this.#update());
+    byId("open-review").onclick = () => tabs.show("review", { focus: true });
+    byId("review-again").onclick = userAction(() => copy.settle());
+    byId("publish").onclick = userAction(() => copy.whileLocked(() => this.#publish()));
+  }
+
+  get isCurrent() {
+    return Boolean(this.#shown) && this.#copy.isSettled && sameSnapshot(this.#shown.snapshot, this.#copy.snapshot);
+  }
+
+  get findings() {
+    return this.#shown?.review.findings ?? [];
+  }
+
+  get hasChanges() {
+    return Boolean(this.#shown?.review.has_changes);
+  }
+
+  get hasPublished() {
+    return !byId("receipt").hidden;
+  }
+
+  get #questions() {
+    return this.findings.filter(({ severity }) => severity === "confirm");
+  }
+
+  forgetReceipt() {
+    byId("receipt").hidden = true;
+  }
+
+  /** One review at a time, since one of a large table takes a while. */
+  async #refresh() {
+    this.#isOutdated = true;
+    if (this.#isReviewing) return;
+    this.#isReviewing = true;
+    try {
+      while (this.#isOutdated && this.#copy.isSettled) {
+        this.#isOutdated = false;
+        const { snapshot, outline } = this.#copy;
+        const review = await api("POST", "model/review/", snapshot);
+        if (sameSnapshot(snapshot, this.#copy.snapshot)) this.#show(snapshot, outline, review);
+      }
+    } catch (error) {
+      if (mayPass(error)) this.#copy.settleIn();
+      throw error;
+    } finally {
+      this.#isReviewing = false;
+    }
+  }
+
+  #show(snapshot, outline, review) {
+    this.#shown = { snapshot, review };
+    if (review.has_changes) this.forgetReceipt();
+    const present = new Set(this.#questions.map(consentTo));
+    this.#accepted = new Set([...this.#accepted].filter((each) => present.has(each)));
+    const card = (finding) =>
+      findingCard(finding, {
+        accepted: this.#accepted.has(consentTo(finding)),
+        onAccept: (isAccepted) => {
+          this.#accepted[isAccepted ? "add" : "delete"](consentTo(finding));
+          this.#update();
+        },
+        showLine: this.#actions.showLine,
+        // The agent cannot start from a text that cannot be read.
+        ask: outline.document && this.#actions.ask,
+      });
+    const isAdvice = ({ severity }) => severity === "advice";
+    fill(
+      byId("findings"),
+      review.findings.filter((each) => !isAdvice(each) && each.code !== "STALE_BASELINE").map(card),
+    );
+    fill(byId("advice"), review.findings.filter(isAdvice).map(card));
+    fill(
+      byId("changes"),
+      review.changes.map(({ kind, message }) => element("li", { className: kind }, message)),
+    );
+    fill(byId("diff"), outline.diff.map(diffLine));
+    byId("review-changes").hidden = !review.changes.length;
+    this.#update();
+  }
+
+  #update() {
+    const review = this.#shown?.review;
+    const errors = this.findings.filter(({ severity }) => severity === "error").length;
+    const open = this.#questions.filter((finding) => !this.#accepted.has(consentTo(finding))).length;
+    const isShown = this.#tabs.current === "review";
+    byId("review-status").textContent = this.isCurrent
+      ? statusOf(review, open)
+      : gettext("Checking against your records…");
+    byId("review").ariaBusy = !this.isCurrent;
+    Object.assign(byId("review-count"), {
+      hidden: !this.hasChanges,
+      className: `badge ${errors ? "removed" : open ? "changed" : "added"}`,
+      textContent: errors
+        ? format(ngettext("%(errors)s error", "%(errors)s errors", errors), { errors })
+        : review?.changes.length,
+    });
+    byId("open-review").hidden = isShown || !this.hasChanges;
+    byId("publish").hidden = byId("review-again").hidden = !isShown;
+    byId("publish").disabled =
+      !this.isCurrent || !review.valid || !review.has_changes || open > 0 || this.#copy.isLocked;
+    this.dispatchEvent(new Event("change"));
+  }
+
+  async #publish() {
+    const { snapshot } = this.#shown;
+    byId("review").focus();
+    byId("review-status").textContent = gettext("Publishing…");
+    let version_id;
+    try {
+      ({ version_id } = await api("POST", "model/publish/", {
+        ...snapshot,
+        confirm: this.#questions.map(({ id }) => id),
+      }));
+    } catch (error) {
+      // The records or the live model have changed since the review, so it is done again.
+      await this.#copy.settle().catch(() => {});
+      if (error.code !== "STALE_BASELINE") throw error;
+      return;
+    }
+    const detail = { baseline_version_id: snapshot.baseline_version_id, published_version_id: version_id };
+    this.dispatchEvent(new CustomEvent("published", { detail }));
+    await this.#copy.startAfresh();
+    const { number } = await api("GET", `model/versions/${version_id}/`);
+    const heading = element("p", {}, element("strong", {}, format(gettext("Version %(number)s is live."), { number })));
+    fill(byId("receipt"), heading, await screenLinks(number));
+    byId("receipt").hidden = false;
+  }
+}
+
+function statusOf({ valid, has_changes, findings }, open) {
+  if (findings.some(({ code }) => code === "STALE_BASELINE"))
+    return gettext("Someone else has published since you began these edits.");
+  if (!valid) return gettext("This cannot be published yet.");
+  if (!has_changes) return gettext("There is nothing to publish.");
+  return open
+    ? gettext("This changes existing data. Accept each effect to publish it.")
+    : gettext("This is ready to publish.");
+}

@@ -1,0 +1,168 @@
+import { config } from "../config.js";
+import { format } from "../dom.js";
+import { openForm } from "./dialog.js";
+import {
+  editedLabel,
+  followingName,
+  namingFields,
+  ownLabel,
+  pascalCase,
+  setAndClear,
+  snakeCase,
+  suggestingName,
+  valueFrom,
+} from "./naming.js";
+
+const NEW_LIST = "*";
+
+export const typeNames = () => ({
+  string: gettext("Short text"),
+  text: gettext("Long text"),
+  email: gettext("Email address"),
+  url: gettext("Web address"),
+  integer: gettext("Whole number"),
+  decimal: gettext("Decimal or money"),
+  float: gettext("Measurement"),
+  boolean: gettext("Yes or no"),
+  date: gettext("Date"),
+  time: gettext("Time"),
+  datetime: gettext("Date and time"),
+  enum: gettext("One of a list"),
+  reference: gettext("Link to one record"),
+  many: gettext("Links to many records"),
+  file: gettext("File"),
+  uuid: gettext("UUID"),
+  json: gettext("JSON"),
+});
+
+const same = (names) => names.map((name) => [name, name]);
+
+function fieldsFor(old, document) {
+  const applies =
+    (key) =>
+    ({ type, formula }) => {
+      const isComputed = formula && config.types[type].includes("formula");
+      return (
+        (key === "required" || config.types[type].includes(key)) && !(isComputed && config.storedOptions.includes(key))
+      );
+    };
+  const option = (name, label, more = {}) => ({ name, label, value: old?.[name], shown: applies(name), ...more });
+  const formula = (name, label, help) => option(name, label, { code: true, wide: true, help });
+  const hasAny = (...keys) => keys.some((key) => old?.[key] !== undefined);
+  const groups = (action, label) => [
+    { name: `limit_${action}`, kind: "check", label, value: old?.permissions?.[action] },
+    {
+      name: action,
+      kind: "lines",
+      label: action === "view" ? gettext("Groups that may see it") : gettext("Groups that may change it"),
+      help: gettext("One on each line. With none, only superusers may."),
+      value: old?.permissions?.[action],
+      shown: (values) => values[`limit_${action}`],
+    },
+  ];
+  const targets = same([...(document.entities ?? []).map(({ name }) => name), ...config.hosts]);
+  const lists = [[NEW_LIST, gettext("A new list")], ...same((document.enumerations ?? []).map(({ name }) => name))];
+  const deletions = [
+    ["protect", gettext("Refuse")],
+    ["cascade", gettext("Delete this record too")],
+    ["set_null", gettext("Empty the link")],
+  ];
+  const fallback = old?.type === "json" && old.default !== undefined ? JSON.stringify(old.default) : old?.default;
+  return [
+    ...namingFields(old),
+    { name: "type", kind: "choice", label: gettext("Type"), options: Object.entries(typeNames()), value: old?.type },
+    option("to", gettext("Links to"), { kind: "choice", options: targets }),
+    option("enumeration", gettext("List"), { kind: "choice", options: lists }),
+    {
+      name: "values",
+      kind: "lines",
+      label: gettext("Values"),
+      help: gettext("One on each line."),
+      required: true,
+      shown: ({ type, enumeration }) => type === "enum" && enumeration === NEW_LIST,
+    },
+    option("on_delete", gettext("When the linked record is deleted"), { kind: "choice", options: deletions }),
+    option("default", gettext("Default"), { value: fallback }),
+    option("required", gettext("Required"), { kind: "check" }),
+    option("unique", gettext("Unique"), { kind: "check" }),
+    option("inline", gettext("Edit inside the linked record's form"), { kind: "check" }),
+    { heading: gettext("Limits"), open: hasAny("length", "digits", "places", "min", "max", "pattern") },
+    option("length", gettext("Maximum length"), { kind: "number" }),
+    option("pattern", gettext("Pattern"), { code: true, help: gettext("A regular expression.") }),
+    option("digits", gettext("Digits in all"), { kind: "number" }),
+    option("places", gettext("Decimal places"), { kind: "number" }),
+    option("min", gettext("Minimum")),
+    option("max", gettext("Maximum")),
+    { heading: gettext("Formulas"), open: hasAny("formula", "default_formula", "fill") },
+    formula("formula", gettext("Always compute it as"), gettext("For example: price * quantity")),
+    formula("default_formula", gettext("Compute the default as"), gettext("For example: today()")),
+    formula("fill", gettext("Fill existing records with"), gettext("Runs once, for the records that are empty here.")),
+    { heading: gettext("Access"), open: hasAny("permissions") },
+    ...groups("view", gettext("Limit who may see it")),
+    ...groups("change", gettext("Limit who may change it")),
+    { heading: gettext("More") },
+    { name: "description", kind: "area", label: gettext("Help text"), value: old?.description },
+    option("reverse", gettext("Name from the other side"), {
+      code: true,
+      help: gettext("For formulas such as count(orders)."),
+    }),
+    option("index", gettext("Index it for faster searches"), { kind: "check" }),
+  ];
+}
+
+/** The form's values as keys of an attribute, and the operation that makes a new list if it needs one. */
+function translate(entity, values, wanted) {
+  const { limit_view, limit_change, view, change, values: labels, ...keys } = wanted;
+  const first = [];
+  if (["limit_view", "limit_change", "view", "change"].some((key) => key in wanted)) {
+    keys.permissions = values.view || values.change ? { view: values.view, change: values.change } : "";
+  }
+  if (values.enumeration === NEW_LIST) {
+    keys.enumeration = entity.name + pascalCase(values.name);
+    first.push({ action: "create_enumeration", enumeration: keys.enumeration, values: values.values.map(valueFrom) });
+    const chosen = values.values.indexOf(keys.default);
+    if (chosen >= 0) keys.default = first[0].values[chosen].name;
+  }
+  if (values.type === "json" && keys.default) keys.default = JSON.parse(keys.default);
+  return { first, keys };
+}
+
+export function addAttribute(edit, document, entity) {
+  openForm({
+    title: format(gettext("Add an attribute to %(name)s"), entity),
+    fields: fieldsFor(null, document),
+    onInput: suggestingName(snakeCase),
+    submit: (values, _, isForced) => {
+      const { first, keys } = translate(entity, values, values);
+      const attribute = { ...setAndClear(keys).set, label: ownLabel(values) };
+      return edit([...first, { action: "add_attribute", entity: entity.name, attribute }], isForced);
+    },
+  });
+}
+
+export function editAttribute(edit, document, entity, old) {
+  openForm({
+    title: `${entity.name}.${old.name}`,
+    fields: fieldsFor(old, document),
+    onInput: followingName(old),
+    submit: (values, changed, isForced) => {
+      // A choice that the new type has brought into the form counts, even if it was left as it came.
+      const needed = "type" in changed ? { to: values.to, enumeration: values.enumeration } : {};
+      const {
+        first,
+        keys: { name, ...keys },
+      } = translate(entity, values, { ...needed, ...changed });
+      if ("label" in keys) keys.label = editedLabel(old, values);
+      const { set, clear } = setAndClear(keys);
+      const target = { entity: entity.name, attribute: values.name };
+      return edit(
+        [
+          ...first,
+          name && { action: "rename_attribute", ...target, attribute: old.name, new_name: name },
+          { action: "update_attribute", ...target, changes: set, clear },
+        ],
+        isForced,
+      );
+    },
+  });
+}

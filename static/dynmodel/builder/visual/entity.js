@@ -1,0 +1,131 @@
+import { element, table } from "../dom.js";
+import { isKept } from "../marks.js";
+import { button } from "../notices.js";
+import { addAttribute, editAttribute, typeNames } from "./attribute-form.js";
+import { actionNames, editGroup, editRule, editUnique, withGroup, withoutUnique } from "./entity-forms.js";
+import { labelOf, textOf } from "./naming.js";
+import { itemActions, markBadge, none, remove, section } from "./parts.js";
+import { viewsSection } from "./views.js";
+
+const code = (text) => element("code", {}, text);
+const below = (...content) => element("div", { className: "quiet" }, content);
+
+/** `shown` is the entity with its marks and its removed attributes. */
+export function entityPage(edit, document, shown) {
+  const entity = { ...shown, attributes: shown.attributes.filter(isKept) };
+  return [
+    attributesSection(edit, document, entity, shown.attributes),
+    rulesSection(edit, entity),
+    viewsSection(edit, entity),
+    accessSection(edit, entity),
+  ];
+}
+
+function attributesSection(edit, document, entity, all) {
+  const row = (attribute) => [
+    [
+      element("strong", { className: attribute.mark ?? "" }, labelOf(attribute)),
+      " ",
+      markBadge(attribute),
+      below(code(attribute.name)),
+    ],
+    describe(attribute),
+    isKept(attribute) &&
+      itemActions({
+        edit,
+        siblings: entity.attributes.map(({ name }) => name),
+        name: attribute.name,
+        key: attribute.uid,
+        parts: "attributes",
+        owner: entity.name,
+        onEdit: () => editAttribute(edit, document, entity, attribute),
+        onRemove: () =>
+          remove(edit, attribute.name, { action: "remove_attribute", entity: entity.name, attribute: attribute.name }),
+      }),
+  ];
+  return section(
+    gettext("Attributes"),
+    button(gettext("Add an attribute"), () => addAttribute(edit, document, entity), { "data-key": "add-attribute" }),
+    all.length
+      ? table([gettext("Attribute"), gettext("Type"), gettext("Actions")], all.map(row))
+      : none(gettext("It has only an id so far.")),
+  );
+}
+
+function describe(attribute) {
+  const { type, to, enumeration, required, unique, formula, permissions } = attribute;
+  const facts = [
+    required && gettext("required"),
+    unique && gettext("unique"),
+    permissions && gettext("limited access"),
+  ];
+  return [
+    typeNames()[type],
+    (to || enumeration) && `: ${to ?? enumeration}`,
+    below(facts.filter(Boolean).join(", "), formula && code(` = ${formula}`)),
+  ];
+}
+
+function rulesSection(edit, entity) {
+  const { rules = [], unique = [] } = entity;
+  const ruleRow = (rule) => [
+    rule.name,
+    [code(rule.check), below(textOf(rule.message))],
+    itemActions({
+      edit,
+      siblings: rules.map(({ name }) => name),
+      name: rule.name,
+      key: `rule-${rule.name}`,
+      parts: "rules",
+      owner: entity.name,
+      onEdit: () => editRule(edit, entity, rule),
+      onRemove: () => edit([{ action: "remove_rule", entity: entity.name, rule: rule.name }]),
+    }),
+  ];
+  const uniqueRow = (each, index) => [
+    gettext("Unique together"),
+    [each.attributes.join(", "), each.where && below(code(each.where))],
+    itemActions({
+      name: each.attributes.join(", "),
+      key: `unique-${index}`,
+      onEdit: () => editUnique(edit, entity, each),
+      onRemove: () => edit(withoutUnique(entity, each)),
+    }),
+  ];
+  const rows = [...rules.map(ruleRow), ...unique.map(uniqueRow)];
+  return section(
+    gettext("Rules"),
+    [
+      button(gettext("Add a rule"), () => editRule(edit, entity), { "data-key": "add-rule" }),
+      button(gettext("Add a unique set"), () => editUnique(edit, entity), { "data-key": "add-unique" }),
+    ],
+    rows.length
+      ? table([gettext("Rule"), gettext("Condition"), gettext("Actions")], rows)
+      : none(gettext("None yet. A rule is a condition that each record must meet.")),
+  );
+}
+
+function accessSection(edit, entity) {
+  const { permissions = {} } = entity;
+  const row = (group) => [
+    group,
+    Object.entries(actionNames())
+      .filter(([action]) => permissions[action]?.includes(group))
+      .map(([, name]) => name)
+      .join(", "),
+    itemActions({
+      name: group,
+      key: `group-${group}`,
+      onEdit: () => editGroup(edit, entity, group),
+      onRemove: () => edit([withGroup(entity, group, group, [])]),
+    }),
+  ];
+  const rows = [...new Set(Object.values(permissions).flat())].map(row);
+  return section(
+    gettext("Permissions"),
+    button(gettext("Add a group"), () => editGroup(edit, entity), { "data-key": "add-group" }),
+    rows.length
+      ? table([gettext("Group"), gettext("May"), gettext("Actions")], rows)
+      : none(gettext("Only superusers have access.")),
+  );
+}

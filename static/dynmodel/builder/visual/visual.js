@@ -1,0 +1,172 @@
+import { api } from "../api.js";
+import { kept } from "../config.js";
+import { byId, element, fill } from "../dom.js";
+import { isKept, MARK_SIGNS, markedOwners, markName } from "../marks.js";
+import { button } from "../notices.js";
+import { entityPage } from "./entity.js";
+import { addEntity, editEntity } from "./entity-forms.js";
+import { addEnumeration, editEnumeration, enumerationPage } from "./enumeration.js";
+import { labelOf } from "./naming.js";
+import { itemActions, markBadge, none, remove } from "./parts.js";
+
+const KINDS = {
+  entities: { children: "attributes", key: "entity", page: entityPage, add: addEntity, edit: editEntity },
+  enumerations: {
+    children: "values",
+    key: "enumeration",
+    page: enumerationPage,
+    add: addEnumeration,
+    edit: editEnumeration,
+  },
+};
+
+/** The working copy as forms. Every edit is one of the operations that the agent uses. */
+export class VisualEditor {
+  #copy;
+  #tabs;
+  #yaml;
+  #selected = kept("selected", "sessionStorage");
+  #shownUid = null;
+  #menu = element("nav", { "aria-label": gettext("Entities and enumerations") });
+  #page = element("div", { className: "page" });
+
+  constructor(copy, tabs, yaml) {
+    [this.#copy, this.#tabs, this.#yaml] = [copy, tabs, yaml];
+    copy.addEventListener("settled", () => this.#draw());
+    tabs.addEventListener("show", () => this.#draw());
+  }
+
+  /** Refuses, with `problems`, an edit that brings new errors, unless it is forced. */
+  #edit = async (operations, isForced = false) => {
+    const copy = this.#copy;
+    if (!copy.isSettled) await copy.settle();
+    const { snapshot: from, outline: before } = copy;
+    const snapshot = await api("POST", "model/operations/", { ...from, operations: operations.filter(Boolean) });
+    const known = new Set(before.findings.map(({ id }) => id));
+    const after = await api("POST", "model/outline/", snapshot);
+    const problems = after.findings.filter(({ id }) => !known.has(id)).map(({ message }) => message);
+    if (problems.length && !isForced)
+      throw Object.assign(new Error(problems.join(" ")), { problems, isExpected: true });
+    // A form that was saved as it came must not rewrite the text, which would drop its comments.
+    if (JSON.stringify(after.document) !== JSON.stringify(before.document)) await copy.replace(snapshot, from);
+  };
+
+  #draw() {
+    const { outline } = this.#copy;
+    const root = byId("visual");
+    if (!outline || this.#tabs.current !== "visual") return;
+    if (!outline.document) return fill(root, this.#yaml.explainUnreadable(outline.findings));
+    const owners = Object.entries(KINDS).flatMap(([parts, kind]) =>
+      markedOwners(outline, parts, kind.children).map((each) => ({ ...each, parts })),
+    );
+    if (!owners.length) return fill(root, this.#invitation());
+    const shown = owners.find(({ uid }) => uid === this.#selected.get()) ?? owners[0];
+    if (!root.contains(this.#menu)) fill(root, this.#menu, this.#page);
+    const group = (parts, title, label) => [
+      element("h3", {}, title),
+      element(
+        "ul",
+        {},
+        owners.filter((each) => each.parts === parts).map((each) => this.#menuItem(each, each === shown)),
+      ),
+      button(label, () => this.#add(parts), { className: "link", "data-key": `add-${parts}` }),
+    ];
+    fill(
+      this.#menu,
+      group("entities", gettext("Entities"), gettext("Add an entity")),
+      group("enumerations", gettext("Enumerations"), gettext("Add an enumeration")),
+    );
+    fill(this.#page, this.#pageOf(shown, outline));
+    if (shown.uid !== this.#shownUid) this.#page.scrollTop = 0;
+    this.#shownUid = shown.uid;
+  }
+
+  #invitation() {
+    return element(
+      "div",
+      { className: "empty" },
+      element("h3", { tabIndex: -1 }, gettext("The model is empty")),
+      element(
+        "p",
+        {},
+        gettext(
+          "An entity is a kind of record, such as a customer or an order. Ask the agent for some, or add one yourself.",
+        ),
+      ),
+      button(gettext("Add an entity"), () => this.#add("entities"), {
+        className: "button",
+        "data-key": "first-entity",
+      }),
+    );
+  }
+
+  #add(parts) {
+    KINDS[parts].add(this.#edit, (name) =>
+      this.#select(this.#copy.outline.document[parts]?.find((each) => each.name === name)?.uid),
+    );
+  }
+
+  #select(uid) {
+    this.#selected.set(uid ?? null);
+    this.#draw();
+  }
+
+  #menuItem(owner, isShown) {
+    const { uid, mark } = owner;
+    const sign =
+      mark &&
+      element("span", { className: `sign ${mark}`, role: "img", "aria-label": markName(mark) }, MARK_SIGNS[mark]);
+    const label = element("span", { className: mark ?? "" }, labelOf(owner));
+    return element(
+      "li",
+      {},
+      button([label, sign], () => this.#select(uid), {
+        className: "",
+        "aria-current": isShown,
+        "data-key": `menu:${uid}`,
+      }),
+    );
+  }
+
+  #pageOf(owner, { document, findings }) {
+    const { name, uid, parts } = owner;
+    const kind = KINDS[parts];
+    const present = { ...owner, [kind.children]: owner[kind.children].filter(isKept) };
+    const heading = element(
+      "div",
+      { className: "heading" },
+      element(
+        "h3",
+        { tabIndex: -1 },
+        labelOf(owner),
+        " ",
+        labelOf(owner) !== name && element("code", { className: "quiet" }, name),
+        " ",
+        markBadge(owner),
+      ),
+      isKept(owner) &&
+        itemActions({
+          edit: this.#edit,
+          siblings: document[parts].map((each) => each.name),
+          name,
+          key: uid,
+          parts,
+          onEdit: () => kind.edit(this.#edit, present),
+          onRemove: () => remove(this.#edit, name, { action: `remove_${kind.key}`, [kind.key]: name }),
+        }),
+    );
+    if (!isKept(owner)) return [heading, none(gettext("Publishing retires it. Its data is kept until you purge it."))];
+    const own = findings.filter(({ entity }) => parts === "entities" && entity === name);
+    return [
+      heading,
+      owner.description && element("p", { className: "prose" }, owner.description),
+      own.length > 0 &&
+        element(
+          "ul",
+          { className: "findings" },
+          own.map(({ message }) => element("li", { className: "error" }, message)),
+        ),
+      kind.page(this.#edit, document, owner),
+    ];
+  }
+}
