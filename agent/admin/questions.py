@@ -46,23 +46,21 @@ class InboxAdmin(ReadOnlyAdmin):
 
 @admin.register(HumanInput)
 class HumanInputAdmin(InboxAdmin):
-    list_display = ("__str__", "task__run__agent", "node", "asked_at", "expires_at")
+    list_display = ("__str__", "task__run__agent", "task__node", "asked_at", "expires_at")
     list_filter = ("task__run__agent",)
     list_select_related = ("task__run",)
     search_fields = ("prompt",)
     ordering = ("asked_at",)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        heavy = ("task__args", "task__run__args", "task__run__result")
-        return super().get_queryset(request).filter(closed_at=None).defer(*heavy)
+        """A managed agent's questions are answered on its own page."""
+        managed = list(filter(registry.is_managed, registry.agents))
+        questions = super().get_queryset(request).filter(closed_at=None).exclude(task__run__agent__in=managed)
+        return questions.defer("task__args", "task__run__args", "task__run__result")
 
     def find_object(self, request: HttpRequest, object_id: str) -> Any:
         """Also one that has been closed meanwhile."""
         return HumanInput.objects.select_related("task__run").filter(id=object_id).first()
-
-    @admin.display(description=_("node"))
-    def node(self, question: HumanInput) -> str:
-        return question.task.node + (f" ({_('read-only')})" if registry.is_managed(question.task.run.agent) else "")
 
     def facts(self, question: HumanInput) -> dict[str, Any]:
         run = question.task.run

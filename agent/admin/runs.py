@@ -111,7 +111,7 @@ class RunAdmin(ReadOnlyAdmin):
         if request.method == "POST":
             self._act(request, run)
             return redirect(request.get_full_path())
-        steps = Paginator(run.tasks.order_by("number"), DEFAULT_SIZE).get_page(request.GET.get("page"))
+        steps = Paginator(queries.tasks_of(run), DEFAULT_SIZE).get_page(request.GET.get("page"))
         state = queries.state_of(run)
         return self.page(
             request,

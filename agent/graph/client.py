@@ -127,8 +127,8 @@ class AgentClient:
         )
 
     def trace(self, run_id: UUID | str, *, page: int = 1, size: int = DEFAULT_SIZE) -> Page[Step]:
-        """The run's steps, in the order in which they were made."""
-        return PageRequest.of(page, size).fetch_together(self._get(run_id).tasks.order_by("number"), queries.steps_of)
+        """The run's steps, in the order in which they started."""
+        return PageRequest.of(page, size).fetch_together(queries.tasks_of(self._get(run_id)), queries.steps_of)
 
     def nested_ops(
         self,

@@ -113,7 +113,7 @@ class Task(models.Model):
     #: Counts the run's tasks as they are made.
     number = models.PositiveIntegerField()
     parent_id = models.UUIDField(null=True)
-    node = models.CharField(max_length=100)
+    node = models.CharField(_("node"), max_length=100)
     args = ExactJSONField()
     #: Its `emits`, and its `result` if it gave one.
     output = ExactJSONField(default=dict)

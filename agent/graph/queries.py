@@ -104,6 +104,10 @@ def with_metadata(runs: QuerySet[Run], metadata: Mapping[str, Any]) -> QuerySet[
     return runs
 
 
+def tasks_of(run: Run) -> QuerySet[Task]:
+    return run.tasks.order_by(F("started_at").asc(nulls_last=True), "number")
+
+
 def steps_of(tasks: Sequence[Task]) -> list[Step]:
     """In a fixed number of queries."""
     operations = NestedOperation.objects.filter(task__in=[each.id for each in tasks])

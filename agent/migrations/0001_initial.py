@@ -349,7 +349,7 @@ class Migration(migrations.Migration):
                 ("id", models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
                 ("number", models.PositiveIntegerField()),
                 ("parent_id", models.UUIDField(null=True)),
-                ("node", models.CharField(max_length=100)),
+                ("node", models.CharField(max_length=100, verbose_name="node")),
                 ("args", agent.graph.encoding.ExactJSONField()),
                 ("output", agent.graph.encoding.ExactJSONField(default=dict)),
                 (

@@ -18,6 +18,7 @@ class ReadOnlyAdmin(OwnFiltersAdmin):
 
     class Media:
         css = {"all": ["dynmodel/pages.css"]}
+        js = ["dynmodel/search-label.js"]
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         return can_manage_model(request.user)

@@ -80,7 +80,9 @@ class EntitySite(admin.AdminSite):
         apps.sort(key=lambda app: app["app_label"] != "dynmodel")
         if apps and apps[0]["app_label"] == "dynmodel" and can_manage_model(request.user):
             retired = reverse("admin:dynmodel_retired", current_app=self.name)
-            apps[0]["models"].append({"name": _("Retired data"), "object_name": "Retired", "admin_url": retired})
+            apps[0]["models"].append(
+                {"name": _("Retired data"), "object_name": "Retired", "admin_url": retired, "view_only": True}
+            )
             if builder := _builder_url(request):
                 apps[0]["models"].insert(0, {"name": _("Builder"), "object_name": "Builder", "admin_url": builder})
 

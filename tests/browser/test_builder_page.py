@@ -18,8 +18,9 @@ def test_from_the_first_run_to_the_first_record_by_keyboard(sign_in, installatio
     page = builder.page
     builder.shows("#welcome", "DYNMODEL_LLM")
     builder.tab_to("Customers and orders")
+    page.keyboard.type("\nadd vip to Order")
     page.keyboard.press("Control+Enter")
-    builder.shows("#plan", "Create entity Customer with name (string, required)")
+    builder.shows("#plan", "Add vip (string) to Order")
     builder.shows("#stages [aria-current]", "Plan")
     builder.shows("#live-steps", "Waiting for approval")
     builder.check_accessibility("dark")
@@ -51,7 +52,9 @@ def test_from_the_first_run_to_the_first_record_by_keyboard(sign_in, installatio
     page.get_by_role("option", name="Harbour Cafe").click()
     builder.fill(Total="19.90").press("Save")
     builder.shows("#result_list tbody", "Harbour Cafe")
-    assert records(builder, server, "Order") == [{"id": 1, "total": "19.90", "status": "new", "customer": 1}]
+    assert records(builder, server, "Order") == [
+        {"id": 1, "total": "19.90", "status": "new", "customer": 1, "vip": None}
+    ]
 
 
 def test_a_models_plan_is_revised_and_its_reply_survives_a_reload_and_a_restart(sign_in, installation, scripted_model):

@@ -11,8 +11,9 @@ export function setUpComposer(send) {
   };
   box.value ||= unsent.get() ?? "";
   box.oninput = () => unsent.set(box.value);
-  box.onkeydown = ({ key, ctrlKey, metaKey }) =>
-    key === "Enter" && (ctrlKey || metaKey) && byId("composer").requestSubmit();
+  box.onkeydown = ({ key, ctrlKey, metaKey }) => {
+    if (key === "Enter" && (ctrlKey || metaKey)) byId("composer").requestSubmit();
+  };
   byId("automatic").checked = automatic.get() ?? false;
   byId("automatic").onchange = ({ target }) => automatic.set(target.checked);
 

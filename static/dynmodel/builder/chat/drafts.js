@@ -27,15 +27,18 @@ export class Drafts {
     const path = `${conversationPath}runs/${id}/`;
     const draft = await api("GET", `${path}draft/`);
     if (this.#isHandled(id)) return;
-    const isUntouched = run_id === id && sameSnapshot(editor_snapshot, this.#copy.snapshot);
-    if (isUntouched || sameSnapshot(draft, this.#copy.snapshot)) return this.#take(id, draft, this.#copy.snapshot);
+    const { live, snapshot } = this.#copy;
+    // A run that a REST client started with no snapshot has worked from the live model.
+    const start = editor_snapshot ?? { ...live, baseline_version_id: draft.baseline_version_id };
+    const isUntouched = run_id === id && sameSnapshot(start, snapshot);
+    if (isUntouched || sameSnapshot(draft, snapshot)) return this.#take(id, draft, snapshot);
     this.#offered = id;
     offer(
       NAME,
       element(
         "p",
         {},
-        gettext("You have edited the working copy since the agent made its plan, so the draft is not in it yet."),
+        gettext("The working copy has changed since the agent made its plan, so the draft is not in it yet."),
       ),
       element(
         "div",

@@ -3,7 +3,7 @@ import { markedOwners } from "../marks.js";
 import { labelOf } from "../visual/naming.js";
 import { asFile, drawDiagram } from "./drawing.js";
 
-const [MIN_SCALE, MAX_SCALE, ZOOM, PAN_PIXELS] = [0.03, 3, 1.3, 60];
+const [MIN_SCALE, READABLE_SCALE, MAX_SCALE, ZOOM, PAN_PIXELS] = [0.03, 0.58, 3, 1.3, 60];
 
 /** The working copy as a picture, which can be moved, zoomed, narrowed to one entity and downloaded. */
 export class Diagram {
@@ -124,6 +124,7 @@ export class Diagram {
     if (!this.#picture || !this.#canvas.clientWidth) return;
     const { x, y, scale } = this.#current;
     const [width, height] = [this.#canvas.clientWidth / scale, this.#canvas.clientHeight / scale];
+    this.#picture.svg.classList.toggle("far", scale < READABLE_SCALE);
     this.#picture.svg.setAttribute("viewBox", `${x - width / 2} ${y - height / 2} ${width} ${height}`);
   }
 }

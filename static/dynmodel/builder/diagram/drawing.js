@@ -16,6 +16,9 @@ const STYLE = `
   .er .head { fill: #3d8fb8; fill-opacity: 0.2; }
   .er .link { fill: none; stroke: #8c8c8c; stroke-width: 1.3; }
   .er .row { fill: none; }
+  .er .large, .er.far .entity > :is(g, .title) { display: none; }
+  .er.far .large { display: inline; font-weight: bold; text-anchor: middle; }
+  .er.far .head { height: var(--height); }
   .er .host > .frame, .er .removed > .frame, .er .link.removed { stroke-dasharray: 5 3; }
   .er .removed > text { text-decoration: line-through; }
   ${Object.entries({ added: "#2e9e5b", changed: "#d4900a", removed: "#d9534f" })
@@ -123,6 +126,8 @@ export function drawDiagram(outline, focus) {
 }
 
 function drawBox({ entity, title, rows, x, y, width, height }) {
+  // From afar, where the rows could not be read, the name fills the box.
+  const large = Math.min(Math.floor((14 * (width - 8)) / widthOf(title, "bold 14px")), 30);
   const drawRow = ({ name, type, mark }, index) =>
     shape(
       "g",
@@ -139,8 +144,9 @@ function drawBox({ entity, title, rows, x, y, width, height }) {
       "data-uid": fitted(entity.uid ?? ""),
     },
     shape("rect", { class: "frame", width, height, rx: 4 }),
-    shape("rect", { class: "head", width, height: HEAD, rx: 4 }),
+    shape("rect", { class: "head", width, height: HEAD, rx: 4, style: `--height: ${height}px` }),
     shape("text", { class: "title", x: PADDING, y: HEAD / 2 }, title),
+    shape("text", { class: "large", x: width / 2, y: height / 2, style: `font-size: ${large}px` }, title),
     rows.map(drawRow),
   );
 }
@@ -167,7 +173,8 @@ export function asFile({ svg, width, height }) {
   const whole = svg.cloneNode(true);
   for (const [key, value] of Object.entries({ width, height, viewBox: `0 0 ${width} ${height}` }))
     whole.setAttribute(key, value);
-  whole.firstChild.textContent = STYLE.replace(/var\((.*?)\)/g, (_, name) => colours.getPropertyValue(name));
+  whole.classList.remove("far");
+  whole.firstChild.textContent = STYLE.replace(/var\((--body.*?)\)/g, (_, name) => colours.getPropertyValue(name));
   whole.firstChild.after(shape("rect", { width, height, fill: colours.getPropertyValue("--body-bg") }));
   return new Blob([new XMLSerializer().serializeToString(whole)], { type: "image/svg+xml" });
 }
