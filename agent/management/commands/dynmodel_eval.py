@@ -34,6 +34,8 @@ class Command(BaseCommand):
     def handle(
         self, *args: Any, file: str, min_pass_rate: float, only: list[str], jobs: int, as_json: bool, **options: Any
     ) -> None:
+        if reconfigure := getattr(self.stdout, "reconfigure", None):
+            reconfigure(errors="backslashreplace")
         if not 0 <= min_pass_rate <= 1:
             raise CommandError("--min-pass-rate is from 0 to 1, such as 0.9 for 90%.", returncode=2)
         if not 1 <= jobs <= MAX_JOBS:

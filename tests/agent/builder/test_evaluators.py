@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from io import StringIO
+from io import BytesIO, StringIO, TextIOWrapper
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -130,6 +130,12 @@ def test_eval_reports_on_the_planner_without_a_database(language_model, capsys):
     assert "FAIL add-attribute: Customer has no attribute with" in run_eval("--only", "add-attribute")
     with pytest.raises(CommandError, match=r"0\.0% is below 50\.0%"):
         run_eval("--only", "poem", "--min-pass-rate", "0.5")
+
+
+def test_the_report_is_printed_in_any_locale(tmp_path):
+    (file := tmp_path / "cases.yaml").write_text("cases: [{id: café, request: hello}]", encoding="utf-8")
+    call_command("dynmodel_eval", str(file), stdout=(out := TextIOWrapper(BytesIO(), "ascii", write_through=True)))
+    assert b"FAIL caf\\xe9" in out.buffer.getvalue()
 
 
 def test_no_built_in_case_that_wants_a_draft_is_met_by_doing_nothing():
