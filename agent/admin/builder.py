@@ -53,7 +53,6 @@ def builder_page(request: HttpRequest) -> HttpResponse:
             "runs": reverse("admin:dynmodel_agent_run_changelist"),
             "csrfCookie": settings.CSRF_COOKIE_NAME,
             "user": str(request.user.pk),
-            "username": request.user.get_username(),
             "language": get_language(),
             "hasLanguageModel": bool(config.llm),
             "idleSeconds": config.session_idle_seconds,

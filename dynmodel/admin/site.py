@@ -5,6 +5,7 @@ different versions can run side by side.
 """
 
 from copy import copy
+from functools import partial
 from typing import Any, cast
 
 from django.contrib import admin
@@ -18,11 +19,14 @@ from django.utils.translation import gettext as _
 
 from dynmodel.admin.entities import EntityAdmin
 from dynmodel.admin.hosts import HostAdmin
+from dynmodel.admin.retired import retired_page
 from dynmodel.admin.screens import access_of, searchable_admin
+from dynmodel.admin.versions import VersionAdmin
 from dynmodel.http.gate import can_manage_model
 from dynmodel.schema.document import translated
 from dynmodel.schema.hosts import host_models, is_host
 from dynmodel.storage.fields import APP_LABEL
+from dynmodel.storage.models import Version
 from dynmodel.storage.state import ModelState
 
 
@@ -122,6 +126,7 @@ def site_with_entities(original: admin.AdminSite, state: ModelState) -> EntitySi
     # Made again, since a ModelAdmin draws the menu of the site that it belongs to.
     site._registry = {model: _admin_class(each, state)(model, site) for model, each in original._registry.items()}
     site.entity_admins = [EntityAdmin(entity_class, site) for entity_class in state.classes.values()]
+    versions = VersionAdmin(Version, site)
     # Listed here and not by `get_urls`, so that an address follows the entity's name and not its class's.
     site.patterns = [
         path(f"{APP_LABEL}/", site.admin_view(site.app_index), {"app_label": APP_LABEL}, name="app_list"),
@@ -129,6 +134,7 @@ def site_with_entities(original: admin.AdminSite, state: ModelState) -> EntitySi
             path(f"{APP_LABEL}/{each.entity_class.entity.name.lower()}/", include(each.urls))
             for each in site.entity_admins
         ),
+        path("dynmodel/retired/", versions.gated(partial(retired_page, versions)), name="dynmodel_retired"),
         *site.get_urls(),
     ]
     site._registry |= {each.model: each for each in site.entity_admins}

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from typing import Any
+from uuid import uuid4
 
 from django import forms
 from django.contrib import admin
@@ -73,12 +74,20 @@ class TokenAdmin(ReadOnlyAdmin):
             raise PermissionDenied
         form, token = TokenForm(request.POST or None, initial={"username": request.user.get_username()}), None
         form.fields["username"].disabled = not getattr(request.user, "is_superuser", False)
-        if form.is_valid():
+        if form.is_valid() and not _is_repeated(request):
             days = form.cleaned_data["days"]
             token = AuthToken.objects.create(form.cleaned_data["username"], expiry=days and timedelta(days=days))[1]
-        response = self.page(request, "dynmodel/token.html", _("New API token"), form=form, token=token)
+        context = {"form": form, "token": token, "nonce": uuid4().hex}
+        response = self.page(request, "dynmodel/token.html", _("New API token"), **context)
         add_never_cache_headers(response)
         return response
+
+
+def _is_repeated(request: HttpRequest) -> bool:
+    """Reloading the page that shows a token sends its form again."""
+    nonce, last = request.POST.get("nonce"), request.session.get("dynmodel_token_form")
+    request.session["dynmodel_token_form"] = nonce
+    return bool(nonce) and nonce == last
 
 
 # Knox's own screen lets anyone who may add a token make one for a superuser. A host's own screen is left alone.

@@ -14,7 +14,6 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
 from dynmodel.admin.readonly import ReadOnlyAdmin
-from dynmodel.admin.retired import retired_page
 from dynmodel.errors import DynmodelError
 from dynmodel.http.paging import MAX_SIZE
 from dynmodel.publishing import restore
@@ -47,7 +46,6 @@ class VersionAdmin(ReadOnlyAdmin):
     def get_urls(self) -> list[URLPattern]:
         return [
             path("compare/", self.gated(self.compare_page), name="dynmodel_version_compare"),
-            path("retired/", self.gated(lambda request: retired_page(self, request)), name="dynmodel_retired"),
             path("<uuid:version_id>/restore/", self.gated(self.restore_page), name="dynmodel_version_restore"),
             *super().get_urls(),
         ]

@@ -53,11 +53,18 @@ class EditingViewSet(GatedViewSet):
         try:
             source = read_snapshot(snapshot, state)
         except ModelInvalidError as error:
-            unread: dict[str, Any] = {"document": None, "findings": error.findings, "changes": [], "diff": []}
+            unread: dict[str, Any] = {
+                "is_edited": True,
+                "document": None,
+                "findings": error.findings,
+                "changes": [],
+                "diff": [],
+            }
             return Response({"baseline": baseline.as_json(), **unread})
         return Response(
             {
                 "baseline": baseline.as_json(),
+                "is_edited": snapshot.candidate_yaml != write_yaml(baseline),
                 "document": source.document.as_json(),
                 "findings": source.locate(validate(source.document)),
                 "changes": diff(baseline, source.document),

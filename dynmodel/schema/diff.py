@@ -20,6 +20,7 @@ _KINDS: dict[type[Element], ElementKind] = {
     EnumValue: "value",
 }
 _CHILDREN: dict[type[Element], str] = {Entity: "attributes", Enumeration: "values"}
+_NESTED = {"views": "", "list": "list ", "form": "form ", "menu": "menu ", "permissions": "who may "}
 
 
 class Change(BaseModel):
@@ -44,7 +45,7 @@ def summarise(attribute: Attribute) -> str:
     words = [link if attribute.to else attribute.enumeration or attribute.type]
     words += [flag for flag in ("required", "unique", "index", "inline") if getattr(attribute, flag)]
     keys = ("default", "default_formula", "formula", "fill", "min", "max", "pattern")
-    words += [f"{key} {value}" for key in keys if (value := getattr(attribute, key)) is not None]
+    words += [f"{key} {show(value)}" for key in keys if (value := getattr(attribute, key)) is not None]
     if attribute.on_delete != "protect":
         words.append(f"on delete {attribute.on_delete}")
     return ", ".join(words)
@@ -54,7 +55,11 @@ def show(value: Any) -> str:
     """An option's value in a sentence."""
     if value is None or value in ({}, []):
         return "none"
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, list):
+        return ", ".join(f"({show(each)})" if isinstance(each, dict | list) else show(each) for each in value)
+    if isinstance(value, dict):
+        return "; ".join(f"{key}: {show(each)}" for key, each in value.items())
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def contents(element: Element) -> str:
@@ -112,7 +117,7 @@ class _Differ:
             # A new type may only spell the same default or bound in its own way.
             and not (old.get("type") != new.get("type") and show(old.get(key)) == show(new.get(key)))
         ]
-        if not details and [key for key in old if key in new] != [key for key in new if key in old]:
+        if not details and _rule_order(old, new) != _rule_order(new, old):
             details = ["the order of its rules"]
         if details:
             yield _change("changed", subject, f"Change {_title(subject)}: {'; '.join(details)}")
@@ -127,7 +132,20 @@ def _keys(element: Element, without: set[str]) -> dict[str, Any]:
     if isinstance(element, Entity):
         keys |= {f"rule {rule.name}": rule.model_dump(exclude={"name"}, exclude_none=True) for rule in element.rules}
         del keys["rules"]
-    return keys
+    return dict(_flattened(keys))
+
+
+def _flattened(keys: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """So that a change to one list of a view is told as that, and not as a change to all the views."""
+    for key, value in keys.items():
+        if key in _NESTED and isinstance(value, dict | None):
+            yield from _flattened(value or {}, f"{prefix}{_NESTED[key]}")
+        else:
+            yield prefix + key.replace("read_only", "read-only"), value
+
+
+def _rule_order(keys: dict[str, Any], other: dict[str, Any]) -> list[str]:
+    return [key for key in keys if key in other and key.startswith("rule ")]
 
 
 def _title(subject: Sequence[Element]) -> str:

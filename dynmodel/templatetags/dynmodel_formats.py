@@ -1,6 +1,9 @@
 import json
+import re
 
 from django import template
+from django.utils.html import escape
+from django.utils.safestring import mark_safe
 
 from dynmodel.admin import formats
 
@@ -23,3 +26,9 @@ def cell(value: object) -> str:
         if isinstance(value, str)
         else json.dumps(value, ensure_ascii=False, default=str)
     )
+
+
+@register.filter
+def with_code(message: str) -> str:
+    """One of our messages, with the keys that it names in backticks set as code."""
+    return mark_safe(re.sub(r"`([a-z_.]+)`", r"<code>\1</code>", escape(message)))

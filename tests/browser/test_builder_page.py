@@ -143,7 +143,7 @@ def test_edits_by_hand_and_by_the_agent_mix_and_a_lossy_change_is_restored(sign_
     builder.view("Visual")
     builder.form("Add an entity", Label=f"Meanwhile {MARKUP}", Name="Meanwhile")
     builder.press("Approve")
-    expect(builder["#draft-offer"]).to_be_visible()
+    builder.shows("#offers", "has changed since this was planned")
     assert "notes" not in builder.yaml
     builder.press("Apply the plan to my edits")
     builder.shows("#copy-status", "3 unpublished changes")
@@ -192,7 +192,8 @@ def test_a_model_is_built_in_forms_alone(sign_in, installation):
     builder.form("Add a unique set", Team=True, State=True)
     builder.form("Edit: List columns", Choose_automatically=False, Hours=True, State=True)
     builder.form("Add a form section", Heading="Size", Hours=True)
-    builder.form("Add a group", Group="Leads", Change=True)
+    builder.form("Add a group", Group="Leads", View=False, Change=True)
+    builder.form("Add a group", Group="Leads")
     builder.press("Remove: effort")
     builder.shows("dialog[open]", "still needs it")
     builder.press("Cancel")
@@ -254,6 +255,15 @@ def test_two_administrators_two_browsers_and_an_open_form_lose_nothing(sign_in, 
     expect(mine["#publish"]).to_be_disabled()
     mine.press("Carry my edits over")
     expect(mine["#changes"]).to_have_text("Add attribute Client.phone (string)")
+    for name, status in [
+        ("Undo", "Someone else"),
+        ("Undo", "Someone else"),
+        ("Redo", "Someone else"),
+        ("Redo", "ready"),
+    ]:
+        mine.press(name)
+        mine.shows("#review-status", status)
+    theirs.shows("#passing-receipt", "Version 2 is live")
 
     client.call("PUT", "model/working-copy/", {"candidate_yaml": "# From another browser"})
     mine.type_yaml(mine.yaml + "- name: Mine\n")

@@ -10,6 +10,13 @@ function csrfToken() {
   return cookie?.split("=")[1] ?? byId("builder").dataset.csrf;
 }
 
+/** A whole number that JavaScript would round is kept as it was written, where the browser can do that. */
+export function parseJson(text) {
+  const exact = (_, value, { source } = {}) =>
+    typeof value === "number" && /^-?\d{16,}$/.test(source) && JSON.rawJSON ? JSON.rawJSON(source) : value;
+  return JSON.parse(text, /\d{16}/.test(text) ? exact : undefined);
+}
+
 /** A path is under the API unless it starts with a slash. A refusal is thrown with the keys of the error shape. */
 export async function request(method, path, body, headers = {}) {
   const isJson = body !== undefined && !(body instanceof FormData);
@@ -25,7 +32,7 @@ export async function request(method, path, body, headers = {}) {
   } catch {
     throw offline();
   }
-  const answer = text && response.headers.get("Content-Type")?.includes("json") ? JSON.parse(text) : null;
+  const answer = text && response.headers.get("Content-Type")?.includes("json") ? parseJson(text) : null;
   if (!answer && [502, 503, 504].includes(response.status)) throw offline();
   if (response.status !== 401) notice("connection");
   if (response.ok) return { answer, headers: response.headers };

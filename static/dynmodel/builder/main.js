@@ -5,6 +5,7 @@ import { watchForNewerVersions } from "./copy/newer-version.js";
 import { WorkingCopy } from "./copy/working-copy.js";
 import { Diagram } from "./diagram/diagram.js";
 import { byId } from "./dom.js";
+import { Importer } from "./import/importer.js";
 import { reporting } from "./notices.js";
 import { Review } from "./review/review.js";
 import { Tabs } from "./tabs.js";
@@ -14,8 +15,13 @@ import { YamlEditor } from "./yaml.js";
 const copy = new WorkingCopy();
 const tabs = new Tabs();
 const yaml = new YamlEditor(copy, tabs);
-const chat = new Chat(copy, new Drafts(copy, tabs));
-const review = new Review(copy, tabs, { showLine: (line) => yaml.showLine(line), ask: (text) => chat.send(text) });
+const drafts = new Drafts(copy, tabs);
+const chat = new Chat(copy, drafts);
+const importer = new Importer(copy, tabs);
+const review = new Review(copy, tabs, importer, {
+  showLine: (line) => yaml.showLine(line),
+  ask: (text) => chat.send(text),
+});
 new VisualEditor(copy, tabs, yaml);
 new Diagram(copy, tabs, yaml);
 setUpControls(copy);
@@ -31,9 +37,8 @@ function showStage() {
   }
 }
 
-chat.addEventListener("change", showStage);
+for (const part of [chat, drafts, review]) part.addEventListener("change", showStage);
 chat.addEventListener("sent", () => review.forgetReceipt());
-review.addEventListener("change", showStage);
 review.addEventListener("change", () => yaml.showFindings(review.findings));
 review.addEventListener(
   "published",
@@ -43,6 +48,7 @@ review.addEventListener(
 tabs.start();
 reporting(async () => {
   await copy.start();
+  await reporting(() => importer.resume())();
   await chat.start();
   await copy.openRequestedVersion();
 })();

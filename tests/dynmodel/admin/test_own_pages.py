@@ -32,7 +32,7 @@ def test_any_two_versions_can_be_compared(first, api):
 
 
 def test_a_restore_and_a_purge_each_need_their_confirmation(first, api):
-    restore, retired = f"{VERSIONS}{first.id}/restore/", f"{VERSIONS}retired/"
+    restore, retired = f"{VERSIONS}{first.id}/restore/", "/admin/dynmodel/retired/"
     review = api.client.get(restore)
     form = {"baseline": review.context["baseline"], "confirm": [each.id for each in review.context["review"].findings]}
     assert MARKUP not in review.text
@@ -49,7 +49,7 @@ def test_a_restore_and_a_purge_each_need_their_confirmation(first, api):
 
 def test_those_pages_and_the_invitation_are_for_whoever_manages_the_model(first, api, api_for, make_user):
     staff = api_for(make_user("staff")).client
-    for path in (f"{VERSIONS}{first.id}/restore/", f"{VERSIONS}retired/", f"{VERSIONS}compare/", f"{TOKENS}add/"):
+    for path in (f"{VERSIONS}{first.id}/restore/", "/admin/dynmodel/retired/", f"{VERSIONS}compare/", f"{TOKENS}add/"):
         assert (staff.get(path).status_code, staff.post(path).status_code) == (403, 403)
     assert ["Open the builder" in each.get("/admin/").text for each in (api.client, staff)] == [True, False]
 
@@ -58,7 +58,8 @@ def test_a_token_is_shown_once_and_only_a_superuser_can_make_one_for_another(api
     manager = api_for(make_user("manager", manager=True)).client
     own = manager.post(f"{TOKENS}add/", {"username": "root"}).context["token"]
     assert "no active user" in api.client.post(f"{TOKENS}add/", {"username": "nobody"}).text
-    api.client.post(f"{TOKENS}add/", {"username": "root", "days": 7})
+    for _reload in range(2):
+        api.client.post(f"{TOKENS}add/", {"username": "root", "days": 7, "nonce": "once"})
     assert set(AuthToken.objects.values_list("user__username", "expiry__day")) >= {("manager", None)}
     assert own not in api.client.get(TOKENS).text
 

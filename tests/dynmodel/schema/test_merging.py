@@ -1,6 +1,6 @@
 import pytest
 
-from dynmodel.schema import Document, read_yaml, validate, write_yaml
+from dynmodel.schema import Document, diff, read_yaml, validate, write_yaml
 from dynmodel.schema.merging import merge
 from dynmodel.schema.uids import assign_uids
 
@@ -74,3 +74,11 @@ def test_what_both_have_added_under_one_name_keeps_their_uid_and_so_their_data()
     mine = read(added("{name: due, type: date, index: true}"), used=theirs.uids() - read().uids())
     merged, conflicts = merge(read(), mine, theirs)
     assert (merged.uids(), merged.entities[0].attributes[2].index, conflicts) == (theirs.uids(), True, [])
+
+
+def test_a_change_to_one_part_of_the_views_or_permissions_is_told_in_words():
+    after = read(("[Sales]}", "[Sales, Staff]}\n  views: {list: {columns: [net, note]}, read_only: true}"))
+    assert [change.message for change in diff(read(), after)] == [
+        "Change entity Order: who may view from Sales to Sales, Staff; list columns from none to net, note; "
+        "read-only from none to true"
+    ]

@@ -39,7 +39,10 @@ export class Chat extends EventTarget {
   }
 
   get stage() {
-    return { planning: "plan", waiting: "plan", drafting: "draft" }[this.#run.phase];
+    return (
+      { planning: "plan", waiting: "plan", drafting: "draft" }[this.#run.phase] ??
+      (this.#drafts.isOffering ? "draft" : null)
+    );
   }
 
   get #path() {
@@ -70,8 +73,14 @@ export class Chat extends EventTarget {
     return this.#send(text, null);
   }
 
-  async recordPublication(publication) {
-    if (!this.#conversation) return;
+  /** With no conversation to keep it, the receipt is shown until the next message. */
+  async recordPublication({ publication, receipt }) {
+    if (!this.#conversation) {
+      fill(byId("passing-receipt"), receipt);
+      byId("passing-receipt").hidden = false;
+      byId("passing-receipt").scrollIntoView();
+      return;
+    }
     await api("POST", `${this.#path}publications/`, publication);
     await this.#load();
   }
@@ -87,6 +96,7 @@ export class Chat extends EventTarget {
   #select(conversation) {
     this.#conversation = conversation;
     this.#lastOpen.set(conversation);
+    byId("passing-receipt").hidden = true;
     const address = new URL(location);
     address.searchParams.delete("run");
     if (conversation) address.searchParams.set("conversation", conversation);
@@ -111,6 +121,7 @@ export class Chat extends EventTarget {
       throw error;
     }
     onTaken();
+    this.#drafts.expect(run.run_id);
     this.#select(run.conversation_id);
     this.dispatchEvent(new Event("sent"));
     this.#transcript.stayAtEnd();
@@ -129,10 +140,7 @@ export class Chat extends EventTarget {
       if (load !== this.#loads) return;
       byId("chat-title").textContent = byId("chat-title").title = about.title ?? gettext("New conversation");
       this.#show(state);
-      // A draft from before the last receipt has been published, or passed over.
-      const { messages } = this.#transcript;
-      const latest = messages.findLast(({ role, outcome }) => role === "SYSTEM" || outcome === "DRAFT_READY");
-      await this.#drafts.receive(path, latest?.role === "SYSTEM" && latest.actor === config.username ? {} : state);
+      await this.#drafts.receive(path, state, this.#transcript.messages);
     } catch (error) {
       if (mayPass(error))
         this.#retry = setTimeout(

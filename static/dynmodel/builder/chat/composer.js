@@ -24,7 +24,7 @@ export function setUpComposer(send) {
   });
   byId("composer").onsubmit = (event) => {
     event.preventDefault();
-    if (!byId("send").disabled) submit();
+    if (!byId("send").disabled && box.value.trim()) submit();
   };
   for (const starter of byId("starters").children) {
     starter.onclick = () => {

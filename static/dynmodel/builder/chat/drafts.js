@@ -4,56 +4,85 @@ import { sameSnapshot } from "../copy/store.js";
 import { byId, element } from "../dom.js";
 import { button, offer } from "../notices.js";
 
-const NAME = "draft-offer";
-const REMEMBERED = 100;
+const REMEMBERED = 200;
 
-/** Moves each draft into the working copy once, in one step, and never over edits that were made meanwhile. */
-export class Drafts {
+function idList(name) {
+  const stored = kept(name);
+  return {
+    has: (id) => stored.get()?.includes(id),
+    add: (id) => stored.set([...(stored.get() ?? []).slice(-REMEMBERED), id]),
+  };
+}
+
+/**
+ * Moves a draft into the working copy in one step, if it was asked for in this browser and nothing has been edited
+ * since. Any other is only offered. Fires "change".
+ */
+export class Drafts extends EventTarget {
   #copy;
   #tabs;
-  #handled = kept("drafts");
-  #offered = null;
+  #asked = idList("asked");
+  #handled = idList("drafts");
+  #offered = new Set();
 
   constructor(copy, tabs) {
-    this.#copy = copy;
-    this.#tabs = tabs;
+    super();
+    [this.#copy, this.#tabs] = [copy, tabs];
   }
 
-  /** Looks in a conversation's state for a draft that this browser has not dealt with. */
-  async receive(conversationPath, { run_id, draft_run_id: id, editor_snapshot }) {
-    if (id && id === this.#offered) return;
-    this.#withdraw();
-    if (!id || this.#isHandled(id)) return;
-    const path = `${conversationPath}runs/${id}/`;
-    const draft = await api("GET", `${path}draft/`);
-    if (this.#isHandled(id)) return;
-    const { live, snapshot } = this.#copy;
-    // A run that a REST client started with no snapshot has worked from the live model.
-    const start = editor_snapshot ?? { ...live, baseline_version_id: draft.baseline_version_id };
-    const isUntouched = run_id === id && sameSnapshot(start, snapshot);
-    if (isUntouched || sameSnapshot(draft, snapshot)) return this.#take(id, draft, snapshot);
-    this.#offered = id;
+  get isOffering() {
+    return this.#offered.size > 0;
+  }
+
+  expect(runId) {
+    this.#asked.add(runId);
+  }
+
+  async receive(conversationPath, { run_id, draft_run_id, editor_snapshot }, messages) {
+    // Somebody else's draft from before the last receipt has been published, or passed over.
+    const latest = messages.findLast(({ role, outcome }) => role === "SYSTEM" || outcome === "DRAFT_READY");
+    const isWanted = ({ run_id: id, outcome }) =>
+      outcome === "DRAFT_READY" &&
+      !this.#handled.has(id) &&
+      (this.#asked.has(id) || (id === draft_run_id && id === latest.run_id));
+    const waiting = messages.filter(isWanted).map((message) => message.run_id);
+    for (const id of this.#offered) if (!waiting.includes(id)) this.#withdraw(id);
+    for (const id of waiting.filter((each) => !this.#offered.has(each))) {
+      const path = `${conversationPath}runs/${id}/`;
+      const draft = id === draft_run_id && this.#asked.has(id) && (await api("GET", `${path}draft/`));
+      const { snapshot } = this.#copy;
+      if (this.#handled.has(id)) continue;
+      if (draft && ((run_id === id && sameSnapshot(editor_snapshot, snapshot)) || sameSnapshot(draft, snapshot))) {
+        await this.#take(id, draft, snapshot);
+      } else {
+        await this.#offer(id, path);
+      }
+    }
+  }
+
+  async #offer(id, path) {
+    const { results } = await api("GET", `${path}snapshots/`);
+    const { title, steps } = results.find(({ type }) => type === "PlanProposed").payload.plan;
+    const apply = async () => {
+      await this.#copy.catchUp();
+      const from = this.#copy.snapshot;
+      await this.#take(id, await api("POST", "model/operations/", { ...from, operations: steps }), from);
+    };
+    const cause = this.#asked.has(id)
+      ? gettext("The working copy has changed since this was planned, so the draft is not in it yet.")
+      : gettext("This draft was asked for elsewhere, so it is not in your working copy.");
+    this.#offered.add(id);
     offer(
-      NAME,
-      element(
-        "p",
-        {},
-        gettext("The working copy has changed since the agent made its plan, so the draft is not in it yet."),
-      ),
+      `draft-${id}`,
+      element("p", {}, element("strong", {}, title), " ", cause),
       element(
         "div",
         { className: "buttons" },
-        button(gettext("Apply the plan to my edits"), () => this.#applyPlan(id, path), { className: "button default" }),
+        button(gettext("Apply the plan to my edits"), apply, { className: "button default" }),
         button(gettext("Dismiss"), () => this.#done(id)),
       ),
     );
-  }
-
-  async #applyPlan(id, path) {
-    const { results } = await api("GET", `${path}snapshots/`);
-    const operations = results.find(({ type }) => type === "PlanProposed").payload.plan.steps;
-    const from = this.#copy.snapshot;
-    await this.#take(id, await api("POST", "model/operations/", { ...from, operations }), from);
+    this.dispatchEvent(new Event("change"));
   }
 
   async #take(id, snapshot, from) {
@@ -65,17 +94,14 @@ export class Drafts {
     await settling;
   }
 
-  #isHandled(id) {
-    return this.#handled.get()?.includes(id);
-  }
-
   #done(id) {
-    this.#handled.set([...(this.#handled.get() ?? []).slice(-REMEMBERED), id]);
-    this.#withdraw();
+    this.#handled.add(id);
+    this.#withdraw(id);
   }
 
-  #withdraw() {
-    this.#offered = null;
-    offer(NAME);
+  #withdraw(id) {
+    this.#offered.delete(id);
+    offer(`draft-${id}`);
+    this.dispatchEvent(new Event("change"));
   }
 }

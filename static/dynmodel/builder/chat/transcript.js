@@ -22,6 +22,7 @@ export class Transcript {
       const anchor = byId("messages").firstElementChild;
       await this.load(this.#path, Math.min(...this.#pages.keys()) - 1);
       anchor.scrollIntoView();
+      if (byId("earlier").hidden) byId("transcript").focus();
     });
     // It stays at the end for as long as the reader is there.
     const region = byId("transcript");

@@ -12,9 +12,11 @@ export function setUpControls(copy) {
 
   const update = () => {
     if (!copy.snapshot) return;
+    const focused = document.activeElement;
     byId("undo").disabled = copy.isLocked || !copy.history.past.length;
     byId("redo").disabled = copy.isLocked || !copy.history.future.length;
     byId("discard").disabled = copy.isLocked || !copy.isEdited;
+    if (focused?.disabled) byId("tabs").querySelector("[aria-selected=true]").focus();
     byId("visual").inert = copy.isLocked;
     byId("copy-status").textContent = statusOf(copy);
   };

@@ -21,7 +21,8 @@ export function watchForNewerVersions(copy, review) {
       await copy.catchUp();
       const key = JSON.stringify([snapshot, copy.live.baseline_version_id]);
       if (!sameSnapshot(snapshot, copy.snapshot) || key === offeredFor) return;
-      if (!outline.changes.length) return copy.discard();
+      // Not after an Undo, whose Redo this would wipe out.
+      if (!outline.is_edited && !copy.history.future.length) return copy.moveOn();
       const { versions, conflicts } = await api("POST", "model/rebase/", snapshot);
       if (!sameSnapshot(snapshot, copy.snapshot)) return;
       offeredFor = key;

@@ -12,7 +12,8 @@ export class Store extends EventTarget {
   /** What the server has, as far as this tab knows. Null stands for no copy. */
   snapshot = null;
   #tag = NO_COPY;
-  #unsaved = kept("unsaved");
+  // The tab's own comes first, since another tab may overwrite the browser's. That one outlasts the tab.
+  #unsaved = [kept("unsaved", "sessionStorage"), kept("unsaved")];
   #saving = Promise.resolve();
   #tabs = new BroadcastChannel(`dynmodel-working-copy:${config.user}`);
 
@@ -24,7 +25,7 @@ export class Store extends EventTarget {
   /** Returns the text to start from: one that never reached the server, or else the server's. */
   async start() {
     this.adopt(await this.fetch());
-    const unsaved = this.#unsaved.get();
+    const unsaved = this.#unsaved.map((each) => each.get()).find(Boolean);
     if (unsaved) this.#tag = unsaved.tag;
     return unsaved?.snapshot ?? this.snapshot;
   }
@@ -40,7 +41,7 @@ export class Store extends EventTarget {
   }
 
   remember(snapshot) {
-    this.#unsaved.set(snapshot && { snapshot, tag: this.#tag });
+    for (const each of this.#unsaved) each.set(snapshot && { snapshot, tag: this.#tag });
   }
 
   /** One at a time, so that an older text cannot land after a newer one. `wanted` is asked when its turn has come. */

@@ -6,8 +6,8 @@ const KEPT_STEPS = 5;
 /** The snapshots before and after the present one. The last few survive a reload. */
 export class UndoHistory {
   #kept = kept("undo", "sessionStorage");
-  past = this.#kept.get() ?? [];
-  future = [];
+  past = this.#kept.get()?.past ?? [];
+  future = this.#kept.get()?.future ?? [];
 
   record(snapshot) {
     this.past = [...this.past.slice(1 - MAX_STEPS), snapshot];
@@ -23,13 +23,13 @@ export class UndoHistory {
     return snapshot;
   }
 
-  clear() {
-    this.past = [];
+  forgetWhere(isOutdated = () => true) {
+    this.past = this.past.filter((each) => !isOutdated(each));
     this.future = [];
     this.#keep();
   }
 
   #keep() {
-    this.#kept.set(this.past.slice(-KEPT_STEPS));
+    this.#kept.set({ past: this.past.slice(-KEPT_STEPS), future: this.future.slice(-KEPT_STEPS) });
   }
 }

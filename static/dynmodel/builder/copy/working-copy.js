@@ -60,7 +60,7 @@ export class WorkingCopy extends EventTarget {
   async openRequestedVersion() {
     const address = new URL(location);
     const id = address.searchParams.get("version");
-    if (!id) return;
+    if (!/^[\da-f-]{36}$/.test(id)) return;
     address.searchParams.delete("version");
     history.replaceState(null, "", address);
     const { content } = await api("GET", `model/versions/${encodeURIComponent(id)}/`);
@@ -94,9 +94,15 @@ export class WorkingCopy extends EventTarget {
   /** After a publish there is nothing to go back to. */
   async startAfresh() {
     await this.#fetchLive();
-    this.history.clear();
+    this.history.forgetWhere();
     this.#set(this.live);
     await this.settle();
+  }
+
+  /** From an older version with no edits to the live one. It is no step to undo. */
+  moveOn() {
+    this.#set(this.live);
+    return this.settle();
   }
 
   async discard() {

@@ -90,7 +90,9 @@ export class Diagram {
       .sort((a, b) => a.text.localeCompare(b.text));
     fill(select, new Option(gettext("All entities"), ""), options);
     select.value = focus;
-    this.#picture = entities.length ? drawDiagram(outline, focus) : null;
+    this.#picture = entities.length
+      ? drawDiagram(outline, focus, this.#canvas.clientWidth / this.#canvas.clientHeight || 1.5)
+      : null;
     for (const control of byId("diagram").firstElementChild.children) control.disabled = !this.#picture;
     const nothing = () =>
       element("div", { className: "empty" }, element("p", {}, gettext("Entities and their links will be drawn here.")));

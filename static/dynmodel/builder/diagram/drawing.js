@@ -15,6 +15,7 @@ const STYLE = `
   .er .frame { fill: var(--body-bg); stroke: #8c8c8c; }
   .er .head { fill: #3d8fb8; fill-opacity: 0.2; }
   .er .link { fill: none; stroke: #8c8c8c; stroke-width: 1.3; }
+  .er .halo { fill: var(--body-bg); }
   .er .row { fill: none; }
   .er .large, .er.far .entity > :is(g, .title) { display: none; }
   .er.far .large { display: inline; font-weight: bold; text-anchor: middle; }
@@ -77,7 +78,7 @@ function boxOf(entity, isFocused) {
 }
 
 /** Returns the SVG and its size. With `focus`, an entity's uid, it shows only that one and those linked to it. */
-export function drawDiagram(outline, focus) {
+export function drawDiagram(outline, focus, aspect) {
   const entities = markedOwners(outline, "entities", "attributes");
   const boxes = new Map(entities.map((each) => [each.uid, boxOf(each, each.uid === focus)]));
   const uidsOf = (document) => new Map((document.entities ?? []).map(({ name, uid }) => [name, uid]));
@@ -110,7 +111,8 @@ export function drawDiagram(outline, focus) {
     links = links.filter(({ from, to }) => from === boxes.get(focus) || to === boxes.get(focus));
     shown = [...new Set([boxes.get(focus), ...links.flatMap(({ from, to }) => [from, to])])];
   }
-  const size = layOut(shown, links);
+  const size = layOut(shown, links, aspect);
+  const paths = links.map(drawLink);
   const [width, height] = [size.width + 2 * MARGIN, size.height + 2 * MARGIN];
   const svg = shape(
     "svg",
@@ -120,7 +122,13 @@ export function drawDiagram(outline, focus) {
       "aria-label": `${gettext("Entities and their links")}: ${shown.map(({ title }) => title).join(", ")}`,
     },
     shape("style", {}, STYLE),
-    shape("g", { transform: `translate(${MARGIN} ${MARGIN})` }, links.map(drawLink), shown.map(drawBox)),
+    shape(
+      "g",
+      { transform: `translate(${MARGIN} ${MARGIN})` },
+      paths.map(([line]) => line),
+      shown.map(drawBox),
+      paths.map(([, ends]) => ends),
+    ),
   );
   return { svg, width, height };
 }
@@ -143,6 +151,8 @@ function drawBox({ entity, title, rows, x, y, width, height }) {
       transform: `translate(${x} ${y})`,
       "data-uid": fitted(entity.uid ?? ""),
     },
+    // A line that only passes behind the box stops short of it.
+    shape("rect", { class: "halo", x: -9, y: -7, width: width + 18, height: height + 14 }),
     shape("rect", { class: "frame", width, height, rx: 4 }),
     shape("rect", { class: "head", width, height: HEAD, rx: 4, style: `--height: ${height}px` }),
     shape("text", { class: "title", x: PADDING, y: HEAD / 2 }, title),
@@ -164,7 +174,8 @@ function drawLink({ from, to, row, mark, isMany }) {
   const [start, end] = [x1 + way * 10, x2 + arrival * 10];
   const line = `M${x1},${y1} H${start} C${start + way * reach},${y1} ${end + arrival * reach},${y2} ${end},${y2} H${x2}`;
   const ends = [(row === null ? bar : fork)(x1, y1, way), (isMany ? fork : bar)(x2, y2, arrival)];
-  return shape("path", { class: `link ${mark ?? ""}`, d: [line, ...ends].join(" ") });
+  const stubs = `M${x1},${y1} H${start} M${end},${y2} H${x2}`;
+  return [line, [stubs, ...ends].join(" ")].map((d) => shape("path", { class: `link ${mark ?? ""}`, d }));
 }
 
 /** A file that stands alone, in the colours that the page has now. */

@@ -1,11 +1,11 @@
-// Places boxes so that references point left, linked ones stand near each other, and the whole is about as wide as a screen.
+// Places boxes so that references point left, linked ones stand near each other, and the whole has about the shape of the canvas.
 
 const GAP_X = 70;
 const GAP_Y = 26;
 const SWEEPS = 4;
 
 /** Sets `x` and `y` on each box, which has a `width` and a `height`. `links` are `{from, to}`. Returns the size of all. */
-export function layOut(boxes, links) {
+export function layOut(boxes, links, aspect) {
   const neighbours = new Map(boxes.map((box) => [box, []]));
   const targets = new Map(boxes.map((box) => [box, []]));
   for (const { from, to } of links.filter(({ from, to }) => from !== to)) {
@@ -15,12 +15,12 @@ export function layOut(boxes, links) {
   }
   const areaOf = (some) => some.reduce((sum, { width, height }) => sum + (width + GAP_X) * (height + GAP_Y), 0);
   const groups = linkedGroups(boxes, neighbours).map((group) => {
-    const tallest = Math.max(Math.sqrt(areaOf(group) / 1.2), 560);
+    const tallest = Math.max(Math.sqrt((areaOf(group) * 1.3) / aspect), 560);
     return { group, ...place(columnsOf(group, targets, neighbours, tallest)) };
   });
   groups.sort((a, b) => b.group.length - a.group.length);
 
-  const limit = Math.max(Math.sqrt(areaOf(boxes) * 1.6), ...groups.map(({ width }) => width));
+  const limit = Math.max(Math.sqrt(areaOf(boxes) * aspect), ...groups.map(({ width }) => width));
   let [left, top, width, height] = [0, 0, 0, 0];
   for (const each of groups) {
     if (left && left + each.width > limit) [left, top] = [0, height + GAP_Y * 1.5];

@@ -1,6 +1,7 @@
 import { api, mayPass } from "../api.js";
 import { sameSnapshot } from "../copy/store.js";
 import { byId, element, fill, format } from "../dom.js";
+import { describeLoad, rowCount } from "../import/summary.js";
 import { reporting, userAction } from "../notices.js";
 import { consentTo, diffLine, findingCard } from "./findings.js";
 import { screenLinks } from "./receipt.js";
@@ -9,15 +10,17 @@ import { screenLinks } from "./receipt.js";
 export class Review extends EventTarget {
   #copy;
   #tabs;
+  #importer;
   #actions;
   #shown = null;
   #accepted = new Set();
   #isReviewing = false;
   #isOutdated = false;
 
-  constructor(copy, tabs, actions) {
+  constructor(copy, tabs, importer, actions) {
     super();
-    [this.#copy, this.#tabs, this.#actions] = [copy, tabs, actions];
+    [this.#copy, this.#tabs, this.#importer, this.#actions] = [copy, tabs, importer, actions];
+    importer.addEventListener("change", () => this.#update());
     copy.addEventListener("change", () => this.#update());
     copy.addEventListener("lock", () => this.#update());
     copy.addEventListener(
@@ -111,7 +114,7 @@ export class Review extends EventTarget {
     const open = this.#questions.filter((finding) => !this.#accepted.has(consentTo(finding))).length;
     const isShown = this.#tabs.current === "review";
     byId("review-status").textContent = this.isCurrent
-      ? statusOf(review, open)
+      ? statusOf(review, open, this.#importer.hasQuestions)
       : gettext("Checking against your records…");
     byId("review").ariaBusy = !this.isCurrent;
     Object.assign(byId("review-count"), {
@@ -123,8 +126,12 @@ export class Review extends EventTarget {
     });
     byId("open-review").hidden = isShown || !this.hasChanges;
     byId("publish").hidden = byId("review-again").hidden = !isShown;
-    byId("publish").disabled =
-      !this.isCurrent || !review.valid || !review.has_changes || open > 0 || this.#copy.isLocked;
+    const isReady = this.isCurrent && review.valid && review.has_changes && !open && !this.#importer.hasQuestions;
+    const { rows } = this.#importer;
+    byId("publish").disabled = !isReady || this.#copy.isLocked;
+    byId("publish").textContent = rows
+      ? format(gettext("Publish and load %(rows)s"), { rows: rowCount(rows) })
+      : gettext("Publish");
     this.dispatchEvent(new Event("change"));
   }
 
@@ -132,32 +139,33 @@ export class Review extends EventTarget {
     const { snapshot } = this.#shown;
     byId("review").focus();
     byId("review-status").textContent = gettext("Publishing…");
-    let version_id;
+    const body = { ...snapshot, confirm: this.#questions.map(({ id }) => id) };
+    let result;
     try {
-      ({ version_id } = await api("POST", "model/publish/", {
-        ...snapshot,
-        confirm: this.#questions.map(({ id }) => id),
-      }));
+      await this.#importer.resume();
+      result = await (this.#importer.isActive ? this.#importer.apply(body) : api("POST", "model/publish/", body));
     } catch (error) {
       // The records or the live model have changed since the review, so it is done again.
       await this.#copy.settle().catch(() => {});
       if (error.code !== "STALE_BASELINE") throw error;
-      return;
     }
-    const detail = { baseline_version_id: snapshot.baseline_version_id, published_version_id: version_id };
-    this.dispatchEvent(new CustomEvent("published", { detail }));
+    if (!result) return;
     await this.#copy.startAfresh();
-    const { number } = await api("GET", `model/versions/${version_id}/`);
-    const heading = element("p", {}, element("strong", {}, format(gettext("Version %(number)s is live."), { number })));
-    fill(byId("receipt"), heading, await screenLinks(number));
+    const { number } = await api("GET", `model/versions/${result.version_id}/`);
+    const heading = element("strong", {}, format(gettext("Version %(number)s is live."), { number }));
+    fill(byId("receipt"), element("p", {}, heading), result.loaded && describeLoad(result), await screenLinks(number));
     byId("receipt").hidden = false;
+    const publication = { baseline_version_id: snapshot.baseline_version_id, published_version_id: result.version_id };
+    const receipt = [...byId("receipt").cloneNode(true).children];
+    this.dispatchEvent(new CustomEvent("published", { detail: { publication, receipt } }));
   }
 }
 
-function statusOf({ valid, has_changes, findings }, open) {
+function statusOf({ valid, has_changes, findings }, open, hasQuestions) {
   if (findings.some(({ code }) => code === "STALE_BASELINE"))
     return gettext("Someone else has published since you began these edits.");
   if (!valid) return gettext("This cannot be published yet.");
+  if (hasQuestions) return gettext("The import needs an answer from you.");
   if (!has_changes) return gettext("There is nothing to publish.");
   return open
     ? gettext("This changes existing data. Accept each effect to publish it.")

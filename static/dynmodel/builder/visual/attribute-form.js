@@ -1,16 +1,18 @@
+import { parseJson } from "../api.js";
 import { config } from "../config.js";
 import { format } from "../dom.js";
 import { openForm } from "./dialog.js";
 import {
   editedLabel,
   followingName,
+  labelOf,
   namingFields,
   ownLabel,
   pascalCase,
   setAndClear,
   snakeCase,
   suggestingName,
-  valueFrom,
+  valuesFrom,
 } from "./naming.js";
 
 const NEW_LIST = "*";
@@ -67,7 +69,10 @@ function fieldsFor(old, document) {
     ["cascade", gettext("Delete this record too")],
     ["set_null", gettext("Empty the link")],
   ];
-  const fallback = old?.type === "json" && old.default !== undefined ? JSON.stringify(old.default) : old?.default;
+  const fallback =
+    old?.default !== undefined && (old.type === "json" || typeof old.default === "object")
+      ? JSON.stringify(old.default)
+      : old?.default;
   return [
     ...namingFields(old),
     { name: "type", kind: "choice", label: gettext("Type"), options: Object.entries(typeNames()), value: old?.type },
@@ -82,7 +87,14 @@ function fieldsFor(old, document) {
       shown: ({ type, enumeration }) => type === "enum" && enumeration === NEW_LIST,
     },
     option("on_delete", gettext("When the linked record is deleted"), { kind: "choice", options: deletions }),
-    option("default", gettext("Default"), { value: fallback }),
+    option("default", gettext("Default"), {
+      value: fallback,
+      kind: String(fallback).includes("\n") ? "area" : "text",
+      suggest: ({ type, enumeration, values }) => {
+        const listed = document.enumerations?.find(({ name }) => name === enumeration)?.values?.map(labelOf);
+        return { boolean: ["true", "false"], enum: listed ?? values }[type] ?? [];
+      },
+    }),
     option("required", gettext("Required"), { kind: "check" }),
     option("unique", gettext("Unique"), { kind: "check" }),
     option("inline", gettext("Edit inside the linked record's form"), { kind: "check" }),
@@ -111,7 +123,7 @@ function fieldsFor(old, document) {
 }
 
 /** The form's values as keys of an attribute, and the operation that makes a new list if it needs one. */
-function translate(entity, values, wanted) {
+function translate(document, entity, values, wanted) {
   const { limit_view, limit_change, view, change, values: labels, ...keys } = wanted;
   const first = [];
   if (["limit_view", "limit_change", "view", "change"].some((key) => key in wanted)) {
@@ -119,11 +131,17 @@ function translate(entity, values, wanted) {
   }
   if (values.enumeration === NEW_LIST) {
     keys.enumeration = entity.name + pascalCase(values.name);
-    first.push({ action: "create_enumeration", enumeration: keys.enumeration, values: values.values.map(valueFrom) });
-    const chosen = values.values.indexOf(keys.default);
-    if (chosen >= 0) keys.default = first[0].values[chosen].name;
+    first.push({ action: "create_enumeration", enumeration: keys.enumeration, values: valuesFrom(values.values) });
   }
-  if (values.type === "json" && keys.default) keys.default = JSON.parse(keys.default);
+  if (values.type === "enum" && keys.default) {
+    const listed = first[0]?.values ?? document.enumerations?.find(({ name }) => name === values.enumeration)?.values;
+    keys.default = listed?.find((each) => labelOf(each) === keys.default)?.name ?? keys.default;
+  }
+  try {
+    if (values.type === "json" && keys.default) keys.default = parseJson(keys.default);
+  } catch {
+    throw new Error(gettext('The default must be JSON, such as {"size": 1} or "text" in double quotes.'));
+  }
   return { first, keys };
 }
 
@@ -133,7 +151,7 @@ export function addAttribute(edit, document, entity) {
     fields: fieldsFor(null, document),
     onInput: suggestingName(snakeCase),
     submit: (values, _, isForced) => {
-      const { first, keys } = translate(entity, values, values);
+      const { first, keys } = translate(document, entity, values, values);
       const attribute = { ...setAndClear(keys).set, label: ownLabel(values) };
       return edit([...first, { action: "add_attribute", entity: entity.name, attribute }], isForced);
     },
@@ -151,7 +169,7 @@ export function editAttribute(edit, document, entity, old) {
       const {
         first,
         keys: { name, ...keys },
-      } = translate(entity, values, { ...needed, ...changed });
+      } = translate(document, entity, values, { ...needed, ...changed });
       if ("label" in keys) keys.label = editedLabel(old, values);
       const { set, clear } = setAndClear(keys);
       const target = { entity: entity.name, attribute: values.name };

@@ -3,7 +3,7 @@ import { byId, element, fill } from "../dom.js";
 let made = 0;
 
 /**
- * A field is `{name, label, kind, value, options, help, required, pattern, shown}`. Its kind is "text", "area", "lines",
+ * A field is `{name, label, kind, value, options, help, required, pattern, shown, suggest}`. Its kind is "text", "area", "lines",
  * "number", "check", "choice" or "checks". `shown(values)` hides it, and `{heading}` starts a part that can be folded.
  */
 function control(field) {
@@ -48,13 +48,7 @@ function control(field) {
             .map((line) => line.trim())
             .filter(Boolean);
   } else {
-    suggestions =
-      options &&
-      element(
-        "datalist",
-        { id: `${id}-list` },
-        options.map((text) => new Option(text)),
-      );
+    suggestions = field.suggest && element("datalist", { id: `${id}-list` });
     input = element("input", {
       ...common,
       type: kind,
@@ -100,6 +94,7 @@ export function openForm({ title, text, fields = [], action = gettext("Save"), s
     for (const { node, input, field } of controls.values()) {
       node.hidden = !(field.shown?.(collect(() => true)) ?? true);
       if (input) input.disabled = node.hidden;
+      input?.list?.replaceChildren(...field.suggest(collect(() => true)).map((text) => new Option(text)));
     }
     for (const part of parts) part.hidden = !part.querySelector(".field:not([hidden])");
   };

@@ -191,9 +191,7 @@ export function withGroup(entity, old, group, actions) {
 }
 
 export function editGroup(edit, entity, old) {
-  const granted = Object.keys(actionNames()).filter((action) =>
-    old ? entity.permissions[action]?.includes(old) : action === "view",
-  );
+  const granted = old ? actionsOf(entity, old) : ["view"];
   openForm({
     title: format(gettext("Access to %(name)s"), entity),
     fields: [
@@ -202,7 +200,7 @@ export function editGroup(edit, entity, old) {
         label: gettext("Group"),
         value: old,
         required: true,
-        options: config.groups,
+        suggest: () => config.groups,
         wide: true,
         help: gettext("A new one is created when you publish."),
       },
@@ -214,6 +212,14 @@ export function editGroup(edit, entity, old) {
         value: granted,
       },
     ],
-    submit: ({ group, actions }, _, isForced) => edit([withGroup(entity, old, group.trim(), actions)], isForced),
+    submit: (values, _, isForced) => {
+      const group = values.group.trim();
+      if (!values.actions.length && !old) throw new Error(gettext("Tick at least one thing that the group may do."));
+      const kept = group === old ? [] : actionsOf(entity, group);
+      return edit([withGroup(entity, old, group, [...values.actions, ...kept])], isForced);
+    },
   });
 }
+
+export const actionsOf = (entity, group) =>
+  Object.keys(actionNames()).filter((action) => entity.permissions?.[action]?.includes(group));

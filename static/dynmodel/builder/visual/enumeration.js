@@ -11,7 +11,7 @@ import {
   pascalCase,
   snakeCase,
   suggestingName,
-  valueFrom,
+  valuesFrom,
   withText,
 } from "./naming.js";
 import { itemActions, markBadge, section } from "./parts.js";
@@ -32,7 +32,7 @@ export function addEnumeration(edit, onAdded) {
       const { name: enumeration } = values;
       await edit(
         [
-          { action: "create_enumeration", enumeration, values: values.values.map(valueFrom) },
+          { action: "create_enumeration", enumeration, values: valuesFrom(values.values) },
           ownLabel(values) && { action: "rename_enumeration", enumeration, new_name: enumeration, label: values.label },
         ],
         isForced,

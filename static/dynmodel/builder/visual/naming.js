@@ -1,4 +1,5 @@
 import { config } from "../config.js";
+import { format } from "../dom.js";
 
 const words = (text) =>
   text
@@ -25,20 +26,31 @@ const languageOf = (label) =>
 /** A label may be a map from language to text. Forms show one language, and leave the others as they are. */
 export const textOf = (label) => (label && typeof label === "object" ? label[languageOf(label)] : label);
 
-export const withText = (label, text) =>
-  text && label && typeof label === "object" ? { ...label, [languageOf(label)]: text } : text;
+export function withText(label, text) {
+  if (!label || typeof label !== "object") return text;
+  if (text === textOf(label)) return label;
+  // What was shown in another language, for want of the user's, stays as it is.
+  const own = [config.language, config.language.split("-")[0]];
+  const entries = Object.entries({ ...label, [own.find((key) => key in label) ?? own[1]]: text }).filter(
+    ([, each]) => each,
+  );
+  return entries.length ? Object.fromEntries(entries) : "";
+}
 
 export const labelOf = ({ name, label }) => textOf(label) ?? humanise(name);
 
 export function namingFields(old) {
-  const help = gettext("For formulas and the API: letters, digits and _.");
+  const help = gettext("For formulas and the API: a letter, then letters, digits and _.");
   return [
     {
       name: "label",
       label: gettext("Label"),
       value: old && labelOf(old),
       required: !old,
-      help: gettext("What people see."),
+      help:
+        typeof old?.label === "object"
+          ? format(gettext("It has texts in: %(languages)s"), { languages: Object.keys(old.label).join(", ") })
+          : gettext("What people see."),
     },
     {
       name: "name",
@@ -57,7 +69,7 @@ export function suggestingName(convert) {
   let isOwn = false;
   return ({ label, name }, edited) => {
     if (edited === name) isOwn = name.value !== "";
-    if (edited === label && !isOwn) name.value = convert(label.value);
+    if (edited === label && !isOwn) name.value = convert(label.value).replace(/^(?=\d)/, convert("n"));
   };
 }
 
@@ -76,10 +88,15 @@ export const editedLabel = (old, { name, label }) =>
 
 export const ownLabel = ({ name, label }) => (label && label !== humanise(name) ? label : undefined);
 
-/** An enumeration's value from what a person would call it. */
-export function valueFrom(label, index) {
-  const name = snakeCase(label).replace(/^(?=\d)/, "value_") || `value_${index + 1}`;
-  return { name, label: label === name ? undefined : ownLabel({ name, label }) };
+/** An enumeration's values from what a person would call them, each with a name of its own. */
+export function valuesFrom(labels) {
+  const taken = new Set();
+  return [...new Set(labels)].map((label, index) => {
+    const base = snakeCase(label.replace(/\+$/, " plus").replace(/-$/, " minus")).replace(/^(?=\d)/, "value_");
+    const name = base && !taken.has(base) ? base : `${base || "value"}_${index + 1}`;
+    taken.add(name);
+    return { name, label: label === name ? undefined : ownLabel({ name, label }) };
+  });
 }
 
 /** Splits edited keys into those to set and those to reset. */

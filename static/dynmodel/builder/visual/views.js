@@ -69,9 +69,12 @@ export function viewsSection(edit, entity) {
         saveSections(sections.with(index, { ...each, attributes })),
       ),
       actions(
-        itemButton(gettext("Edit"), label, `section${index}:edit`, () => editSection(index)),
+        itemButton(gettext("Edit"), label, `section-${each.attributes[0]}:edit`, () => editSection(index)),
         index > 0 &&
-          button("↑", up, { "aria-label": `${gettext("Move up")}: ${label}`, "data-key": `section${index}:up` }),
+          button("↑", up, {
+            "aria-label": `${gettext("Move up")}: ${label}`,
+            "data-key": `section-${each.attributes[0]}:up`,
+          }),
         itemButton(gettext("Remove"), label, `section${index}:remove`, () =>
           saveSections(sections.toSpliced(index, 1)),
         ),

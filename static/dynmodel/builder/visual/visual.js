@@ -2,7 +2,7 @@ import { api } from "../api.js";
 import { kept } from "../config.js";
 import { byId, element, fill } from "../dom.js";
 import { isKept, MARK_SIGNS, markedOwners, markName } from "../marks.js";
-import { button } from "../notices.js";
+import { button, refusal } from "../notices.js";
 import { entityPage } from "./entity.js";
 import { addEntity, editEntity } from "./entity-forms.js";
 import { addEnumeration, editEnumeration, enumerationPage } from "./enumeration.js";
@@ -44,12 +44,24 @@ export class VisualEditor {
     const snapshot = await api("POST", "model/operations/", { ...from, operations: operations.filter(Boolean) });
     const known = new Set(before.findings.map(({ id }) => id));
     const after = await api("POST", "model/outline/", snapshot);
-    const problems = after.findings.filter(({ id }) => !known.has(id)).map(({ message }) => message);
+    const problems = [...new Set(after.findings.filter(({ id }) => !known.has(id)).map(({ message }) => message))];
     if (problems.length && !isForced)
       throw Object.assign(new Error(problems.join(" ")), { problems, isExpected: true });
     // A form that was saved as it came must not rewrite the text, which would drop its comments.
     if (JSON.stringify(after.document) !== JSON.stringify(before.document)) await copy.replace(snapshot, from);
   };
+
+  /** For the forms of one entity or enumeration. They show it as it was drawn, and must not overwrite a later change. */
+  #editOf({ parts, uid }) {
+    const asText = () => JSON.stringify(this.#copy.outline.document?.[parts]?.find((each) => each.uid === uid));
+    const drawn = asText();
+    return async (operations, isForced) => {
+      if (!this.#copy.isSettled) await this.#copy.settle();
+      if (asText() !== drawn)
+        throw refusal(gettext("This has changed in the working copy meanwhile, so nothing was saved. Open it again."));
+      return this.#edit(operations, isForced);
+    };
+  }
 
   #draw() {
     const { outline } = this.#copy;
@@ -90,7 +102,7 @@ export class VisualEditor {
         "p",
         {},
         gettext(
-          "An entity is a kind of record, such as a customer or an order. Ask the agent for some, or add one yourself.",
+          "An entity is a kind of record, such as a customer or an order. Ask the agent for some, add one yourself, or drop a spreadsheet or a database here.",
         ),
       ),
       button(gettext("Add an entity"), () => this.#add("entities"), {
@@ -130,7 +142,7 @@ export class VisualEditor {
 
   #pageOf(owner, { document, findings }) {
     const { name, uid, parts } = owner;
-    const kind = KINDS[parts];
+    const [kind, edit] = [KINDS[parts], this.#editOf(owner)];
     const present = { ...owner, [kind.children]: owner[kind.children].filter(isKept) };
     const heading = element(
       "div",
@@ -146,13 +158,13 @@ export class VisualEditor {
       ),
       isKept(owner) &&
         itemActions({
-          edit: this.#edit,
+          edit,
           siblings: document[parts].map((each) => each.name),
           name,
           key: uid,
           parts,
-          onEdit: () => kind.edit(this.#edit, present),
-          onRemove: () => remove(this.#edit, name, { action: `remove_${kind.key}`, [kind.key]: name }),
+          onEdit: () => kind.edit(edit, present),
+          onRemove: () => remove(edit, name, { action: `remove_${kind.key}`, [kind.key]: name }),
         }),
     );
     if (!isKept(owner)) return [heading, none(gettext("Publishing retires it. Its data is kept until you purge it."))];
@@ -166,7 +178,7 @@ export class VisualEditor {
           { className: "findings" },
           own.map(({ message }) => element("li", { className: "error" }, message)),
         ),
-      kind.page(this.#edit, document, owner),
+      kind.page(edit, document, owner),
     ];
   }
 }

@@ -1,0 +1,230 @@
+import { api } from "../api.js";
+import { kept } from "../config.js";
+import { sameSnapshot } from "../copy/store.js";
+import { byId, element, fill, format } from "../dom.js";
+import { button, offer, refusal, userAction } from "../notices.js";
+import { openForm } from "../visual/dialog.js";
+import { describeBadRows, describeImport, rowCount } from "./summary.js";
+
+const MAX_BYTES = 200_000_000;
+const POLL_MILLISECONDS = 500;
+
+/** Puts the entities that dropped files call for into the working copy, and loads their rows with its publish. Fires "change". */
+export class Importer extends EventTarget {
+  #copy;
+  #tabs;
+  #id = kept("import");
+  #proposal = null;
+  #refusal = null;
+  #skips = false;
+  #opened = new Set([0]);
+
+  constructor(copy, tabs) {
+    super();
+    [this.#copy, this.#tabs] = [copy, tabs];
+    copy.addEventListener("settled", () => this.#draw());
+    const receive = userAction((files) => this.#receive(files));
+    byId("import-files").onclick = () => byId("files").click();
+    byId("files").onchange = ({ target }) => {
+      if (target.files.length) receive([...target.files]);
+      target.value = "";
+    };
+    const onDrag = (event) => {
+      if (!event.dataTransfer.types.includes("Files")) return;
+      event.preventDefault();
+      event.stopPropagation();
+      byId("builder").classList.toggle("dropping", event.type === "dragover");
+      if (event.type === "drop") receive([...event.dataTransfer.files]);
+    };
+    for (const type of ["dragover", "dragleave", "drop"]) addEventListener(type, onDrag, true);
+  }
+
+  /** It counts for as long as the working copy has any of its entities, so Undo and Redo take it out and put it back. */
+  get isActive() {
+    const entities = this.#copy.outline?.document?.entities ?? [];
+    return Boolean(this.#proposal?.sources.some((source) => entities.some(({ uid }) => uid === source.uid)));
+  }
+
+  get hasQuestions() {
+    return this.isActive && this.#proposal.questions.length > 0;
+  }
+
+  get rows() {
+    return this.isActive ? this.#proposal.sources.reduce((sum, { rows }) => sum + rows, 0) : 0;
+  }
+
+  get #path() {
+    return `imports/${this.#id.get()}/`;
+  }
+
+  /** Takes up an import that another tab, or this one before a reload, has begun. */
+  async resume() {
+    if ((this.#id.get() ?? undefined) === this.#proposal?.id) return;
+    try {
+      const found = this.#id.get() && (await api("GET", this.#path));
+      this.#keep(found?.status === "LOADED" ? null : found);
+    } catch (error) {
+      if (error.code !== "NOT_FOUND") throw error;
+      this.#keep(null);
+      throw refusal(
+        gettext(
+          "The files of your import have expired, so publishing would load no rows. Undo or remove its entities, and import them again.",
+        ),
+      );
+    }
+  }
+
+  /** Publishes and loads. Returns null if some rows are in the way, which are then shown. */
+  async apply(body) {
+    try {
+      const result = await this.#withProgress(() =>
+        api("POST", `${this.#path}apply/`, { ...body, skip_bad_rows: this.#skips }),
+      );
+      this.#keep(null);
+      return result;
+    } catch (error) {
+      if (!error.bad_rows) throw error;
+      this.#refusal = error;
+      this.#draw();
+      byId("import").scrollIntoView();
+      return null;
+    }
+  }
+
+  async #receive(files, encoding = "") {
+    if (this.isActive) throw refusal(gettext("Publish or cancel the waiting import first."));
+    if (this.#copy.isLocked) throw refusal(gettext("Wait for the work in hand to end, and then try again."));
+    if (files.reduce((sum, { size }) => sum + size, 0) > MAX_BYTES)
+      throw refusal(gettext("One import may have 200 MB at most."));
+    await this.#copy.catchUp();
+    if (this.#proposal) await api("DELETE", this.#path).catch(() => {});
+    this.#keep(null);
+    const form = new FormData();
+    for (const file of files) form.append("files", file);
+    for (const [key, value] of Object.entries({ ...this.#copy.snapshot, encoding })) form.append(key, value ?? "");
+    try {
+      await this.#take(() => api("POST", "imports/", form));
+    } catch (error) {
+      if (encoding || !error.fields?.encoding) throw error;
+      openForm({
+        title: gettext("Which encoding does the file have?"),
+        text: error.message,
+        action: gettext("Import"),
+        fields: [
+          {
+            name: "encoding",
+            label: gettext("Encoding"),
+            required: true,
+            suggest: () => ["cp1250", "cp1251", "cp1252", "shift_jis", "gb18030"],
+          },
+        ],
+        submit: (values) => this.#receive(files, values.encoding),
+      });
+    }
+  }
+
+  async #propose(options) {
+    const question = gettext(
+      "The files will be read again, and your changes to the imported entities are then lost. Go on?",
+    );
+    if (!sameSnapshot(this.#proposal, this.#copy.snapshot) && !confirm(question)) return;
+    await this.#take(() => api("POST", `${this.#path}propose/`, { ...this.#copy.snapshot, ...options }));
+    // An earlier text may not match how the files are now read.
+    this.#copy.history.forgetWhere(({ candidate_yaml }) =>
+      this.#proposal.sources.some(({ uid }) => candidate_yaml.includes(uid)),
+    );
+  }
+
+  #take(request) {
+    return this.#copy.whileLocked(async () => {
+      const from = this.#copy.snapshot;
+      const proposal = await this.#withProgress(request);
+      this.#keep(proposal);
+      this.#tabs.show("review");
+      await this.#copy.replace(proposal, from);
+    });
+  }
+
+  async #cancel() {
+    const from = this.#copy.snapshot;
+    const { document, baseline } = this.#copy.outline;
+    const uids = new Set(this.#proposal.sources.map(({ uid }) => uid));
+    const [imported, others] = [true, false].map((wanted) =>
+      document.entities.filter(({ uid }) => uids.has(uid) === wanted),
+    );
+    const listsOf = (entities) =>
+      entities.flatMap(({ attributes = [] }) => attributes.map(({ enumeration }) => enumeration));
+    const needed = new Set([undefined, ...listsOf(others), ...(baseline.enumerations ?? []).map(({ name }) => name)]);
+    const operations = [
+      ...imported.map(({ name }) => ({ action: "remove_entity", entity: name })),
+      ...[...new Set(listsOf(imported))]
+        .filter((name) => !needed.has(name))
+        .map((enumeration) => ({ action: "remove_enumeration", enumeration })),
+    ];
+    await this.#copy.replace(await api("POST", "model/operations/", { ...from, operations }), from);
+  }
+
+  async #withProgress(request) {
+    const [bar, text] = [
+      element("progress", { "aria-label": gettext("Import") }),
+      element("span", {}, gettext("Reading the files…")),
+    ];
+    offer("import-progress", element("div", { className: "buttons" }, bar, text));
+    const look = async () => {
+      const { progress } = this.#proposal ? await api("GET", `${this.#path}progress/`).catch(() => ({})) : {};
+      if (!progress) return;
+      const stages = { reading: gettext("Reading"), loading: gettext("Loading"), checking: gettext("Checking") };
+      text.textContent = `${stages[progress.stage]} ${progress.source}: ${rowCount(progress.done)}`;
+      if (progress.total) bar.value = progress.done / progress.total;
+    };
+    const timer = setInterval(look, POLL_MILLISECONDS);
+    try {
+      return await request();
+    } finally {
+      clearInterval(timer);
+      offer("import-progress");
+    }
+  }
+
+  #keep(proposal) {
+    [this.#proposal, this.#refusal, this.#skips] = [proposal, null, false];
+    this.#id.set(proposal?.id ?? null);
+    this.#draw();
+  }
+
+  #draw() {
+    byId("import").hidden = !this.isActive;
+    fill(
+      byId("import"),
+      this.isActive && [
+        element(
+          "div",
+          { className: "heading" },
+          element("h3", {}, gettext("Import")),
+          button(gettext("Cancel the import"), () => this.#cancel(), { "data-key": "cancel-import" }),
+        ),
+        this.#refusal && this.#badRows(this.#refusal),
+        describeImport(this.#proposal, { propose: (options) => this.#propose(options), opened: this.#opened }),
+      ],
+    );
+    this.dispatchEvent(new Event("change"));
+  }
+
+  #badRows({ bad_row_count: count, bad_rows }) {
+    const text = gettext(
+      "%(rows)s cannot be loaded, so nothing was published. Change the model or the file, or skip them.",
+    );
+    const onchange = ({ target }) => {
+      this.#skips = target.checked;
+    };
+    const box = element("input", { type: "checkbox", checked: this.#skips, onchange, "data-key": "skip" });
+    const item = element(
+      "li",
+      { className: "error", role: "alert" },
+      element("p", {}, format(text, { rows: rowCount(count) })),
+      element("label", {}, box, " ", gettext("Skip the rows that cannot be loaded")),
+      describeBadRows(bad_rows),
+    );
+    return element("ul", { className: "findings" }, item);
+  }
+}
