@@ -15,13 +15,14 @@ from django.utils.translation import gettext as _
 
 from dynmodel.admin.inlines import SavesRecords
 from dynmodel.admin.lists import DJANGO_FILTERS, column_names, filter_fields, links_column, value_filter
-from dynmodel.admin.screens import RecordScreens, access_of
+from dynmodel.admin.screens import access_of
+from dynmodel.admin.transfer import TransferScreens
 from dynmodel.errors import ProtectedRecordError
 from dynmodel.storage.entity_class import EntityClass
 from dynmodel.storage.records import is_record_id, refusing_deep_cascades, search
 
 
-class EntityAdmin(RecordScreens, SavesRecords):
+class EntityAdmin(TransferScreens, SavesRecords):
     change_form_template = "dynmodel/record_form.html"
     # Only turns the search box on; `get_search_results` does the searching.
     search_fields = ("id",)

@@ -16,6 +16,7 @@ from django.urls import URLResolver, clear_url_caches, reverse
 
 from dynmodel.admin.site import EntitySite, site_with_entities
 from dynmodel.admin.stale_forms import follow_rename
+from dynmodel.admin.transfer import IMPORT_PATH
 from dynmodel.errors import BusyError, ProtectedRecordError
 from dynmodel.http.middleware import GetResponse
 from dynmodel.schema.hosts import host_models
@@ -88,6 +89,8 @@ class EntityAdminMiddleware:
 
 
 def _may_write_records(path: str, state: ModelState) -> bool:
+    if path.startswith(f"{APP_LABEL}/") and path.split("/", 2)[-1].startswith(IMPORT_PATH):
+        return False
     hosts = (host_models()[label]._meta for label in state.layout.scope.incoming if label in host_models())
     return path.startswith((f"{APP_LABEL}/", *(f"{each.app_label}/{each.model_name}/" for each in hosts)))
 

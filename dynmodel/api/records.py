@@ -6,17 +6,18 @@ from typing import Any
 
 from django.db import IntegrityError
 from django.db.models import ProtectedError, QuerySet
-from django.http import FileResponse
+from django.http import FileResponse, StreamingHttpResponse
 from rest_framework.exceptions import PermissionDenied
 from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from dynmodel.api.filters import select_records
-from dynmodel.api.record_json import RecordReader, RecordWriter
+from dynmodel.api.record_json import RecordWriter
 from dynmodel.api.uploads import UploadParser
 from dynmodel.errors import InvalidArgumentError, NotFoundError
 from dynmodel.http.bodies import JsonParser
+from dynmodel.http.downloads import download
 from dynmodel.http.paging import MAX_SIZE, PageRequest
 from dynmodel.http.views import GatedViewSet
 from dynmodel.schema.document import Action
@@ -24,9 +25,11 @@ from dynmodel.schema.names import quote
 from dynmodel.storage.access import Access
 from dynmodel.storage.entity_class import EntityClass
 from dynmodel.storage.locks import writing_rows
+from dynmodel.storage.reading import RecordReader
 from dynmodel.storage.records import is_record_id, protection, refusing_deep_cascades
 from dynmodel.storage.saving import RACE
 from dynmodel.storage.state import ModelState, read_consistently
+from dynmodel.transfer.exporting import CONTENT_TYPES, export
 
 
 class RecordViewSet(GatedViewSet):
@@ -49,6 +52,19 @@ class RecordViewSet(GatedViewSet):
             return reader.dump([_get(reader.rows(entity_class.model.objects.all()), entity, key)])[0]
 
         return Response(read_consistently(read))
+
+    def export(self, request: Request, entity: str) -> StreamingHttpResponse:
+        query = request.query_params.copy()
+        file_format = query.pop("format", ["csv"])[-1]
+        if paging := [name for name in ("page", "size") if name in query]:
+            raise InvalidArgumentError.for_fields({paging[0]: ["An export has every record that the filters match."]})
+
+        def read(state: ModelState) -> StreamingHttpResponse:
+            entity_class, access = self._permitted(state, entity, "view")
+            pieces = export(entity_class, access, select_records(entity_class, access, query), file_format)
+            return download(request._request, pieces, f"{entity}.{file_format}", CONTENT_TYPES.get(file_format, ""))
+
+        return read_consistently(read)
 
     def download(self, request: Request, entity: str, key: str, attribute: str, name: str) -> FileResponse:
         def read(state: ModelState) -> Any:

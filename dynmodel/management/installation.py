@@ -10,6 +10,7 @@ from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 from dynmodel.conf import get_settings
+from dynmodel.transfer.staging import sweep
 
 ADMIN_USERNAME = "admin"
 #: Unusable as a password, and tells the first `serve` that it has yet to choose one.
@@ -27,6 +28,7 @@ class InstallationCommand(BaseCommand):
                 _create_first_user()
         except OperationalError as error:
             raise CommandError(f"The database cannot be used: {error}") from error
+        sweep()
         return super().execute(*args, **options)
 
 

@@ -13,13 +13,13 @@ from dynmodel.storage.models import Version
 def review_lines(review: Review) -> Iterator[str]:
     if not review.has_changes:
         yield "No changes."
-    yield from (f"- {_plain(change.message)}" for change in review.changes)
+    yield from (f"- {plain(change.message)}" for change in review.changes)
     yield from finding_lines(review.findings)
 
 
 def finding_lines(findings: Iterable[Finding]) -> Iterator[str]:
     for finding in findings:
-        yield f"{finding.severity}{f', line {finding.line}' if finding.line else ''}: {_plain(finding.message)}"
+        yield f"{finding.severity}{f', line {finding.line}' if finding.line else ''}: {plain(finding.message)}"
         for entry in finding.unmatched or ():
             yield f"    unmatched: {_json(entry['text'])} in {counted(entry['rows'], 'record')}"
         for sample in finding.samples or ():
@@ -36,13 +36,13 @@ def version_line(version: Version) -> str:
         version.author_name or "-",
         summary,
     )
-    return "\t".join(_plain(str(column)) for column in columns)
+    return "\t".join(plain(str(column)) for column in columns)
 
 
 def _json(value: Any) -> str:
-    return _plain(json.dumps(value, ensure_ascii=False))
+    return plain(json.dumps(value, ensure_ascii=False))
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     """Users' text must not steer the terminal."""
     return "".join(letter if letter.isprintable() else letter.encode("unicode_escape").decode() for letter in text)

@@ -33,6 +33,7 @@ urlpatterns = [
     path("favicon.ico", lambda request: HttpResponse(status=204)),
     path("admin/", include("agent.admin.urls")),
     path("admin/", admin.site.urls),
+    path("api/v1/", include("dynmodel.api.transfer_urls")),
     path("api/v1/", include("dynmodel.api.urls")),
     path("api/v1/", include("agent.api.urls")),
     re_path("^api/", no_such_route),

@@ -1,6 +1,6 @@
 import logging
 import uuid
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,9 @@ from dynmodel.storage.state import ModelState, current_state, get_version, remem
 
 logger = logging.getLogger(__name__)
 
+#: Gets the state before a publish and the state after it.
+Sequel = Callable[[ModelState, ModelState], None]
+
 
 class ConfirmationRequiredError(FindingsError):
     code = "CONFIRMATION_REQUIRED"
@@ -34,17 +37,20 @@ class Publication:
     changed: bool
 
 
-def publish(snapshot: Snapshot, *, author: Any = None, confirm: bool | Collection[str] = False) -> Publication:
+def publish(
+    snapshot: Snapshot, *, author: Any = None, confirm: bool | Collection[str] = False, then: Sequel | None = None
+) -> Publication:
     """All of it happens or none: the tables, the version and the running classes change together.
 
-    `confirm` holds the ids of the findings that the caller accepts, or is True for all of them. Raises
-    StaleBaselineError, ModelInvalidError, ConfirmationRequiredError or BusyError.
+    `confirm` holds the ids of the findings that the caller accepts, or is True for all of them. `then` runs in the
+    same transaction, even if nothing changes, and undoes the publish by raising. Raises StaleBaselineError,
+    ModelInvalidError, ConfirmationRequiredError or BusyError.
     """
     # A long text is read before the lock is taken, so that writers do not wait for it.
     state = current_state()
     require_current(snapshot.baseline_version_id, state)
     source = read_snapshot(snapshot, state)
-    return _publish(source, snapshot.baseline_version_id, author, confirm)
+    return _publish(source, snapshot.baseline_version_id, author, confirm, then=then)
 
 
 def restore(
@@ -68,17 +74,21 @@ def _publish(
     author: Any,
     confirm: bool | Collection[str],
     restores: int | None = None,
+    then: Sequel | None = None,
 ) -> Publication:
     try:
         with changing_tables() as state:
             require_current(baseline, state)
             assessment = assess(source.document, state, restores)
             _require_consent(source.locate(assessment.findings), confirm)
-            if not assessment.has_changes:
-                return Publication(version_id=state.version_id, changed=False)
-            assert assessment.migration is not None
-            run_migration(assessment.migration)
-            return Publication(version_id=_activate(assessment, assessment.migration, author), changed=True)
+            after = state
+            if assessment.has_changes:
+                assert assessment.migration is not None
+                run_migration(assessment.migration)
+                after = _activate(assessment, assessment.migration, author)
+            if then:
+                then(state, after)
+            return Publication(version_id=after.version_id, changed=assessment.has_changes)
     except DatabaseError as error:
         raise database_refusal(error) from error
 
@@ -98,7 +108,7 @@ def _require_consent(findings: list[Finding], confirm: bool | Collection[str]) -
         raise ConfirmationRequiredError(unconfirmed)
 
 
-def _activate(assessment: Assessment, migration: Migration, author: Any) -> uuid.UUID:
+def _activate(assessment: Assessment, migration: Migration, author: Any) -> ModelState:
     document = assessment.document
     groups = {name for entity in document.entities for name in entity.groups()}
     Group.objects.bulk_create([Group(name=name) for name in sorted(groups)], ignore_conflicts=True)
@@ -118,4 +128,4 @@ def _activate(assessment: Assessment, migration: Migration, author: Any) -> uuid
     transaction.on_commit(lambda: remember(state))
     # A receiver's failure is logged. It cannot undo the publish, so it must not make it look failed.
     transaction.on_commit(lambda: model_published.send_robust(Version, version=version))
-    return version.id
+    return state

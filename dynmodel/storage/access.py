@@ -3,11 +3,20 @@
 from functools import cached_property
 from typing import Any
 
+from django.contrib.auth import get_user_model
+
 from dynmodel.schema.document import Action, Entity
 from dynmodel.schema.hosts import host_models, is_host
 from dynmodel.schema.scope import KEY_UID, Member
 from dynmodel.storage.entity_class import AttributeField, EntityClass
 from dynmodel.storage.state import ModelState
+
+
+def unrestricted() -> Any:
+    """Stands for whoever runs a command, who could open the database anyway."""
+    user: Any = get_user_model()()
+    user.is_active = user.is_superuser = True
+    return user
 
 
 class Access:

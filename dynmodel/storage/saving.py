@@ -40,7 +40,7 @@ def store(record: Any, *, given: Collection[str] = (), only: Iterable[str] | Non
             record.save(update_fields=names)
     except IntegrityError:
         record.validate_unique()
-        raise ValidationError({NON_FIELD_ERRORS: _clashes(entity_class, record) or [RACE]}) from None
+        raise ValidationError({NON_FIELD_ERRORS: clashes(entity_class, record) or [RACE]}) from None
     except OperationalError as error:
         if getattr(error.__cause__, "sqlstate", None) != _PROGRAM_LIMIT_EXCEEDED:
             raise
@@ -66,7 +66,7 @@ def check_stored(record: Any) -> None:
         raise ValidationError(problems)
 
 
-def _clashes(entity_class: EntityClass, record: Any) -> list[str]:
+def clashes(entity_class: EntityClass, record: Any) -> list[str]:
     """The database has refused the record. This says which `unique` that was for."""
     entity, layout, messages = entity_class.entity, entity_class.layout, []
     for unique in entity.unique:

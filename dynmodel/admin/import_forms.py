@@ -1,0 +1,105 @@
+"""The two steps of an import into an entity: the file, and what its columns mean."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django import forms
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from dynmodel.storage.access import Access
+from dynmodel.storage.entity_class import AttributeField
+from dynmodel.transfer.limits import MAX_IMPORT_BYTES
+from dynmodel.transfer.loading.links import BY_ID, match_choices
+from dynmodel.transfer.loading.mapping import Sheet, Target, likely_targets
+from dynmodel.transfer.options import Notation
+
+_WAYS = {
+    "date_order": (
+        gettext_lazy("Date order"),
+        [("dmy", gettext_lazy("Day first")), ("mdy", gettext_lazy("Month first"))],
+    ),
+    "decimal_mark": (
+        gettext_lazy("Decimal mark"),
+        [("point", gettext_lazy("Point: 1,234.5")), ("comma", gettext_lazy("Comma: 1.234,5"))],
+    ),
+}
+
+
+class UploadForm(forms.Form):
+    file = forms.FileField(
+        label=gettext_lazy("File"),
+        help_text=gettext_lazy("CSV, TSV, XLSX, JSON or SQLite, of up to 200 MB. You see a preview first."),
+        widget=forms.FileInput(attrs={"data-max-bytes": MAX_IMPORT_BYTES}),
+    )
+    encoding = forms.CharField(
+        label=gettext_lazy("Encoding"),
+        required=False,
+        max_length=40,
+        help_text=gettext_lazy("Only for text that is neither Unicode nor Windows-1252, such as cp1251."),
+    )
+
+
+class MappingForm(forms.Form):
+    """It offers only `attributes`, so nothing else can be written through it."""
+
+    def __init__(self, data: Any, sheet: Sheet, attributes: Sequence[AttributeField], access: Access) -> None:
+        super().__init__(data)
+        self.sheet = sheet
+        self._targets = {Target(BY_ID): _("The record's id (only as the key)")}
+        keys = [("", _("Add every row as a new record")), (BY_ID, _("Update by %(key)s") % {"key": "id"})]
+        for each in attributes:
+            name, label = each.attribute.name, str(each.field.verbose_name)
+            if each.attribute.to:
+                self._targets |= {Target(name, by): f"{label} ({by})" for by in match_choices(each, access)}
+            else:
+                self._targets[Target(name)] = label
+            if each.attribute.type not in ("many", "json"):
+                keys.append((name, _("Update by %(key)s") % {"key": label}))
+        likely = likely_targets(sheet, attributes, access)
+        choices = [("", _("Leave out")), *((".".join(target), label) for target, label in self._targets.items())]
+        for column in sheet.columns:
+            self.fields[f"column_{column.position}"] = forms.ChoiceField(
+                choices=choices,
+                required=False,
+                initial=".".join(likely.get(column.position, ())),
+                widget=forms.Select(attrs={"aria-label": column.header or f"#{column.position + 1}"}),
+            )
+        self.fields["key"] = forms.ChoiceField(
+            label=_("Existing records"),
+            choices=keys,
+            required=False,
+            help_text=_("With a key, a row that matches a record updates it, and any other row is added."),
+        )
+        for question in sheet.questions.values():
+            title, ways = _WAYS[question.option]
+            choice = forms.ChoiceField(
+                label=title, choices=[("", "—"), *ways], required=False, help_text=question.message
+            )
+            self.fields.setdefault(question.option, choice)
+        self.fields["skip_bad_rows"] = forms.BooleanField(
+            label=_("Skip the rows that cannot be loaded"), required=False
+        )
+
+    def columns(self) -> list[Any]:
+        return [(column, self[f"column_{column.position}"]) for column in self.sheet.columns]
+
+    def settings(self) -> list[Any]:
+        return [self[name] for name in self.fields if not name.startswith("column_")]
+
+    @property
+    def targets(self) -> dict[int, Target]:
+        chosen = {each.position: self.cleaned_data.get(f"column_{each.position}") for each in self.sheet.columns}
+        return {position: Target(*text.split(".")) for position, text in chosen.items() if text}
+
+    @property
+    def notation(self) -> Notation:
+        return Notation(**{name: self.cleaned_data.get(name) or None for name in _WAYS})
+
+    def clean(self) -> None:
+        names = [target.attribute for target in self.targets.values()]
+        if repeated := next((name for name in names if names.count(name) > 1), None):
+            self.add_error(None, _("Two columns go into %(name)s. Leave one out.") % {"name": repeated})
+        unsettled = (each.option for at, each in self.sheet.questions.items() if at in self.targets)
+        for option in {option for option in unsettled if not self.cleaned_data.get(option)}:
+            self.add_error(option, _("The file does not show this. Choose one."))

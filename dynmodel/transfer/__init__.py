@@ -1,0 +1,1 @@
+"""Import and export: from people's files to entities and rows, and from records back to files."""

@@ -1,0 +1,72 @@
+"""Publishes a proposal, perhaps edited, and loads its rows in the same transaction."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+from uuid import UUID
+
+from rest_framework.exceptions import PermissionDenied
+
+from dynmodel.errors import InvalidArgumentError
+from dynmodel.publishing import publish
+from dynmodel.schema import Snapshot
+from dynmodel.storage.access import Access, unrestricted
+from dynmodel.storage.state import ModelState
+from dynmodel.transfer.loading.loader import Loaded, load_sources
+from dynmodel.transfer.options import Options
+from dynmodel.transfer.plan import Proposal, Question
+from dynmodel.transfer.progress import Report, unreported
+from dynmodel.transfer.sources import SourceFile, read_files
+
+
+class Applied(Loaded):
+    version_id: UUID | None
+
+
+class OpenQuestionsError(InvalidArgumentError):
+    def __init__(self, questions: Sequence[Question]) -> None:
+        fields: dict[str, list[str]] = {}
+        for each in questions:
+            fields.setdefault(each.option, []).append(each.message)
+        first = questions[0]
+        super().__init__(f"{first.message} Set {first.option} to {' or '.join(first.choices)}.", fields=fields)
+        self.questions = questions
+
+
+def apply_proposal(
+    proposal: Proposal,
+    files: Sequence[SourceFile],
+    options: Options,
+    *,
+    snapshot: Snapshot | None = None,
+    author: Any = None,
+    confirm: bool | Collection[str] = False,
+    skip_bad_rows: bool = False,
+    report: Report = unreported,
+) -> Applied:
+    """Raises BadRowsError, OpenQuestionsError, PermissionDenied, or as `publish` does. Nothing has then changed."""
+    if questions := [each for each in proposal.questions if getattr(options, each.option) is None]:
+        raise OpenQuestionsError(questions)
+    tables, results = read_files(files, options.encoding).tables, []
+    if len(tables) != len(proposal.sources):
+        raise InvalidArgumentError("The files have changed since they were first read. Import them again.")
+
+    def load(before: ModelState, after: ModelState) -> None:
+        access = Access(author or unrestricted(), after)
+        _require_access(proposal, before, access)
+        results.append(load_sources(proposal.sources, tables, access, options, skip_bad_rows, report))
+
+    publication = publish(snapshot or proposal.snapshot, author=author, confirm=confirm, then=load)
+    return Applied(version_id=publication.version_id, **dict(results[0]))
+
+
+def _require_access(proposal: Proposal, before: ModelState, access: Access) -> None:
+    """Whoever creates an entity gives it its first rows. One that was live already is written to like any other."""
+    for source in proposal.sources:
+        entity_class = access.state.class_with(source.uid)
+        if entity_class is None or before.class_with(source.uid) is None:
+            continue
+        uids = {source.many_uid, *(each.uid for each in source.columns), *(each.uid for each in source.links)}
+        fields = [each for each in entity_class.fields.values() if each.attribute.uid in uids]
+        is_editable = all(access.may_edit(each) or each.attribute.formula for each in fields)
+        if not access.may("add", entity_class.entity) or not is_editable:
+            raise PermissionDenied(f"None of your groups may add these records to {entity_class.entity.name}.")

@@ -1,0 +1,79 @@
+"""Records as CSV, XLSX or JSON, a piece at a time. Each holds what the REST API would show the same user."""
+
+import csv
+import io
+import json
+from collections.abc import Generator, Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from django.db.models import QuerySet
+from pydantic_core import to_json
+
+from dynmodel.errors import InvalidArgumentError
+from dynmodel.schema.names import quote, suggest
+from dynmodel.storage.access import Access
+from dynmodel.storage.entity_class import EntityClass
+from dynmodel.storage.reading import RecordReader
+from dynmodel.transfer.cells import guarded
+from dynmodel.transfer.exporting.workbook import write_workbook
+
+CONTENT_TYPES = {
+    "csv": "text/csv; charset=utf-8",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "json": "application/json",
+}
+_CHUNK = 900
+
+Chunks = Iterable[list[dict[str, Any]]]
+
+
+def export(
+    entity_class: EntityClass, access: Access, records: QuerySet[Any], file_format: str
+) -> Generator[bytes, None, None]:
+    """The caller has checked that the user may view the entity. Any refusal is raised with the first piece."""
+    if file_format not in CONTENT_TYPES:
+        problem = f"There is no format {quote(file_format)}.{suggest('', CONTENT_TYPES)}"
+        raise InvalidArgumentError.for_fields({"format": [problem]})
+    reader = RecordReader(entity_class, access)
+    types = {"id": "integer"} | {name: each.attribute.type for name, each in reader.fields.items()}
+    # One query, so that the rows are those of one moment.
+    rows = reader.rows(records.prefetch_related(None)).iterator(chunk_size=_CHUNK)
+    try:
+        chunks = map(reader.dump, iter(lambda: list(islice(rows, _CHUNK)), []))
+        if file_format == "xlsx":
+            yield from write_workbook(entity_class.entity.name, types, chunks, records.count())
+        else:
+            yield from _csv(types, chunks) if file_format == "csv" else _json(chunks)
+    finally:
+        rows.close()  # type: ignore[attr-defined]
+
+
+def _csv(types: dict[str, Any], chunks: Chunks) -> Iterator[bytes]:
+    # Without the byte order mark, Excel reads the file as Windows-1252.
+    buffer = io.StringIO(newline="")
+    buffer.write("\ufeff")
+    writer = csv.writer(buffer)
+    writer.writerow(types)
+    for chunk in chunks:
+        writer.writerows([_csv_cell(record[name], kind) for name, kind in types.items()] for record in chunk)
+        yield buffer.getvalue().encode()
+        buffer.seek(0)
+        buffer.truncate()
+    yield buffer.getvalue().encode()
+
+
+def _csv_cell(value: Any, kind: str) -> Any:
+    if value is None or (kind == "many" and not value):
+        return ""
+    if kind in ("json", "many", "boolean"):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return guarded(value) if isinstance(value, str) and kind != "decimal" else value
+
+
+def _json(chunks: Chunks) -> Iterator[bytes]:
+    before = b"[\n"
+    for chunk in chunks:
+        yield before + b",\n".join(to_json(record, inf_nan_mode="null") for record in chunk)
+        before = b",\n"
+    yield b"[]\n" if before == b"[\n" else b"\n]\n"

@@ -1,0 +1,116 @@
+"""The rows of one source on their way into one table. A row's id follows from its position in the source."""
+
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from dynmodel.storage import bulk
+from dynmodel.storage.entity_class import AttributeField, EntityClass
+from dynmodel.storage.saving import clashes
+from dynmodel.transfer.loading.bad_rows import BadRows, BatchProblems, Problem
+from dynmodel.transfer.loading.values import ColumnReader, fill_required
+from dynmodel.transfer.scratch import key_texts
+from dynmodel.transfer.sources.table import Batch, Table
+
+
+@dataclass(frozen=True)
+class Feed:
+    """Where an attribute's values come from. Several columns make a composite key."""
+
+    positions: tuple[int, ...]
+    read: ColumnReader
+
+    def values(self, batch: Batch) -> Any:
+        is_single = len(self.positions) == 1
+        return self.read(batch.columns[self.positions[0]] if is_single else key_texts(batch.columns, self.positions))
+
+
+@dataclass(eq=False)
+class EntityLoad:
+    table: Table
+    entity_class: EntityClass
+    #: The id before that of the first row.
+    base: int
+    feeds: dict[AttributeField, Feed] = field(default_factory=dict)
+    #: The number in the file of each row so far, by position.
+    numbers: "array[int]" = field(default_factory=lambda: array("I"))
+
+    @property
+    def records(self) -> Any:
+        return self.entity_class.model.objects.filter(pk__gt=self.base)
+
+    def position_of(self, each: AttributeField) -> int | None:
+        return self.feeds[each].positions[0] if each in self.feeds else None
+
+    def insert(self, batch: Batch, bad_rows: BadRows) -> None:
+        first, problems = self.base + len(self.numbers) + 1, BatchProblems()
+        self.numbers.extend(batch.numbers)
+        values = {each: self._values(each, batch, problems) for each in self._stored}
+        if any(each.attribute.default_formula for each in values):
+            self._compute_defaults(values, len(batch.numbers), problems)
+        model, good = self.entity_class.model, [at for at in range(len(batch.numbers)) if at not in problems]
+        columns = {model._meta.pk: [first + at for at in good]} | {
+            each.field: [column[at] for at in good] if problems else column
+            for each, column in values.items()
+            if each.is_column
+        }
+        if not bulk.insert_rows(model, columns):
+            stored = set(model.objects.filter(pk__gte=first).values_list("pk", flat=True))
+            for at in (at for at in good if first + at not in stored):
+                problems[at] = list(self._clashes(values, at)) if len(problems) < 100 and not bad_rows.is_full else []
+        for each, column in values.items():
+            if each.is_many:
+                insert_links(each, [(first + at, key) for at in good if at not in problems for key in column[at] or ()])
+        bad_rows.add_batch(self.table, batch, problems)
+
+    @property
+    def _stored(self) -> list[AttributeField]:
+        return [each for each in self.entity_class.fields.values() if each.is_column or each in self.feeds]
+
+    def _values(self, each: AttributeField, batch: Batch, problems: BatchProblems) -> list[Any]:
+        feed = self.feeds.get(each)
+        parsed = feed.values(batch) if feed else ([each.rules.default] * len(batch.numbers), {})
+        values, refusals = fill_required(each, parsed)
+        if refusals and not feed:
+            refusals = dict.fromkeys(refusals, f"{each.attribute.name} is required, and no column gives it.")
+        problems.enter(self.position_of(each), refusals)
+        return values
+
+    def _record(self, values: dict[AttributeField, list[Any]], at: int) -> Any:
+        return self.entity_class.model(**{each.field.attname: values[each][at] for each in values if each.is_column})
+
+    def _compute_defaults(self, values: dict[AttributeField, list[Any]], size: int, problems: BatchProblems) -> None:
+        given = [each.attribute.name for each in self.feeds if not each.attribute.required]
+        for at in (at for at in range(size) if at not in problems):
+            record = self._record(values, at)
+            for each in self.entity_class.apply_default_formulas(record, given):
+                values[each][at] = value = getattr(record, each.field.attname)
+                try:
+                    if value is None and each.attribute.required:
+                        raise ValidationError("This is required.")
+                    each.field.run_validators(value)
+                except ValidationError as error:
+                    problems[at].append((self.position_of(each), f"{each.attribute.name}: {error.messages[0]}"))
+
+    def _clashes(self, values: dict[AttributeField, list[Any]], at: int) -> Iterator[Problem]:
+        taken = [
+            each
+            for each, column in values.items()
+            if each.attribute.unique
+            and column[at] is not None
+            and self.entity_class.model.objects.filter(**{each.field.attname: column[at]}).exists()
+        ]
+        yield from ((self.position_of(each), f"Another record has the same {each.attribute.name}.") for each in taken)
+        messages = clashes(self.entity_class, self._record(values, at))
+        yield from ((None, text) for text in messages or ([] if taken else ["It repeats a unique value."]))
+
+
+def insert_links(each: AttributeField, pairs: Sequence[tuple[int, Any]]) -> None:
+    """A link that is there already stays, once."""
+    through = each.field.remote_field.through
+    ends = (through._meta.get_field(name) for name in ("source", "target"))
+    if pairs:
+        bulk.insert_rows(through, dict(zip(ends, zip(*pairs, strict=True), strict=True)))

@@ -1,0 +1,77 @@
+"""Which column of a file goes into which attribute of an entity that exists already."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from dynmodel.schema.names import loose_key
+from dynmodel.storage.access import Access
+from dynmodel.storage.entity_class import AttributeField, EntityClass
+from dynmodel.transfer.inference.survey import survey_tables
+from dynmodel.transfer.loading.links import BY_ID, likely_match
+from dynmodel.transfer.options import Notation
+from dynmodel.transfer.plan import ColumnPlan, Question
+from dynmodel.transfer.progress import Report
+from dynmodel.transfer.sources.table import Table
+
+
+class Sheet(BaseModel):
+    """What reading all of a table has shown."""
+
+    title: str
+    rows: int
+    notes: list[str]
+    columns: list[ColumnPlan]
+    #: By the position of their column.
+    questions: dict[int, Question]
+
+
+class Target(NamedTuple):
+    #: An attribute's name, or `id`.
+    attribute: str
+    #: For a link: what the cells hold of the linked records.
+    match: str = BY_ID
+
+
+def describe_sheets(tables: Sequence[Table], notation: Notation, report: Report) -> list[Sheet]:
+    return [
+        Sheet(
+            title=survey.table.title,
+            rows=survey.rows,
+            notes=survey.table.notes,
+            columns=survey.column_plans(),
+            questions={at: each.question for at, each in enumerate(survey.readings) if each.question},
+        )
+        for survey in survey_tables(tables, notation, report)
+    ]
+
+
+def writable(entity_class: EntityClass, access: Access) -> list[AttributeField]:
+    return [each for each in entity_class.fields.values() if access.may_edit(each) and each.attribute.type != "file"]
+
+
+def likely_targets(sheet: Sheet, fields: Iterable[AttributeField], access: Access) -> dict[int, Target]:
+    """By column position. A header goes by an attribute's name, and else by its label."""
+    free, headers = list(fields), {column.position: loose_key(column.header) for column in sheet.columns}
+    found: dict[int, AttributeField] = {}
+    spellings = (
+        lambda each: each.attribute.name,
+        lambda each: str(each.field.verbose_name),
+        lambda each: f"{each.attribute.name}id" if each.attribute.to else each.attribute.name,
+    )
+    for spell in spellings:
+        for position, header in headers.items():
+            if position not in found and (each := next((e for e in free if loose_key(spell(e)) == header), None)):  # type: ignore[no-untyped-call]
+                found[position] = each
+                free.remove(each)
+    # An `id` that no attribute claims marks one of our own exports, whose links are ids too.
+    ids = [position for position, header in headers.items() if header == "id" and position not in found][:1]
+    targets = dict.fromkeys(ids, Target(BY_ID))
+    for column in sheet.columns:
+        if each := found.get(column.position):
+            is_id = ids and column.header == each.attribute.name and column.type in ("integer", "json")
+            is_guessed = each.attribute.to and column.samples and not is_id
+            match = likely_match(each, access, column.samples) if is_guessed else BY_ID
+            targets[column.position] = Target(each.attribute.name, match)
+    return targets

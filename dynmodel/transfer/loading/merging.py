@@ -1,0 +1,195 @@
+"""Adds and updates records of a live entity, each through the same `store` as a form or a REST write."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, transaction
+
+from dynmodel.errors import InvalidArgumentError
+from dynmodel.storage import bulk
+from dynmodel.storage.access import Access
+from dynmodel.storage.entity_class import AttributeField, EntityClass
+from dynmodel.storage.reading import linked_keys
+from dynmodel.storage.saving import check_stored, store
+from dynmodel.transfer.loading.bad_rows import BadRows, BatchProblems, Problem
+from dynmodel.transfer.loading.links import BY_ID, stored_link_reader
+from dynmodel.transfer.loading.mapping import Sheet, Target
+from dynmodel.transfer.loading.values import ColumnReader, fill_required, value_reader
+from dynmodel.transfer.options import Notation
+from dynmodel.transfer.parsing.columns import Parsed, parser_for
+from dynmodel.transfer.progress import Progress, Report
+from dynmodel.transfer.scratch import KeySets
+from dynmodel.transfer.sources.table import Batch, Table
+
+Outcome = Literal["added", "updated", "unchanged"]
+
+#: Far below what the column holds, so that no file can use up the ids.
+MAX_GIVEN_ID = 10**12
+_CHUNK, _SHOWN = 500, 10
+
+
+@dataclass
+class Merged:
+    counts: Counter[Outcome] = field(default_factory=Counter)
+    bad_rows: BadRows = field(default_factory=BadRows)
+    #: The attributes that are written, and for the first rows each one's number, outcome and values of those.
+    names: list[str] = field(default_factory=list)
+    shown: list[tuple[int, Outcome, list[str]]] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class Merge:
+    """The caller holds `writing_rows`, passes only attributes that the user may edit, and decides what to commit."""
+
+    entity_class: EntityClass
+    access: Access
+    table: Table
+    sheet: Sheet
+    targets: dict[int, Target]
+    #: The attribute, or `id`, by which a row finds its record. With None, every row is added.
+    key: str | None
+    notation: Notation = field(default_factory=Notation)
+
+    def __post_init__(self) -> None:
+        self._result, self._model = Merged(), self.entity_class.model
+        self._fields = {at: self.entity_class.fields[name] for at, (name, _) in self.targets.items() if name != BY_ID}
+        self._result.names = [each.attribute.name for each in self._fields.values()]
+        self._key_at = next((at for at, target in self.targets.items() if target.attribute == self.key), None)
+        self._own_links = [at for at, each in self._fields.items() if each.attribute.to == each.entity.name]
+        self._readers = {
+            column.position: self._reader(column.position, column.notation.completed_by(self.notation))
+            for column in self.sheet.columns
+            if column.position in self._fields or column.position == self._key_at
+        }
+        key_field = self.entity_class.fields.get(self.key or "")
+        if self.key and (self._key_at is None or (key_field and key_field.attribute.type in ("many", "json"))):
+            raise InvalidArgumentError(f"{self.key} cannot be the key. Choose a plain attribute that has a column.")
+        if not self._fields:
+            raise InvalidArgumentError(f"No column of {self.table.title} goes into {self.entity_class.entity.name}.")
+
+    def _reader(self, at: int, notation: Notation) -> ColumnReader:
+        if (each := self._fields.get(at)) is None:
+            return self._read_ids
+        if each.attribute.to:
+            return stored_link_reader(each, self.access, self.targets[at].match)
+        return value_reader(each, notation)
+
+    def _read_ids(self, cells: Sequence[str]) -> Parsed:
+        values, refusals = parser_for("integer", Notation()).parse(cells)
+        unfit = (at for at, key in enumerate(values) if key is not None and not 0 < key <= MAX_GIVEN_ID)
+        return values, refusals | dict.fromkeys(unfit, f"Expected an id from 1 to {MAX_GIVEN_ID:,}.")
+
+    def run(self, report: Report) -> Merged:
+        done, waiting = 0, list[tuple[int, Sequence[str]]]()
+        with closing(KeySets()) as seen:
+            for batch in self.table.batches():
+                self._result.bad_rows.add_batch(self.table, batch, BatchProblems())
+                rows = list(zip(batch.numbers, zip(*batch.columns, strict=True), strict=True))
+                for start in range(0, len(rows), _CHUNK):
+                    waiting += self._write_all(rows[start : start + _CHUNK], seen, may_wait=True)
+                    done += len(rows[start : start + _CHUNK])
+                    report(Progress(stage="loading", source=self.table.title, done=done, total=self.sheet.rows))
+            # These point at records that later rows may have added. Each round goes the other way, for long chains.
+            may_wait = True
+            while waiting:
+                rest = [row for each in reversed(waiting) for row in self._write_all([each], seen, may_wait=may_wait)]
+                may_wait, waiting = len(rest) < len(waiting), rest
+        return self._result
+
+    def _write_all(self, rows: Sequence[tuple[int, Sequence[str]]], seen: KeySets, *, may_wait: bool) -> list[Any]:
+        """Returns the rows that have to wait for another."""
+        batch = Batch([number for number, _ in rows], list(zip(*(cells for _, cells in rows), strict=True)))
+        problems, columns, waiting = BatchProblems(), {}, []
+        for position, read in self._readers.items():
+            parsed, each = read(batch.columns[position]), self._fields.get(position)
+            columns[position], refusals = fill_required(each, parsed) if each else parsed
+            problems.enter(position, refusals)
+        keys = [None] * len(rows) if self._key_at is None else columns[self._key_at]
+        records = self._records([key for at, key in enumerate(keys) if key is not None and at not in problems])
+        for at, (number, cells) in enumerate(rows):
+            values = {position: column[at] for position, column in columns.items()}
+            if may_wait and at in problems and all(position in self._own_links for position, _ in problems[at]):
+                waiting.append((number, cells))
+                del problems[at]
+            elif at in problems:
+                continue
+            elif keys[at] is not None and not seen.add("keys", [str(keys[at])]):
+                problems[at].append((self._key_at, "An earlier row has the same key."))
+            elif len(found := records.get(keys[at], ())) > 1:
+                problems[at].append((self._key_at, "Several records have this key."))
+            elif refusals_of_row := self._write(number, found[0] if found else None, values):
+                problems[at] = refusals_of_row
+        self._result.bad_rows.add_batch(self.table, batch, problems)
+        return waiting
+
+    def _records(self, keys: list[Any]) -> dict[Any, list[Any]]:
+        name = self._fields[self._key_at].field.attname if self._key_at in self._fields else "pk"
+        found: dict[Any, list[Any]] = {}
+        for record in self._model.objects.select_for_update().filter(**{f"{name}__in": keys}).order_by("pk"):
+            found.setdefault(getattr(record, name), []).append(record)
+        if self.key == BY_ID and (new := [key for key in keys if key not in found]):
+            bulk.reserve_ids(self._model, max(new))
+        return found
+
+    def _write(self, number: int, record: Any, values: dict[int, Any]) -> list[Problem]:
+        changes = {each: values[at] for at, each in self._fields.items()}
+        if record is not None:
+            changes = {each: value for each, value in changes.items() if _differs(each, record, value)}
+        outcome: Outcome = "added" if record is None else "updated" if changes else "unchanged"
+        action: Any = "add" if record is None else "change"
+        if changes and not self.access.may(action, self.entity_class.entity):
+            return [(None, f"None of your groups may {action} records of {self.entity_class.entity.name}.")]
+        try:
+            if record is None:
+                # A row of an export gets its id back, so that the links in other exported files still hold.
+                key = values[self._key_at] if self.key == BY_ID and self._key_at is not None else None
+                self._save(self._model(pk=key), changes)
+            elif changes:
+                self._save(record, changes)
+        except ValidationError as error:
+            return list(self._problems(error))
+        except IntegrityError:
+            return [(None, "Another request has just changed a linked record.")]
+        self._result.counts[outcome] += 1
+        if len(self._result.shown) < _SHOWN:
+            self._result.shown.append(
+                (number, outcome, [_shown(each, values[at]) for at, each in self._fields.items()])
+            )
+        return []
+
+    def _save(self, record: Any, changes: dict[AttributeField, Any]) -> None:
+        manys = {each: value for each, value in changes.items() if each.is_many}
+        for each in changes.keys() - manys.keys():
+            setattr(record, each.field.attname, changes[each])
+        given = [each.attribute.name for each in changes if not each.attribute.required]
+        with transaction.atomic():
+            store(record, given=given, only=None if record._state.adding else [each.name for each in changes])
+            for each, keys in manys.items():
+                getattr(record, each.name).set(keys or ())
+            check_stored(record)
+
+    def _problems(self, error: ValidationError) -> list[Problem]:
+        positions = {each.name: at for at, each in self._fields.items()}
+        names = {each.name: f"{name}: " for name, each in self.entity_class.fields.items()}
+        return [
+            (positions.get(name), message if name in positions else names.get(name, "") + message)
+            for name, messages in error.message_dict.items()
+            for message in messages
+        ]
+
+
+def _shown(each: AttributeField, value: Any) -> str:
+    return "" if value is None else str(each.rules.dump(value))
+
+
+def _differs(each: AttributeField, record: Any, value: Any) -> bool:
+    if each.is_many:
+        return linked_keys(each, [record.pk])[record.pk] != (value or [])
+    present = getattr(record, each.field.attname)
+    # A spreadsheet cannot keep the spaces around a text, so their absence is no edit.
+    is_trimmed = each.attribute.definition.is_text and present is not None and present.strip() == value
+    return bool(present != value and not is_trimmed) or isinstance(present, bool) != isinstance(value, bool)

@@ -1,0 +1,153 @@
+"""A parser for each attribute type, which reads a column's cells a batch at a time."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from functools import partial
+from typing import Any, get_args
+
+from dynmodel.schema import parsing
+from dynmodel.schema.attribute_types import TypeName
+from dynmodel.transfer.cells import Verbatim
+from dynmodel.transfer.options import DateOrder, DecimalMark, Notation
+from dynmodel.transfer.parsing.dates import has_time, read_moment, read_time
+from dynmodel.transfer.parsing.numbers import read_number
+
+#: These mean "no value" in a column of any type but text.
+EMPTY_MARKS = frozenset({"na", "n/a", "#n/a", "null", "none", "nan", "nil", "\\n", "-", "--", "\u2013", "\u2014"})
+BOOLEANS = dict.fromkeys(("true", "yes", "y", "t", "1", "on", "ja", "wahr", "oui", "vrai", "sí", "sì", "✓"), True)
+BOOLEANS |= dict.fromkeys(("false", "no", "n", "f", "0", "off", "nein", "falsch", "non", "faux", "nee", "✗"), False)
+
+#: The values, with None for an empty or a refused cell, and the reason for each refusal by position.
+Parsed = tuple[list[Any], dict[int, str]]
+
+
+@dataclass(frozen=True)
+class Parser:
+    #: Reads one filled cell, or raises ValueError.
+    read: Callable[[str], Any]
+    #: The commonest spelling, and a quicker function that gives the same as `read` for it.
+    plain: str | None = None
+    read_plain: Callable[[str], Any] = str
+    takes_marks: bool = True
+
+    def is_plain(self, cells: Sequence[str]) -> bool:
+        """One match over the whole batch is many times quicker than one for each cell."""
+        if self.plain is None:
+            return False
+        joined = "\n".join(cells) + "\n"
+        return joined.count("\n") == len(cells) and bool(re.fullmatch(f"(?:(?:{self.plain})?\n)*+", joined))
+
+    def parse(self, cells: Sequence[str]) -> Parsed:
+        if self.is_plain(cells):
+            with suppress(ValueError, OverflowError):
+                read = self.read_plain
+                return [read(cell) if cell else None for cell in cells], {}
+        values: list[Any] = []
+        known: dict[tuple[type, str], Any] = {}
+        refusals = {}
+        for at, cell in enumerate(cells):
+            if (key := (type(cell), cell)) not in known:
+                try:
+                    known[key] = self.read(cell) if cell else None
+                except (ValueError, OverflowError) as error:
+                    if not (self.takes_marks and cell.strip().lower() in EMPTY_MARKS):
+                        refusals[at] = str(error)
+            values.append(known.get(key))
+        return values, refusals
+
+    def then(self, finish: Callable[[Any], Any]) -> "Parser":
+        read, read_plain = self.read, self.read_plain
+        return Parser(lambda cell: finish(read(cell)), self.plain, lambda cell: finish(read_plain(cell)))
+
+
+def _either_way(read: Callable[[str, Any], Any], ways: Sequence[str], what: str, cell: str) -> Any:
+    results, refusals = [], []
+    for way in ways:
+        try:
+            results.append(read(cell, way))
+        except ValueError as error:
+            refusals.append(error)
+    if not results:
+        raise refusals[0]
+    if refusals or results[0] != results[1]:
+        raise ValueError(f"Its meaning depends on the {what}, which this column does not show. Choose one.")
+    return results[0]
+
+
+_WHOLE = r"0|-?[1-9][0-9]{0,14}"
+
+
+def number_parser(mark: DecimalMark | None) -> Parser:
+    if mark is None:
+        return Parser(partial(_either_way, read_number, get_args(DecimalMark), "decimal mark"), _WHOLE, Decimal)
+    plain = rf"(?:{_WHOLE}|-0(?=\.0*[1-9]))(?:\.[0-9]{{1,30}})?" if mark == "point" else _WHOLE
+    return Parser(partial(read_number, mark=mark), plain, Decimal)
+
+
+def moment_parser(order: DateOrder | None) -> Parser:
+    clock = r"[T ](?:[01][0-9]|2[0-3]):[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6})?)?(?:Z|[+-][0-9]{2}:[0-9]{2})?"
+    either = partial(_either_way, read_moment, get_args(DateOrder), "date order")
+    read = partial(read_moment, order=order) if order else either
+    return Parser(read, rf"[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}(?:{clock})?", datetime.fromisoformat)
+
+
+def _day(moment: datetime) -> date:
+    if has_time(moment) and has_time(moment.replace(tzinfo=None)):
+        raise ValueError("Expected a date with no time of day.")
+    return moment.date()
+
+
+def _in_utc(moment: datetime) -> datetime:
+    return moment.astimezone(UTC) if moment.tzinfo else datetime.combine(moment, moment.time(), UTC)
+
+
+def _read_boolean(cell: str) -> bool:
+    if (value := BOOLEANS.get(cell.strip().lower())) is None:
+        raise ValueError("Expected yes or no.")
+    return value
+
+
+def _read_json(cell: str) -> Any:
+    if not isinstance(cell, Verbatim):
+        try:
+            return parsing.parse_json(json.loads(cell))
+        except RecursionError:
+            raise ValueError("The JSON is nested too deeply.") from None
+        except json.JSONDecodeError:
+            if cell.startswith(("[", "{")):
+                raise ValueError("Expected valid JSON.") from None
+    return parsing.parse_text(cell)
+
+
+_HOST = r"(?:[a-z0-9]{1,30}(?:-[a-z0-9]{1,30})?\.){1,3}[a-z]{2,20}"
+_TEXT = Parser(parsing.parse_text, r"[^\n\x00\ud800-\udfff]++", takes_marks=False)
+_PARSERS: dict[str, Parser] = {
+    "string": _TEXT,
+    "text": _TEXT,
+    "email": Parser(parsing.parse_email, rf"[A-Za-z0-9_+-]{{1,40}}+(?:\.[A-Za-z0-9_+-]{{1,40}}+){{0,3}}@{_HOST}"),
+    "url": Parser(parsing.parse_url, rf"https?://{_HOST}(?:/[!-~]{{0,1000}})?"),
+    "boolean": Parser(_read_boolean, "true|false|yes|no|0|1", BOOLEANS.__getitem__),
+    "time": Parser(read_time),
+    "uuid": Parser(parsing.parse_uuid),
+    "json": Parser(_read_json, takes_marks=False),
+}
+
+
+def parser_for(type_name: TypeName, notation: Notation) -> Parser:
+    """An enum value or a link is read as text, for the caller to look up."""
+    numbers = number_parser(notation.decimal_mark)
+    match type_name:
+        case "integer":
+            return Parser(numbers.then(parsing.parse_integer).read, _WHOLE, int)
+        case "decimal":
+            return numbers
+        case "float":
+            return Parser(numbers.then(parsing.parse_float).read, numbers.plain, float)
+        case "date" | "datetime":
+            return moment_parser(notation.date_order).then(_day if type_name == "date" else _in_utc)
+    return _PARSERS.get(type_name, _TEXT)

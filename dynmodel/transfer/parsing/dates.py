@@ -1,0 +1,107 @@
+"""Dates and times: ISO 8601, in either order, with month names, and as Excel's serial numbers."""
+
+import re
+import unicodedata
+from contextlib import suppress
+from datetime import UTC, datetime, time, timedelta
+
+from anyascii import anyascii
+
+from dynmodel.transfer.options import DateOrder
+
+#: English, German, French, Spanish, Italian, Portuguese and Dutch. Any start of three letters or more will do.
+_MONTH_NAMES = (
+    "january januar janner janvier enero gennaio janeiro januari",
+    "february februar fevrier febrero febbraio fevereiro februari",
+    "march marz mrz mars marzo marco maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maggio maio mei",
+    "june juni juin junio giugno junho",
+    "july juli juillet julio luglio julho",
+    "august aout agosto augustus",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember decembre diciembre dicembre dezembro",
+)
+_MONTHS = {
+    name[:length]: number
+    for number, names in enumerate(_MONTH_NAMES, start=1)
+    for name in names.split()
+    for length in range(3, len(name) + 1)
+    if name[:length] != "jui"
+}
+_CLOCK = r"(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<part>\d{1,9}))?)?| ?(?=[ap]))"
+_HALF = r"(?: ?(?P<half>[ap])\.?m\.?)?"
+_TIME = re.compile(_CLOCK + _HALF)
+_ENDING = re.compile(rf"(?:,? |(?<=\d)t| at ){_CLOCK}{_HALF} ?(?:z|utc|gmt)?(?P<offset>[+-]\d\d(?::?\d\d)?)?$")
+_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
+_YEAR_FIRST = re.compile(r"(\d{4})([-/.])(\d\d?)\2(\d\d?)")
+_YEAR_LAST = re.compile(r"(\d\d?)([-/]|\. ?)(\d\d?)\2(\d{4}|\d\d)")
+_DAY, _NAME, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|er)?", r"(?P<month>[a-z]{3,10})", r"(?P<year>\d{4}|\d\d)"
+_GAP = r"(?:[-/., ]{0,2}| de | of )"
+_NAMED = (
+    re.compile(f"{_DAY}{_GAP}{_NAME}{_GAP}{_YEAR}"),
+    re.compile(f"{_NAME}{_GAP}{_DAY}[-/., ]{{1,2}}{_YEAR}"),
+    re.compile(rf"(?P<year>\d{{4}}){_GAP}{_NAME}{_GAP}{_DAY}"),
+)
+#: From 1927 to 2173. Other numbers are too likely to be something else.
+SERIAL = re.compile(r"[1-9][0-9]{4}(?:[.,][0-9]+)?")
+SHORT_YEAR = re.compile(r"\d\d?[-/. ]+\w+[-/. ]+\d\d(?: |$)")
+_EXCEL_EPOCH = datetime.fromisoformat("1899-12-30")
+
+
+def _plain(cell: str) -> str:
+    text = cell if cell.isascii() else anyascii(unicodedata.normalize("NFKC", cell))
+    return " ".join(text[:100].lower().split())
+
+
+def read_moment(cell: str, order: DateOrder) -> datetime:
+    """It has a time zone only if the cell does. Raises ValueError."""
+    text = _plain(cell)
+    if SERIAL.fullmatch(text):
+        return _EXCEL_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
+    ending = _ENDING.search(text)
+    with suppress(ValueError, KeyError):
+        year, month, day = _calendar_day(_WEEKDAY.sub("", text[: ending.start()] if ending else text), order)
+        if len(year) == 2:
+            year = f"{19 if year > '68' else 20}{year}"
+        moment = datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}")
+        if ending is None:
+            return moment
+        zone = UTC if text.endswith(("z", "utc", "gmt")) else None
+        zone = time.fromisoformat(f"00:00{ending['offset']}").tzinfo if ending["offset"] else zone  # type: ignore[assignment]
+        return datetime.combine(moment, _clock_time(ending), zone)
+    raise ValueError(f"Expected a date, such as 2031-01-30 or {'30/01/2031' if order == 'dmy' else '01/30/2031'}.")
+
+
+def _calendar_day(text: str, order: DateOrder) -> tuple[str, str, str]:
+    if found := _YEAR_FIRST.fullmatch(text):
+        return found[1], found[3], found[4]
+    # 1.2.10 is a version number.
+    if (found := _YEAR_LAST.fullmatch(text)) and (found[2] != "." or len(text) >= 8):
+        return (found[4], found[3], found[1]) if order == "dmy" else (found[4], found[1], found[3])
+    for pattern in _NAMED:
+        if found := pattern.fullmatch(text):
+            return found["year"], str(_MONTHS[found["month"]]), found["day"]
+    raise ValueError
+
+
+def _clock_time(found: re.Match[str]) -> time:
+    hour = int(found["hour"])
+    if found["half"]:
+        if not 1 <= hour <= 12:
+            raise ValueError
+        hour = hour % 12 + 12 * (found["half"] == "p")
+    return time(hour, int(found["minute"] or 0), int(found["second"] or 0), int(f"{found['part'] or '':0<6}"[:6]))
+
+
+def read_time(cell: str) -> time:
+    with suppress(ValueError):
+        if found := _TIME.fullmatch(_plain(cell)):
+            return _clock_time(found)
+    raise ValueError("Expected a time, such as 14:30 or 2:30 PM.")
+
+
+def has_time(moment: datetime) -> bool:
+    return bool(moment.hour or moment.minute or moment.second or moment.microsecond or moment.tzinfo)

@@ -1,0 +1,81 @@
+"""What an import understood of its files, and where each column is to go. It points into the model by uid."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from dynmodel.schema import Finding, Snapshot
+from dynmodel.schema.attribute_types import TypeName
+from dynmodel.transfer.options import Notation
+
+
+class EnumText(BaseModel):
+    #: As the file has it.
+    text: str
+    name: str
+    uid: str = ""
+
+
+class ColumnPlan(BaseModel):
+    position: int
+    header: str
+    #: None for a column of a link table.
+    attribute: str | None = None
+    uid: str | None = None
+    type: TypeName
+    to: str | None = None
+    notes: list[str] = []
+    samples: list[str] = []
+    enum_values: list[EnumText] = []
+    notation: Notation = Notation()
+
+
+class LinkPlan(BaseModel):
+    """Columns whose values are the key of a row in another source, which is given by its position."""
+
+    columns: tuple[int, ...]
+    target: int
+    target_columns: tuple[int, ...]
+    attribute: str = ""
+    uid: str = ""
+
+
+class SourcePlan(BaseModel):
+    file: str
+    sheet: str | None
+    entity: str
+    uid: str = ""
+    #: For a link table: the `many` of `entity` that it becomes. Its first link then leads to that entity.
+    many: str | None = None
+    many_uid: str = ""
+    rows: int
+    notes: list[str]
+    columns: list[ColumnPlan]
+    #: The position of the column that identifies a row, if one does.
+    key: int | None = None
+    links: list[LinkPlan] = []
+
+
+class Question(BaseModel):
+    """A column that can be read in two ways. The option of this name answers it."""
+
+    option: Literal["date_order", "decimal_mark"]
+    choices: tuple[str, str]
+    source: str
+    column: str
+    example: str
+    message: str
+
+
+class Proposal(BaseModel):
+    snapshot: Snapshot
+    sources: list[SourcePlan]
+    questions: list[Question]
+    #: What the files hold that the model does not.
+    findings: list[Finding]
+    #: The uids of the entities and enumerations that it adds.
+    added: list[str]
+
+    def understood(self) -> list[dict[str, Any]]:
+        hidden: Any = {"many_uid": True, "links": True, "key": True, "columns": {"__all__": {"notation", "position"}}}
+        return [source.model_dump(mode="json", exclude=hidden) for source in self.sources]

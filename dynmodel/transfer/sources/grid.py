@@ -1,0 +1,99 @@
+"""Finds the table in the rows of a sheet or a CSV file, among titles, empty rows and totals."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from itertools import islice
+
+from dynmodel.schema.names import counted, quote
+from dynmodel.transfer.cells import tidied
+from dynmodel.transfer.limits import check_width
+from dynmodel.transfer.sources.table import Batch, Table, batch_rows
+
+Rows = Callable[[], Generator[list[str], None, None]]
+
+_HEAD_ROWS = 50
+_VALUE = re.compile(r"[-+(]?[$€£¥]? ?\d[\d.,:/'\sTZ+-]*[$€£¥%)]?|\S+@\S+\.\w+")
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe:?|gesamt:?", re.IGNORECASE)
+
+
+def is_heading(row: Sequence[str]) -> bool:
+    """Whether it has words, and nothing that looks like a value."""
+    filled = [cell for cell in map(str.strip, row) if cell]
+    return bool(filled) and not any(_VALUE.fullmatch(cell[:200]) for cell in filled)
+
+
+def read_grid(file: str, sheet: str | None, rows: Rows, *, is_text: bool) -> Table | None:
+    """None if every row is empty."""
+    with closing(rows()) as stream:
+        filled = ((number, row) for number, row in enumerate(stream, start=1) if "".join(row).strip())
+        head = list(islice(filled, _HEAD_ROWS))
+    if not head:
+        return None
+    at = _header_index(head)
+    number, header = head[at]
+    # Columns with no header count if most rows have them. In a few rows, they are a delimiter that was not quoted.
+    width = max(len(header), Counter(_extent(row) for _, row in head[at:]).most_common(1)[0][0])
+    headers = [cell.strip() for cell in tidied(header, unguard=is_text)] + [""] * (width - len(header))
+    table = Table(file=file, sheet=sheet, headers=headers)
+    check_width(table.title, _extent(headers))
+    table.batches = partial(_batches, rows, number, width, is_text)
+    if at:
+        title = quote(next(cell for cell in head[0][1] if cell.strip()))
+        table.notes.append(f"The header is row {number}. Left out: {counted(at, 'row')} above it, from {title}.")
+    if not is_heading(header):
+        table.notes.append(f"Row {number} is taken as the header, though it looks like data. If it is, add a header.")
+    return table
+
+
+def _extent(row: Sequence[str]) -> int:
+    return next((at for at in range(len(row), 0, -1) if row[at - 1].strip()), 0)
+
+
+def _header_index(head: Sequence[tuple[int, list[str]]]) -> int:
+    """The first row, unless it and those after it are narrower than a later one and look like a title."""
+    margin = min(next(at for at, cell in enumerate(row) if cell.strip()) for _, row in head)
+    spans = [_extent(row) - margin for _, row in head]
+    counts = [sum(bool(cell.strip()) for cell in row) for _, row in head]
+    usual = max(Counter(spans[len(spans) // 2 :]).items(), key=lambda pair: (pair[1], pair[0]))[0]
+    for at in range(1, min(len(head), 20)):
+        number, row = head[at]
+        is_apart = number > head[at - 1][0] + 1
+        is_wider = spans[at] >= usual and spans[at] > max(spans[:at]) and counts[at] > max(counts[:at])
+        is_lone = max(counts[:at]) == 1 and counts[at] > 2 and spans[at] >= usual
+        if (is_wider or is_lone) and (is_heading(row) or is_apart or is_lone):
+            labelled = all(count == 1 or _is_remark(each) for count, (_, each) in zip(counts[:at], head, strict=False))
+            if is_apart or labelled or 2 * max(spans[:at]) < spans[at]:
+                return at
+    return 0
+
+
+def _is_remark(row: Sequence[str]) -> bool:
+    first = next(cell.strip() for cell in row if cell.strip())
+    return first.endswith(":") or first.startswith("# ")
+
+
+def _batches(rows: Rows, header_number: int, width: int, is_text: bool) -> Iterator[Batch]:
+    with closing(rows()) as stream:
+        numbered = islice(enumerate(stream, start=1), header_number, None)
+        filled = (pair for pair in numbered if "".join(pair[1]).strip())
+        chunk = list(islice(filled, batch_rows(width)))
+        while chunk:
+            following = list(islice(filled, batch_rows(width)))
+            faults = []
+            if not following and _is_total(chunk[-1][1]):
+                faults.append((chunk.pop()[0], "This last row looks like a total, and not a record."))
+            if any(len(row) != width for _, row in chunk):
+                message = f"It has more cells than the header's {width}. Put quotes around a value with a delimiter."
+                faults += [(number, message) for number, row in chunk if _extent(row) > width]
+                chunk = [(number, (row + [""] * width)[:width]) for number, row in chunk if _extent(row) <= width]
+            columns = list(zip(*(row for _, row in chunk), strict=True)) or [()] * width
+            yield Batch([number for number, _ in chunk], [tidied(each, unguard=is_text) for each in columns], faults)
+            chunk = following
+
+
+def _is_total(row: Sequence[str]) -> bool:
+    first, *rest = (cell for cell in map(str.strip, row) if cell)
+    return bool(_TOTAL.fullmatch(first) and rest and all(_VALUE.fullmatch(cell[:200]) for cell in rest))

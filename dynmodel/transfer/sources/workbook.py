@@ -1,0 +1,117 @@
+"""XLSX."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from datetime import date, time, timedelta
+from functools import partial, reduce
+from pathlib import Path
+from typing import IO, Any
+
+from dynmodel.errors import InvalidArgumentError, TooLargeError
+from dynmodel.schema.names import counted, quote
+from dynmodel.transfer.cells import number_cell
+from dynmodel.transfer.limits import MAX_SHEET_CELLS, MAX_UNPACKED_BYTES
+from dynmodel.transfer.sources.grid import read_grid
+from dynmodel.transfer.sources.table import Contents
+
+_FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]{1,9})(\d{1,12})["'][^<>]*(?<!/)>""")
+_NO_VALUE = re.compile(rb"""\st=["']e["']|</f>(?:<v ?/>|<v></v>)?</c>""")
+
+
+def read_workbook(name: str, path: Path) -> Contents:
+    contents = Contents()
+    if valueless := _inspect(name, path):
+        contents.omissions.append(
+            f"{name} has {counted(valueless, 'cell')} with an error such as #N/A, or with a formula and no saved "
+            "result. Those are read as empty."
+        )
+    with _opened(name, path) as workbook:
+        sheets = [each.name for each in workbook.sheets_metadata if "WorkSheet" in str(each.typ)]
+    for sheet in sheets:
+        if table := read_grid(name, sheet, partial(_rows, name, path, sheet), is_text=False):
+            contents.tables.append(table)
+        else:
+            contents.omissions.append(f"The sheet {quote(sheet)} of {name} is empty.")
+    if not contents.tables:
+        raise InvalidArgumentError(f"{name} is empty.")
+    if len(contents.tables) == 1:
+        contents.tables[0].sheet = None
+    return contents
+
+
+def _inspect(name: str, path: Path) -> int:
+    """Refuses what would not fit in memory, before it is parsed. Returns the number of cells with no usable value."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if "xl/workbook.xml" not in archive.namelist():
+                raise InvalidArgumentError(f"{name} is an archive, but no XLSX workbook. Save it as XLSX or CSV.")
+            if sum(each.file_size for each in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise TooLargeError(f"{name} unpacks to more than {MAX_UNPACKED_BYTES // 10**6} MB. Save it as CSV.")
+            valueless = 0
+            # Reading each part to its end also proves the size that it claims.
+            for each in archive.infolist():
+                with archive.open(each) as part:
+                    valueless += _inspect_part(name, part)
+            return valueless
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, UnicodeError) as error:
+        raise _damaged(name, error) from None
+
+
+def _inspect_part(name: str, part: IO[bytes]) -> int:
+    columns = rows = valueless = 0
+    overlap = b""
+    while chunk := part.read(2**20):
+        valueless += len(_NO_VALUE.findall(chunk))
+        if cells := _FILLED_CELL.findall(overlap + chunk):
+            letters, numbers = map(set, zip(*cells, strict=True))
+            columns = max(columns, *(reduce(lambda at, code: at * 26 + code % 32, each, 0) for each in letters))
+            rows = max(rows, *map(int, numbers))
+        if columns * rows > MAX_SHEET_CELLS:
+            raise TooLargeError(
+                f"A sheet of {name} spans more than {MAX_SHEET_CELLS:,} cells. Clear the stray ones, or save it as CSV."
+            )
+        overlap = chunk[-500:]
+    return valueless
+
+
+@contextmanager
+def _opened(name: str, path: Path) -> Iterator[Any]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as workbook:
+            yield workbook
+    except BaseException as error:
+        # A panic in the library's Rust code is no Exception.
+        if isinstance(error, CalamineError) or type(error).__name__ == "PanicException":
+            raise _damaged(name, error) from None
+        raise
+
+
+def _rows(name: str, path: Path, sheet_name: str) -> Generator[list[str], None, None]:
+    with _opened(name, path) as workbook:
+        sheet = workbook.get_sheet_by_name(sheet_name)
+        if sheet.start is not None:
+            for row in sheet.iter_rows():
+                yield [value if type(value) is str else _cell(value) for value in row]
+
+
+def _cell(value: Any) -> str:
+    match value:
+        case bool():
+            return "true" if value else "false"
+        case int() | float():
+            return number_cell(value)
+        case date() | time():
+            return value.isoformat()
+        case timedelta():
+            minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
+            return f"{'-' * (value.days < 0)}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+    return str(value)
+
+
+def _damaged(name: str, error: BaseException) -> InvalidArgumentError:
+    return InvalidArgumentError(f"{name} cannot be read as a workbook: {str(error)[:200]}. Save it again as XLSX.")
