@@ -1,6 +1,6 @@
 """Writes many checked rows at once, with ids that the caller has chosen. It applies no check of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -36,7 +36,7 @@ def defer_foreign_keys() -> None:
             cursor.execute("SET CONSTRAINTS ALL DEFERRED")
 
 
-def insert_rows(model: Any, columns: dict[Any, Sequence[Any]]) -> bool:
+def insert_rows(model: Any, columns: Mapping[Any, Sequence[Any]]) -> bool:
     """`columns` has the values under each field. Returns False if it left out rows that broke a unique constraint."""
     quote = connection.ops.quote_name
     target = f"{quote(model._meta.db_table)} ({', '.join(quote(field.column) for field in columns)})"

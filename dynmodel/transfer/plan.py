@@ -14,6 +14,8 @@ class EnumText(BaseModel):
     text: str
     name: str
     uid: str = ""
+    #: The file's other spellings of it.
+    also: list[str] = []
 
 
 class ColumnPlan(BaseModel):

@@ -6,7 +6,7 @@ from typing import Any
 import inflection
 
 from dynmodel.schema import Attribute, Document, EnumValue, Operation
-from dynmodel.schema.names import humanise, pascal_case, snake_case
+from dynmodel.schema.names import humanise, pascal_case, quote, snake_case
 from dynmodel.schema.operations import AddAttribute, AddUnique, CreateEntity, CreateEnumeration
 from dynmodel.schema.values import MAX_INDEXED_BYTES
 from dynmodel.transfer.inference import declared
@@ -81,10 +81,15 @@ class Draft:
         name = self._attributes[at].attribute(phrase, position)
         keys, values = self._link_keys(at, link) if link else dict(reading.keys), []
         is_wanted = self._options.enums and f"{entity}.{name}" not in self._options.declined_enums
-        choices = declaration.columns[position].choices if declaration else reading.choices
+        choices = [[text] for text in declaration.columns[position].choices] if declaration else reading.choices
         if choices and is_wanted and not link:
             names = Names()
-            column.enum_values = [EnumText(text=text, name=names.value(text)) for text in choices if text.strip()]
+            column.enum_values = [EnumText(text=text, name=names.value(text), also=also) for text, *also in choices]
+            column.notes += [
+                f"{', '.join(map(quote, each.also))} is read as {quote(each.text)}."
+                for each in column.enum_values
+                if each.also
+            ]
             values = [EnumValue(name=each.name, label=as_label(each.text)) for each in column.enum_values]
             keys = {"type": "enum", "enumeration": self._enumerations.entity(entity + pascal_case(name))}
             self.operations.append(CreateEnumeration(enumeration=keys["enumeration"], values=tuple(values)))

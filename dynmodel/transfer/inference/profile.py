@@ -160,7 +160,7 @@ class ColumnProfile:
             self.samples = list(dict.fromkeys([*self.samples, *(cell[:100] for cell in list(counts)[:3])]))[:3]
         if self.distinct is not None:
             self.distinct = self.distinct + counts if len(self.distinct | counts) <= MAX_DISTINCT else None
-        for mark in [cell for cell in counts if len(cell) <= 4 and cell.lower() in EMPTY_MARKS]:
+        for mark in [cell for cell in counts if len(cell) <= 7 and cell.lower() in EMPTY_MARKS]:
             self.marks[mark] += counts.pop(mark)
         if counts:
             self._try(counts, lambda cell: numbers[cells.index(cell)])

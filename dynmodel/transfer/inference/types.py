@@ -1,6 +1,7 @@
 """Chooses a column's type from its profile, and says whatever a person might not expect of the choice."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -32,8 +33,8 @@ class Reading:
     notation: Notation = field(default_factory=Notation)
     notes: list[str] = field(default_factory=list)
     question: Question | None = None
-    #: For a text with so few values that it could be an enum: those.
-    choices: tuple[str, ...] = ()
+    #: For a text with so few values that it could be an enum: the spellings of each, the commonest first.
+    choices: list[list[str]] = field(default_factory=list)
 
 
 def read_columns(table: Table, profiles: list[ColumnProfile], given: Notation) -> list[Reading]:
@@ -186,11 +187,17 @@ class _Chooser:
                 f"Kept as text. Its values are {kind}, except {trial.misfits:,}, such as {quote(cell)} in row {row}."
             )
 
-    def _choices(self, keys: dict[str, Any]) -> tuple[str, ...]:
-        values = self.profile.distinct or ()
-        repeats = len(values) > 1 and self.profile.filled >= max(3 * len(values), 10)
+    def _choices(self, keys: dict[str, Any]) -> list[list[str]]:
         is_short = keys["type"] == "string" and self.profile.longest <= 40 and not _NAME_HEADER.search(self.words)
-        are_words = all(any(map(str.isalpha, value)) and value.isprintable() for value in values)
-        if not (repeats and is_short and are_words) or self.declared or self.notes:
-            return ()
-        return tuple(sorted(values)) if len(set(map(loose_key, values))) == len(values) else ()
+        if not is_short or self.declared or self.notes or not self.profile.distinct:
+            return []
+        spellings: dict[str, list[str]] = {}
+        for text, _ in self.profile.distinct.most_common():
+            spellings.setdefault(loose_key(unicodedata.normalize("NFKC", text)).rstrip("."), []).append(text)
+        repeats = len(spellings) > 1 and self.profile.filled >= max(3 * len(spellings), 10)
+        # In a short code, such as mW and MW, the case may be the meaning.
+        are_words = all(
+            any(map(str.isalpha, key)) and key.isprintable() and (len(key) > 2 or len(texts) == 1)
+            for key, texts in spellings.items()
+        )
+        return sorted(spellings.values()) if repeats and are_words else []

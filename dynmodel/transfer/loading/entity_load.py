@@ -12,6 +12,7 @@ from dynmodel.storage.entity_class import AttributeField, EntityClass
 from dynmodel.storage.saving import clashes
 from dynmodel.transfer.loading.bad_rows import BadRows, BatchProblems, Problem
 from dynmodel.transfer.loading.values import ColumnReader, fill_required
+from dynmodel.transfer.parsing.columns import Parsed
 from dynmodel.transfer.scratch import key_texts
 from dynmodel.transfer.sources.table import Batch, Table
 
@@ -23,7 +24,7 @@ class Feed:
     positions: tuple[int, ...]
     read: ColumnReader
 
-    def values(self, batch: Batch) -> Any:
+    def values(self, batch: Batch) -> Parsed:
         is_single = len(self.positions) == 1
         return self.read(batch.columns[self.positions[0]] if is_single else key_texts(batch.columns, self.positions))
 
@@ -72,7 +73,7 @@ class EntityLoad:
 
     def _values(self, each: AttributeField, batch: Batch, problems: BatchProblems) -> list[Any]:
         feed = self.feeds.get(each)
-        parsed = feed.values(batch) if feed else ([each.rules.default] * len(batch.numbers), {})
+        parsed: Parsed = feed.values(batch) if feed else ([each.rules.default] * len(batch.numbers), {})
         values, refusals = fill_required(each, parsed)
         if refusals and not feed:
             refusals = dict.fromkeys(refusals, f"{each.attribute.name} is required, and no column gives it.")

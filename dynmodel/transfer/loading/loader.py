@@ -87,6 +87,8 @@ class _Loader:
         settle(list(self.loads.values()), self.bad_rows, skip=skip)
         if self.bad_rows.count and not skip:
             raise BadRowsError(self.bad_rows)
+        for at in self.manys if self.bad_rows.count else ():
+            self._report_dropped_links(at)
         for load in self.loads.values():
             bulk.reserve_ids(load.entity_class.model, load.base + len(load.numbers))
         counts = [self._count(at) for at in sorted((*self.loads, *self.manys))]
@@ -168,12 +170,27 @@ class _Loader:
         read = link_reader(target.entity_class.entity.name, partial(self.sets.find, name), is_many=is_many)
         return Feed(link.columns, read)
 
-    def _insert_links(self, at: int, batch: Batch) -> None:
-        problems, ends = BatchProblems(), list[Any]()
+    def _link_ends(self, at: int, batch: Batch, problems: BatchProblems) -> list[list[Any]]:
+        ends = []
         for link in self.sources[at].links:
             keys, refusals = self._link_feed(link).values(batch)
             empty = {index: "A link needs both its ends." for index, key in enumerate(keys) if key is None}
             problems.enter(link.columns[0], empty | refusals)
             ends.append(keys)
-        insert_links(self.manys[at], [pair for pair in zip(*ends, strict=True) if None not in pair])
+        return ends
+
+    def _insert_links(self, at: int, batch: Batch) -> None:
+        problems = BatchProblems()
+        pairs = zip(*self._link_ends(at, batch, problems), strict=True)
+        insert_links(self.manys[at], [pair for pair in pairs if None not in pair])
         self.bad_rows.add_batch(self.tables[at], batch, problems)
+
+    def _report_dropped_links(self, at: int) -> None:
+        """A link goes when the row at either of its ends is skipped."""
+        for batch in self.tables[at].batches():
+            reported, problems = BatchProblems(), BatchProblems()
+            for link, keys in zip(self.sources[at].links, self._link_ends(at, batch, reported), strict=True):
+                kept = set(self.loads[link.target].records.filter(pk__in=keys).values_list("pk", flat=True))
+                lost = (index for index, key in enumerate(keys) if key not in kept and index not in reported)
+                problems.enter(link.columns[0], dict.fromkeys(lost, "It points at a row that is skipped."))
+            self.bad_rows.add_batch(self.tables[at], batch, problems)

@@ -19,10 +19,6 @@ def settle(loads: Sequence[EntityLoad], bad_rows: BadRows, *, skip: bool) -> Non
     while True:
         before = bad_rows.count
         follows_gaps = skip and before > 0
-        for load in loads if follows_gaps else ():
-            for each in load.entity_class.fields.values():
-                if each.is_many:
-                    _drop_loose_links(each)
         for load in loads:
             problems: dict[int, list[Problem]] = defaultdict(list)
             for records, problem in _checks(load, follows_gaps):
@@ -32,32 +28,38 @@ def settle(loads: Sequence[EntityLoad], bad_rows: BadRows, *, skip: bool) -> Non
                 bad_rows.add(load.table, load.numbers[key - load.base - 1], problems[key])
             if skip:
                 bulk.delete_rows(load.entity_class.model, list(problems))
-        if not skip or bad_rows.count == before:
+        if not skip or not bad_rows.count:
             return
+        if bad_rows.count == before:
+            manys = [each for load in loads for each in load.entity_class.fields.values() if each.is_many]
+            if not sum(map(_drop_loose_links, manys)):
+                return
 
 
 def _has_no(model: Any, key: str) -> Any:
     return ~Exists(model._base_manager.filter(pk=OuterRef(key)))
 
 
-def _drop_loose_links(each: AttributeField) -> None:
+def _drop_loose_links(each: AttributeField) -> int:
     through = each.field.remote_field.through
-    loose = through.objects.filter(
-        _has_no(each.field.model, "source_id") | _has_no(each.field.related_model, "target_id")
-    )
-    bulk.delete_rows(through, list(loose.values_list("pk", flat=True)))
+    is_loose = _has_no(each.field.model, "source_id") | _has_no(each.field.related_model, "target_id")
+    keys = list(through.objects.filter(is_loose).values_list("pk", flat=True))
+    bulk.delete_rows(through, keys)
+    return len(keys)
 
 
 def _checks(load: EntityLoad, follows_gaps: bool) -> Iterator[tuple[Any, Problem]]:
     for each in load.entity_class.fields.values():
-        position = load.position_of(each)
-        if each.is_many and each.attribute.required:
+        position, target, name = load.position_of(each), each.field.related_model, each.field.attname
+        gap = position, f"It points at a row of {each.attribute.to} that is skipped."
+        if each.is_many:
             links = each.field.remote_field.through.objects.filter(source=OuterRef("pk"))
-            yield load.records.filter(~Exists(links)), (position, f"{each.attribute.name} needs at least one link.")
-        elif each.attribute.type == "reference" and follows_gaps:
-            name = each.field.attname
-            dangling = load.records.filter(_has_no(each.field.related_model, name), **{f"{name}__isnull": False})
-            yield dangling, (position, f"It points at a row of {each.attribute.to} that is skipped.")
+            if each.attribute.required:
+                yield load.records.filter(~Exists(links)), (position, f"{each.attribute.name} needs at least one link.")
+            if follows_gaps and each in load.feeds:
+                yield load.records.filter(Exists(links.filter(_has_no(target, "target_id")))), gap
+        elif each.attribute.to and follows_gaps:
+            yield load.records.filter(_has_no(target, name), **{f"{name}__isnull": False}), gap
     for rule, program in load.entity_class.rule_programs:
         broken = load.records.alias(_holds=program.value(models.BooleanField())).filter(_holds=False)
         yield broken, (None, rule.message_in(get_language() or "en"))

@@ -60,7 +60,7 @@ def refuse_fills(fields: Sequence[AttributeField]) -> None:
 def _enum_parser(each: AttributeField, texts: Sequence[EnumText]) -> Parser:
     shape, names = each.layout.shape(each.attribute), {value.uid: value.name for value in each.rules.choices}
     # By uid first, so that a value that was renamed or relabelled in the editor is still found.
-    proposed = {text.text: names[text.uid] for text in texts if text.uid in names}
+    proposed = {each: names[text.uid] for text in texts if text.uid in names for each in (text.text, *text.also)}
 
     def read(cell: str) -> str:
         if name := proposed.get(cell) or shape.names_by_code.get(shape.code_for(cell) or ""):

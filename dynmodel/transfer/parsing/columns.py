@@ -18,7 +18,10 @@ from dynmodel.transfer.parsing.dates import has_time, read_moment, read_time
 from dynmodel.transfer.parsing.numbers import read_number
 
 #: These mean "no value" in a column of any type but text.
-EMPTY_MARKS = frozenset({"na", "n/a", "#n/a", "null", "none", "nan", "nil", "\\n", "-", "--", "\u2013", "\u2014"})
+EMPTY_MARKS = frozenset(
+    {"na", "n/a", "null", "none", "nan", "nil", "\\n", "-", "--", "\u2013", "\u2014"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+)
 BOOLEANS = dict.fromkeys(("true", "yes", "y", "t", "1", "on", "ja", "wahr", "oui", "vrai", "sí", "sì", "✓"), True)
 BOOLEANS |= dict.fromkeys(("false", "no", "n", "f", "0", "off", "nein", "falsch", "non", "faux", "nee", "✗"), False)
 

@@ -8,9 +8,8 @@ from itertools import groupby
 from typing import Any
 
 import sqlglot
-from sqlglot import exp
+from sqlglot import TokenType, exp
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import TokenType
 
 from dynmodel.errors import InvalidArgumentError, TooLargeError
 from dynmodel.schema.names import counted
