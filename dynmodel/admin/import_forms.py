@@ -14,7 +14,7 @@ from dynmodel.transfer.loading.links import BY_ID, match_choices
 from dynmodel.transfer.loading.mapping import Sheet, Target, likely_targets
 from dynmodel.transfer.options import Notation
 
-_WAYS = {
+_WAYS: dict[str, tuple[Any, list[tuple[str, Any]]]] = {
     "date_order": (
         gettext_lazy("Date order"),
         [("dmy", gettext_lazy("Day first")), ("mdy", gettext_lazy("Month first"))],
@@ -71,14 +71,14 @@ class MappingForm(forms.Form):
             required=False,
             help_text=_("With a key, a row that matches a record updates it, and any other row is added."),
         )
-        for question in sheet.questions.values():
-            title, ways = _WAYS[question.option]
-            choice = forms.ChoiceField(
-                label=title, choices=[("", "—"), *ways], required=False, help_text=question.message
+        doubts: dict[str, str] = {question.option: question.message for question in sheet.questions.values()}
+        for option, (title, ways) in _WAYS.items():
+            choices = [("", _("As the values show")), *ways]
+            self.fields[option] = forms.ChoiceField(
+                label=title, choices=choices, required=False, help_text=doubts.get(option, "")
             )
-            self.fields.setdefault(question.option, choice)
         self.fields["skip_bad_rows"] = forms.BooleanField(
-            label=_("Skip the rows that cannot be loaded"), required=False
+            label=_("Skip the rows that cannot be loaded"), label_suffix="", required=False
         )
 
     def columns(self) -> list[Any]:

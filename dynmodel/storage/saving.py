@@ -20,7 +20,9 @@ _PROGRAM_LIMIT_EXCEEDED = "54000"
 RACE = gettext_lazy("Another request has just taken a unique value or changed a linked record. Nothing was saved.")
 
 
-def store(record: Any, *, given: Collection[str] = (), only: Iterable[str] | None = None) -> None:
+def store(
+    record: Any, *, given: Collection[str] = (), only: Iterable[str] | None = None, force_insert: bool = False
+) -> None:
     """Saves a record whose inputs have passed `clean_fields`. Raises ValidationError, keyed by Python name.
 
     `given` names the attributes that are to get no computed default, and `only` the fields that are to be written.
@@ -37,7 +39,7 @@ def store(record: Any, *, given: Collection[str] = (), only: Iterable[str] | Non
     try:
         with transaction.atomic():
             names = None if only is None else set(only) & {each.name for each in columns}
-            record.save(update_fields=names)
+            record.save(update_fields=names, force_insert=force_insert)
     except IntegrityError:
         record.validate_unique()
         raise ValidationError({NON_FIELD_ERRORS: clashes(entity_class, record) or [RACE]}) from None

@@ -39,3 +39,8 @@ def _tidy(cell: str, unguard: bool) -> str:
 
 def number_cell(number: float) -> str:
     return str(int(number)) if abs(number) < 1e15 and number == int(number) else Number(number)
+
+
+def showable(text: str) -> str:
+    """For a label or a message: `text` without the characters that no database or JSON answer can hold."""
+    return text.replace("\0", "").encode(errors="replace").decode()

@@ -8,7 +8,6 @@ from dynmodel.schema.document import named
 from dynmodel.schema.uids import assign_uids
 from dynmodel.storage.state import current_state
 from dynmodel.transfer.inference.drafting import Draft
-from dynmodel.transfer.inference.naming import as_label
 from dynmodel.transfer.inference.survey import survey_tables
 from dynmodel.transfer.options import Options
 from dynmodel.transfer.plan import Proposal, SourcePlan
@@ -46,9 +45,7 @@ def propose(
         sources=draft.sources,
         questions=[each.question for survey in surveys for each in survey.readings if each.question],
         findings=[
-            Finding(
-                id=f"NOT_IMPORTED:{at}", code="NOT_IMPORTED", severity=Severity.ADVICE, message=as_label(text) or ""
-            )
+            Finding(id=f"NOT_IMPORTED:{at}", code="NOT_IMPORTED", severity=Severity.ADVICE, message=text)
             for at, text in enumerate(contents.omissions)
         ],
         added=[each.uid for each in (*document.entities, *document.enumerations) if each.uid not in known],

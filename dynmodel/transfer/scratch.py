@@ -49,8 +49,15 @@ class KeySets:
         return self._tables[name]
 
 
+def key_text(cell: str) -> str:
+    """Data frames write the whole numbers of a column that has gaps as 1.0."""
+    text = cell.strip()
+    return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text
+
+
 def key_texts(columns: Sequence[Sequence[str]], positions: Sequence[int]) -> list[str]:
     """Each row's key over those columns. It is empty if any part is."""
     if len(positions) == 1:
-        return list(map(str.strip, columns[positions[0]]))
+        cells = columns[positions[0]]
+        return list(map(key_text if "." in "".join(cells) else str.strip, cells))
     return [json.dumps(parts) if all(parts) else "" for parts in zip(*(columns[at] for at in positions), strict=True)]

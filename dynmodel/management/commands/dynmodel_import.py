@@ -20,7 +20,7 @@ from dynmodel.storage.access import Access, unrestricted
 from dynmodel.storage.locks import writing_rows
 from dynmodel.storage.state import current_state
 from dynmodel.transfer.applying import OpenQuestionsError, apply_proposal
-from dynmodel.transfer.inference.naming import as_label
+from dynmodel.transfer.cells import showable
 from dynmodel.transfer.limits import check_sizes
 from dynmodel.transfer.loading.bad_rows import BadRowsError
 from dynmodel.transfer.loading.mapping import describe_sheets, likely_targets, writable
@@ -122,7 +122,7 @@ def _source_files(names: list[str]) -> list[SourceFile]:
         if not path.is_file() or not os.access(path, os.R_OK):
             raise InvalidArgumentError(f"{path} is not a file that can be read.")
     check_sizes([path.stat().st_size for path in paths])
-    return [SourceFile(as_label(path.name) or "", path) for path in paths]
+    return [SourceFile(showable(path.name), path) for path in paths]
 
 
 def _refusal(error: DynmodelError) -> list[str]:

@@ -61,9 +61,12 @@ def _keys(survey: Survey) -> list[tuple[str, ...]]:
 
 
 def is_required(survey: Survey, position: int) -> bool:
-    """A key that the old database counted up by itself is not, since new records have none."""
+    """A key that the old database made by itself is not, since new records have none."""
     declaration, profile = survey.table.declaration, survey.profiles[position]
-    if declaration is None or (position == survey.key and survey.readings[position].keys["type"] == "integer"):
+    if declaration is None:
+        return False
+    is_generated = survey.readings[position].keys["type"] == "integer" or declaration.columns[position].default
+    if position == survey.key and is_generated:
         return False
     is_key = position in survey.table.positions(declaration.primary_key)
     return (

@@ -11,7 +11,7 @@ from dynmodel.schema.operations import AddAttribute, AddUnique, CreateEntity, Cr
 from dynmodel.schema.values import MAX_INDEXED_BYTES
 from dynmodel.transfer.inference import declared
 from dynmodel.transfer.inference.keys import stem_of, subject_of
-from dynmodel.transfer.inference.naming import Names, as_label, entity_name
+from dynmodel.transfer.inference.naming import Names, entity_name
 from dynmodel.transfer.inference.survey import Survey
 from dynmodel.transfer.options import Options
 from dynmodel.transfer.plan import ColumnPlan, EnumText, LinkPlan, SourcePlan
@@ -57,12 +57,14 @@ class Draft:
                 link.attribute = self._attributes[at].attribute(self._entities[link.target])
                 extra.append(Attribute(name=link.attribute, **self._link_keys(at, link)))
         # The name of a file is as a rule a plural already, which must not be made one again.
-        label = as_label(subject_of(survey.table)) if not subject_of(survey.table).isascii() else None
+        label = None if subject_of(survey.table).isascii() else subject_of(survey.table)
+        long_texts = (each for each in attributes.values() if each.type == "text")
         is_plural = inflection.singularize(source.entity) != source.entity
         self.operations.append(
             CreateEntity(
                 entity=source.entity,
                 label=label,
+                display=next((each.name for each in long_texts if each.name in ("name", "title")), None),
                 plural=humanise(source.entity) if is_plural and not label else None,
                 attributes=(*attributes.values(), *extra),
             )
@@ -90,7 +92,7 @@ class Draft:
                 for each in column.enum_values
                 if each.also
             ]
-            values = [EnumValue(name=each.name, label=as_label(each.text)) for each in column.enum_values]
+            values = [EnumValue(name=each.name, label=each.text or None) for each in column.enum_values]
             keys = {"type": "enum", "enumeration": self._enumerations.entity(entity + pascal_case(name))}
             self.operations.append(CreateEnumeration(enumeration=keys["enumeration"], values=tuple(values)))
         attribute = Attribute(name=name, label=column.header or None, **keys)

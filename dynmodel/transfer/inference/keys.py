@@ -56,7 +56,10 @@ class KeyFinder:
     def _targets(self, at: int, column: int) -> Iterator[tuple[int, int]]:
         name = self._names[at][column]
         words = stem_of(name).split("_")
-        stems = {_singular("_".join(words[start:])) for start in range(len(words))} | {name.removesuffix("id")}
+        # `billing_customer_id` names a customer, but `sort_order` no order, and `users` may be a count.
+        endings = range(len(words)) if name != stem_of(name) else ()
+        stems = {_singular("_".join(words[start:])) for start in endings}
+        stems |= {name.removesuffix("id"), name.replace("_", "")}
         for other, names in enumerate(self._names):
             is_named = self._nouns[other] in stems or (other == at and stem_of(name) in _SELF_STEMS)
             if other == at and column in self._keys[at]:

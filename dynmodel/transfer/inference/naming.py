@@ -1,6 +1,7 @@
 """Valid names for whatever people call their files, columns and values."""
 
 from collections.abc import Iterable
+from itertools import count
 
 from dynmodel.schema.names import first_free, name_problem, pascal_case, snake_case
 
@@ -14,7 +15,9 @@ class Names:
         self._taken = {name.lower() for name in taken}
 
     def entity(self, phrase: str) -> str:
-        return self._take(entity_name(phrase))
+        base = entity_name(phrase)
+        candidates = (f"{base}{number if number > 1 else ''}" for number in count(1))
+        return self._take(next(name for name in candidates if name.lower() not in self._taken))
 
     def attribute(self, phrase: str, position: int = 0) -> str:
         name = snake_case(phrase[:500])[:_MAX_LENGTH].rstrip("_")
@@ -36,8 +39,3 @@ class Names:
 def entity_name(phrase: str) -> str:
     name = pascal_case(phrase[:500])[:_MAX_LENGTH]
     return name if name[:1].isalpha() else f"Table{name}"
-
-
-def as_label(text: str) -> str | None:
-    """`text` without the characters that no database stores."""
-    return text.replace("\0", "").encode(errors="replace").decode() or None

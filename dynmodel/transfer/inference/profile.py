@@ -1,12 +1,12 @@
 """Tries every parser on all the cells of a column, and keeps only a few facts about the outcome."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal, localcontext
 from typing import Any
 
+from dynmodel.schema.attribute_types import TYPES, TypeName
 from dynmodel.transfer.cells import Verbatim
 from dynmodel.transfer.options import Notation
 from dynmodel.transfer.parsing.columns import EMPTY_MARKS, Parser, moment_parser, number_parser, parser_for
@@ -108,24 +108,16 @@ class MomentTrial(Trial):
         self.has_short_years |= any(map(SHORT_YEAR.match, dates))
 
 
-def _read_structure(cell: str) -> Any:
-    try:
-        if cell.startswith(("[", "{")) and not isinstance(cell, Verbatim):
-            return json.loads(cell)
-    except RecursionError:
-        pass
-    raise ValueError
-
-
-def _with(sign: str, parser: Parser) -> Parser:
-    """Narrows a parser to the cells that a person would take for its type at a glance."""
+def _narrowed(type_name: TypeName, looks_right: Callable[[str], bool]) -> Trial:
+    """A parser may accept more than a person would take for its type at a glance."""
+    parser = parser_for(type_name, Notation())
 
     def read(cell: str) -> Any:
-        if sign not in cell:
+        if not looks_right(cell):
             raise ValueError
         return parser.read(cell)
 
-    return Parser(read, parser.plain)
+    return Trial(parser=Parser(read, parser.plain))
 
 
 class ColumnProfile:
@@ -141,10 +133,10 @@ class ColumnProfile:
         self.others = {
             "boolean": Trial(parser=parser_for("boolean", Notation())),
             "time": Trial(parser=parser_for("time", Notation())),
-            "uuid": Trial(parser=_with("-", parser_for("uuid", Notation()))),
-            "email": Trial(parser=parser_for("email", Notation())),
-            "url": Trial(parser=parser_for("url", Notation())),
-            "json": Trial(parser=Parser(_read_structure)),
+            "uuid": _narrowed("uuid", lambda cell: "-" in cell),
+            "email": _narrowed("email", lambda cell: len(cell) <= (TYPES["email"].default_length or 0)),
+            "url": _narrowed("url", lambda cell: len(cell) <= (TYPES["url"].default_length or 0)),
+            "json": _narrowed("json", lambda cell: cell.startswith(("[", "{")) and not isinstance(cell, Verbatim)),
         }
         #: By option: a cell that the two ways read differently.
         self.two_way: dict[str, str] = {}

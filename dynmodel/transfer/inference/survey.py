@@ -5,8 +5,8 @@ from contextlib import closing
 from dataclasses import dataclass, field
 
 from dynmodel.schema.names import counted
+from dynmodel.transfer.cells import showable
 from dynmodel.transfer.inference.keys import KeyFinder
-from dynmodel.transfer.inference.naming import as_label
 from dynmodel.transfer.inference.profile import ColumnProfile
 from dynmodel.transfer.inference.types import Reading, read_columns
 from dynmodel.transfer.options import Notation
@@ -30,17 +30,18 @@ class Survey:
     @property
     def positions(self) -> list[int]:
         """Of the columns that have a header or a value."""
-        return [at for at, profile in enumerate(self.profiles) if profile.filled or self.table.headers[at]]
+        headers, is_declared = self.table.headers, self.table.declaration is not None
+        return [at for at, profile in enumerate(self.profiles) if profile.filled or headers[at] or is_declared]
 
     def column_plans(self) -> list[ColumnPlan]:
         """With no attribute yet."""
         return [
             ColumnPlan(
                 position=at,
-                header=as_label(self.table.headers[at]) or "",
+                header=self.table.headers[at],
                 type=self.readings[at].keys["type"],
-                notes=self.readings[at].notes,
-                samples=[as_label(cell) or "" for cell in self.profiles[at].samples],
+                notes=list(map(showable, self.readings[at].notes)),
+                samples=[showable(cell) for cell in self.profiles[at].samples],
                 notation=self.readings[at].notation,
             )
             for at in self.positions

@@ -13,6 +13,8 @@ from dynmodel.transfer.options import Notation
 from dynmodel.transfer.plan import Question
 from dynmodel.transfer.sources.table import Table
 
+KEPT_AS_TEXT = "Kept as text. "
+
 _MAX_PLACES = 8
 _MAX_STRING = 255
 _CODE_HEADER = re.compile(r"(^|_)(zip|zipcode|postcode|postal|plz|phone|telephone|tel|mobile|fax|isbn|iban|ip)(_|$)")
@@ -71,7 +73,10 @@ class _Chooser:
         self.question: Question | None = None
 
     def choose(self) -> Reading:
-        keys = self._as_declared() if self.declared and self.declared.keys.get("type") else None
+        kind = self.declared.keys.get("type") if self.declared else None
+        keys = self._as_declared() if kind else None
+        if kind and keys is None:
+            self.notes.append(f"Its values do not all fit the {kind} type that it is declared with.")
         keys = keys or (self._inferred() if self.count else None)
         if keys is None:
             keys = self._text()
@@ -137,9 +142,9 @@ class _Chooser:
     def _number(self) -> dict[str, Any] | None:
         number, units = self.number, sorted(self.number.units - {""})
         if number.code:
-            self.notes.append(f"Kept as text, since {quote(number.code)} would not stay the same as a number.")
+            self.notes.append(f"{KEPT_AS_TEXT}As a number, {quote(number.code)} would not stay the same.")
         elif len(units) > 1 or number.units == {"%", ""}:
-            self.notes.append(f"Kept as text, since its numbers do not all have the same unit ({', '.join(units)}).")
+            self.notes.append(f"{KEPT_AS_TEXT}Its numbers do not all have the same unit ({', '.join(units)}).")
         elif not _CODE_HEADER.search(self.words) and (keys := self._number_keys(bool(units) and units != ["%"])):
             self.notes += [f"The sign {unit} is dropped, and the numbers stay as they are written." for unit in units]
             if example := self.profile.two_way.get("decimal_mark"):
@@ -159,7 +164,7 @@ class _Chooser:
             return {"type": "decimal", **({"places": places} if places > 2 else {})}
         if not number.exceeds_floats:
             return {"type": "float"}
-        self.notes.append("Kept as text, since a number would lose some of its digits.")
+        self.notes.append(f"{KEPT_AS_TEXT}It has more digits than a float holds.")
         return None
 
     def _ask(self, option: Any, choices: tuple[str, str], example: str, doubt: str) -> None:
@@ -181,10 +186,10 @@ class _Chooser:
         trials = {"numbers": self.number, **{name: self.profile.others[kind] for kind, name in _KINDS.items()}}
         trials |= {"dates of one order": self.moment} if self.moment.has_dates else {}
         kind, trial = min(trials.items(), key=lambda pair: (not pair[1].is_running, pair[1].misfits))
-        if trial.is_running and 0 < 2 * trial.misfits <= self.count and not self.notes:
+        if trial.is_running and 0 < 2 * trial.misfits <= self.count and KEPT_AS_TEXT not in "".join(self.notes):
             row, cell = trial.first_misfit
             self.notes.append(
-                f"Kept as text. Its values are {kind}, except {trial.misfits:,}, such as {quote(cell)} in row {row}."
+                f"{KEPT_AS_TEXT}Its values are {kind}, except {trial.misfits:,}, such as {quote(cell)} in row {row}."
             )
 
     def _choices(self, keys: dict[str, Any]) -> list[list[str]]:

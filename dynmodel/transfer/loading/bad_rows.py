@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from dynmodel.errors import InvalidArgumentError
 from dynmodel.schema.names import counted, quote
-from dynmodel.transfer.inference.naming import as_label
+from dynmodel.transfer.cells import showable
 from dynmodel.transfer.sources.table import Batch, Table
 
 MAX_DESCRIBED = 100
@@ -47,10 +47,10 @@ class BadRows:
         """Call it once for each row."""
         self.count += 1
         for position, message in () if self.is_full else problems:
-            cell = BadCell(source=table.title, row=row, message=as_label(message) or "")
+            cell = BadCell(source=table.title, row=row, message=showable(message))
             if position is not None:
-                cell.column = as_label(table.headers[position]) or f"#{position + 1}"
-                cell.value = as_label(cells[position][:100]) if cells else None
+                cell.column = table.headers[position] or f"#{position + 1}"
+                cell.value = showable(cells[position][:100]) if cells else None
             self._cells.append(cell)
 
     def add_batch(self, table: Table, batch: Batch, problems: "BatchProblems") -> None:

@@ -13,6 +13,7 @@ from dynmodel.storage.entity_class import AttributeField
 from dynmodel.transfer.loading.values import ColumnReader, value_reader
 from dynmodel.transfer.options import Notation
 from dynmodel.transfer.parsing.columns import EMPTY_MARKS, Parsed, parser_for
+from dynmodel.transfer.scratch import key_text
 
 #: Gives the id for each text that it knows, and None for one that several records have.
 Finder = Callable[[Collection[str]], dict[str, Any]]
@@ -64,7 +65,7 @@ def likely_match(each: AttributeField, access: Access, samples: Sequence[str]) -
     """In a file from elsewhere, a number is more likely the key that the target was imported with than its id."""
     choices = {name: field for name, field in match_choices(each, access).items() if field}
     parts = [part for cell in samples for part in (_parts(cell) if each.is_many else [cell])]
-    if all(part.isdigit() for part in parts):
+    if all(key_text(part).isdigit() for part in parts):
         keys = (name for name, field in choices.items() if field.attribute.type == "integer" and field.attribute.unique)
         return next(keys, BY_ID)
     hits = {name: len(record_finder(each.field.related_model, field)(parts)) for name, field in choices.items()}

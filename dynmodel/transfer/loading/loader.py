@@ -1,6 +1,6 @@
 """Loads the sources of a proposal into whatever the published model has made of them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Hashable, Sequence
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -19,7 +19,7 @@ from dynmodel.transfer.loading.values import refuse_fills, value_reader
 from dynmodel.transfer.options import Notation
 from dynmodel.transfer.plan import ColumnPlan, LinkPlan, SourcePlan
 from dynmodel.transfer.progress import Progress, Report
-from dynmodel.transfer.scratch import KeySets, key_texts
+from dynmodel.transfer.scratch import KeySets, key_text, key_texts
 from dynmodel.transfer.sources.table import Batch, Table
 
 
@@ -167,8 +167,12 @@ class _Loader:
                 keys = enumerate(key_texts(batch.columns, link.target_columns), start=last + 1)
                 self.sets.number(name, ((text, key) for key, text in keys if text))
                 last += len(batch.numbers)
-        read = link_reader(target.entity_class.entity.name, partial(self.sets.find, name), is_many=is_many)
+        read = link_reader(target.entity_class.entity.name, partial(self._find, name), is_many=is_many)
         return Feed(link.columns, read)
+
+    def _find(self, name: Hashable, texts: Collection[str]) -> dict[str, int | None]:
+        found = self.sets.find(name, map(key_text, texts))
+        return {text: found[key_text(text)] for text in texts if key_text(text) in found}
 
     def _link_ends(self, at: int, batch: Batch, problems: BatchProblems) -> list[list[Any]]:
         ends = []

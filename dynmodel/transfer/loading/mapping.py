@@ -1,6 +1,6 @@
 """Which column of a file goes into which attribute of an entity that exists already."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -9,6 +9,7 @@ from dynmodel.schema.names import loose_key
 from dynmodel.storage.access import Access
 from dynmodel.storage.entity_class import AttributeField, EntityClass
 from dynmodel.transfer.inference.survey import survey_tables
+from dynmodel.transfer.inference.types import KEPT_AS_TEXT
 from dynmodel.transfer.loading.links import BY_ID, likely_match
 from dynmodel.transfer.options import Notation
 from dynmodel.transfer.plan import ColumnPlan, Question
@@ -40,7 +41,11 @@ def describe_sheets(tables: Sequence[Table], notation: Notation, report: Report)
             title=survey.table.title,
             rows=survey.rows,
             notes=survey.table.notes,
-            columns=survey.column_plans(),
+            # Here the attribute decides the type.
+            columns=[
+                each.model_copy(update={"notes": [note.removeprefix(KEPT_AS_TEXT) for note in each.notes]})
+                for each in survey.column_plans()
+            ],
             questions={at: each.question for at, each in enumerate(survey.readings) if each.question},
         )
         for survey in survey_tables(tables, notation, report)
@@ -55,14 +60,14 @@ def likely_targets(sheet: Sheet, fields: Iterable[AttributeField], access: Acces
     """By column position. A header goes by an attribute's name, and else by its label."""
     free, headers = list(fields), {column.position: loose_key(column.header) for column in sheet.columns}
     found: dict[int, AttributeField] = {}
-    spellings = (
+    spellings: tuple[Callable[[AttributeField], str], ...] = (
         lambda each: each.attribute.name,
         lambda each: str(each.field.verbose_name),
         lambda each: f"{each.attribute.name}id" if each.attribute.to else each.attribute.name,
     )
     for spell in spellings:
         for position, header in headers.items():
-            if position not in found and (each := next((e for e in free if loose_key(spell(e)) == header), None)):  # type: ignore[no-untyped-call]
+            if position not in found and (each := next((e for e in free if loose_key(spell(e)) == header), None)):
                 found[position] = each
                 free.remove(each)
     # An `id` that no attribute claims marks one of our own exports, whose links are ids too.

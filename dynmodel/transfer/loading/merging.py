@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from django.core.exceptions import ValidationError
-from django.db import IntegrityError, transaction
+from django.db import transaction
 
 from dynmodel.errors import InvalidArgumentError
 from dynmodel.storage import bulk
@@ -18,7 +18,7 @@ from dynmodel.storage.saving import check_stored, store
 from dynmodel.transfer.loading.bad_rows import BadRows, BatchProblems, Problem
 from dynmodel.transfer.loading.links import BY_ID, stored_link_reader
 from dynmodel.transfer.loading.mapping import Sheet, Target
-from dynmodel.transfer.loading.values import ColumnReader, fill_required, value_reader
+from dynmodel.transfer.loading.values import ColumnReader, value_reader
 from dynmodel.transfer.options import Notation
 from dynmodel.transfer.parsing.columns import Parsed, parser_for
 from dynmodel.transfer.progress import Progress, Report
@@ -60,6 +60,8 @@ class Merge:
         self._result.names = [each.attribute.name for each in self._fields.values()]
         self._key_at = next((at for at, target in self.targets.items() if target.attribute == self.key), None)
         self._own_links = [at for at, each in self._fields.items() if each.attribute.to == each.entity.name]
+        needs_links = any(each.is_many and each.attribute.required for each in self.entity_class.fields.values())
+        self._has_late_checks = needs_links or bool(self.entity_class.entity.rules)
         self._readers = {
             column.position: self._reader(column.position, column.notation.completed_by(self.notation))
             for column in self.sheet.columns
@@ -105,8 +107,7 @@ class Merge:
         batch = Batch([number for number, _ in rows], list(zip(*(cells for _, cells in rows), strict=True)))
         problems, columns, waiting = BatchProblems(), {}, []
         for position, read in self._readers.items():
-            parsed, each = read(batch.columns[position]), self._fields.get(position)
-            columns[position], refusals = fill_required(each, parsed) if each else parsed
+            columns[position], refusals = read(batch.columns[position])
             problems.enter(position, refusals)
         keys = [None] * len(rows) if self._key_at is None else columns[self._key_at]
         records = self._records([key for at, key in enumerate(keys) if key is not None and at not in problems])
@@ -137,11 +138,16 @@ class Merge:
 
     def _write(self, number: int, record: Any, values: dict[int, Any]) -> list[Problem]:
         changes = {each: values[at] for at, each in self._fields.items()}
-        if record is not None:
+        if record is None:
+            # Where no empty value is allowed, an empty cell stands for the default.
+            changes = {
+                each: value for each, value in changes.items() if value is not None or not each.attribute.required
+            }
+        else:
             changes = {each: value for each, value in changes.items() if _differs(each, record, value)}
         outcome: Outcome = "added" if record is None else "updated" if changes else "unchanged"
         action: Any = "add" if record is None else "change"
-        if changes and not self.access.may(action, self.entity_class.entity):
+        if outcome != "unchanged" and not self.access.may(action, self.entity_class.entity):
             return [(None, f"None of your groups may {action} records of {self.entity_class.entity.name}.")]
         try:
             if record is None:
@@ -152,8 +158,6 @@ class Merge:
                 self._save(record, changes)
         except ValidationError as error:
             return list(self._problems(error))
-        except IntegrityError:
-            return [(None, "Another request has just changed a linked record.")]
         self._result.counts[outcome] += 1
         if len(self._result.shown) < _SHOWN:
             self._result.shown.append(
@@ -165,9 +169,10 @@ class Merge:
         manys = {each: value for each, value in changes.items() if each.is_many}
         for each in changes.keys() - manys.keys():
             setattr(record, each.field.attname, changes[each])
-        given = [each.attribute.name for each in changes if not each.attribute.required]
-        with transaction.atomic():
-            store(record, given=given, only=None if record._state.adding else [each.name for each in changes])
+        given, is_new = [each.attribute.name for each in changes], record._state.adding
+        # `store` undoes its own failures, so a second savepoint is needed only if more can fail after it.
+        with transaction.atomic() if manys or self._has_late_checks else nullcontext():
+            store(record, given=given, only=None if is_new else [each.name for each in changes], force_insert=is_new)
             for each, keys in manys.items():
                 getattr(record, each.name).set(keys or ())
             check_stored(record)

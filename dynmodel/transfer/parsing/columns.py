@@ -132,7 +132,7 @@ _TEXT = Parser(parsing.parse_text, r"[^\n\x00\ud800-\udfff]++", takes_marks=Fals
 _PARSERS: dict[str, Parser] = {
     "string": _TEXT,
     "text": _TEXT,
-    "email": Parser(parsing.parse_email, rf"[A-Za-z0-9_+-]{{1,40}}+(?:\.[A-Za-z0-9_+-]{{1,40}}+){{0,3}}@{_HOST}"),
+    "email": Parser(parsing.parse_email, rf"(?=.{{1,254}}\n)[A-Za-z0-9_+-]++(?:\.[A-Za-z0-9_+-]++)*+@{_HOST}"),
     "url": Parser(parsing.parse_url, rf"https?://{_HOST}(?:/[!-~]{{0,1000}})?"),
     "boolean": Parser(_read_boolean, "true|false|yes|no|0|1", BOOLEANS.__getitem__),
     "time": Parser(read_time),

@@ -5,6 +5,7 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from dynmodel.errors import InvalidArgumentError
+from dynmodel.transfer.cells import showable
 from dynmodel.transfer.sources.delimited import read_delimited
 from dynmodel.transfer.sources.encoding import TextFile
 from dynmodel.transfer.sources.json_files import read_json
@@ -28,7 +29,10 @@ def read_files(files: Iterable[SourceFile], encoding: str | None) -> Contents:
     for name, path in files:
         contents = _read(name, path, encoding)
         every.tables += contents.tables
-        every.omissions += contents.omissions
+        every.omissions += map(showable, contents.omissions)
+    for table in every.tables:
+        table.sheet = table.sheet and showable(table.sheet)
+        table.headers, table.notes = list(map(showable, table.headers)), list(map(showable, table.notes))
     return every
 
 

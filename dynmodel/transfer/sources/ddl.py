@@ -41,6 +41,8 @@ def read_ddl(text: TextFile) -> Contents:
     if text.path.stat().st_size > MAX_SQL_BYTES:
         raise TooLargeError(f"{text.name} may have {MAX_SQL_BYTES // 10**6} MB of SQL at most. Dump the schema only.")
     sql = _PSQL.sub(lambda found: "\n" * found[0].count("\n"), text.read())
+    if "\0" in sql:
+        raise InvalidArgumentError(f"{text.name} holds the character U+0000, so it is no SQL text.")
     signs = Counter({name: len(re.findall(pattern, sql, re.IGNORECASE)) for name, pattern in _SIGNS.items()})
     dialects = [name for name, _ in signs.most_common()]
     reader, with_rows = TableReader(text.name, dialects[0]), 0
@@ -83,7 +85,8 @@ def _parse(statement: str, dialects: list[str]) -> Any:
     for dialect in dialects:
         try:
             tree = sqlglot.parse_one(statement, read=dialect)
-        except (SqlglotError, RecursionError):
+        except Exception:
+            # Some malformed statements get a TypeError from the parser, and not an error of its own.
             continue
         if not isinstance(tree, exp.Command):
             return tree

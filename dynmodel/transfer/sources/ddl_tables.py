@@ -84,6 +84,10 @@ class TableReader:
             if kind.is_type("array"):
                 column.keys = {"type": "json"}
                 self.omissions.append(f"{title} is an array, and becomes JSON.")
+            elif column.keys == {"type": "decimal"}:
+                self.omissions.append(f"{title} has no fixed precision, and gets the default one.")
+            elif kind.this in exp.DataType.UNSIGNED_INTEGER_TYPES and column.keys == {"type": "integer"}:
+                column.keys["min"] = 0
             elif not column.keys and not column.choices:
                 self.omissions.append(f"The type {sql} of {title} has no equivalent, so it becomes text.")
         table.headers.append(node.name)

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from functools import partial
 from itertools import islice
 
-from dynmodel.errors import InvalidArgumentError
+from dynmodel.errors import InvalidArgumentError, TooLargeError
 from dynmodel.transfer.limits import MAX_CELL_CHARACTERS
 from dynmodel.transfer.sources.encoding import TextFile
 from dynmodel.transfer.sources.grid import is_heading, read_grid
@@ -23,6 +23,8 @@ def read_delimited(text: TextFile) -> Contents:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     with closing(text.lines()) as lines:
         head = list(islice(filter(str.strip, lines), 100))
+    if max(map(len, head), default=0) > MAX_CELL_CHARACTERS:
+        raise TooLargeError(f"A line of {text.name} has more than {MAX_CELL_CHARACTERS:,} characters.")
     declared = _DECLARATION.fullmatch(head[0]) if head else None
     delimiter = declared[1] if declared else max(_DELIMITERS, key=partial(_fit, head))
     if not declared and not _fit(head, delimiter)[0]:

@@ -9,7 +9,7 @@ from itertools import islice
 
 from dynmodel.schema.names import counted, quote
 from dynmodel.transfer.cells import tidied
-from dynmodel.transfer.limits import check_width
+from dynmodel.transfer.limits import MAX_COLUMNS, check_width
 from dynmodel.transfer.sources.table import Batch, Table, batch_rows
 
 Rows = Callable[[], Generator[list[str], None, None]]
@@ -36,9 +36,12 @@ def read_grid(file: str, sheet: str | None, rows: Rows, *, is_text: bool) -> Tab
     number, header = head[at]
     # Columns with no header count if most rows have them. In a few rows, they are a delimiter that was not quoted.
     width = max(len(header), Counter(_extent(row) for _, row in head[at:]).most_common(1)[0][0])
-    headers = [cell.strip() for cell in tidied(header, unguard=is_text)] + [""] * (width - len(header))
+    if width > MAX_COLUMNS:
+        # A sheet that was formatted to its edge is saved with thousands of empty columns.
+        width = max(_extent(row) for _, row in head[at:])
+        check_width(file, width)
+    headers = [cell.strip() for cell in tidied(header[:width], unguard=is_text)] + [""] * (width - len(header))
     table = Table(file=file, sheet=sheet, headers=headers)
-    check_width(table.title, _extent(headers))
     table.batches = partial(_batches, rows, number, width, is_text)
     if at:
         title = quote(next(cell for cell in head[0][1] if cell.strip()))

@@ -9,7 +9,7 @@ from typing import Any
 
 from dynmodel.errors import InvalidArgumentError
 from dynmodel.schema.names import quote
-from dynmodel.transfer.cells import Number, Verbatim
+from dynmodel.transfer.cells import Number, Verbatim, showable
 from dynmodel.transfer.limits import check_width
 from dynmodel.transfer.sources.encoding import TextFile
 from dynmodel.transfer.sources.table import Batch, Contents, Table, batch_rows
@@ -33,7 +33,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(result := dict(pairs)) < len(pairs):
         keys = [key for key, _ in pairs]
         repeated = next(key for key, first in zip(keys, [*result, None], strict=False) if key != first)
-        raise ValueError(f"An object has the key {quote(repeated)} twice")
+        raise ValueError(f"An object has the key {quote(showable(repeated))} twice")
     return result
 
 

@@ -10,7 +10,8 @@ _BATCH_CELLS = 40_000
 
 
 def batch_rows(width: int) -> int:
-    return min(5000, _BATCH_CELLS // max(width, 1) + 1)
+    """Larger batches live long enough to set off the garbage collector's full passes."""
+    return min(1000, _BATCH_CELLS // max(width, 1) + 1)
 
 
 @dataclass(frozen=True)

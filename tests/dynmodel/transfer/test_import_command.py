@@ -45,11 +45,18 @@ def test_a_column_with_a_value_that_its_target_lacks_stays_plain(run_import, sav
     assert "lacks 1 value" in output
 
 
+def test_a_header_that_only_ends_like_a_file_is_no_reference_but_whole_numbers_with_a_point_are(run_import, save):
+    files = save("lines.csv", "sort_order,orders,first_order_id\n1,1,2.0\n2,2,\n"), save("orders.csv", "id\n2\n1\n")
+    run_import(*files, "--yes")
+    assert [each.type for each in entity("Lines").attributes] == ["integer", "integer", "reference"]
+    assert values("Lines", "first_order__source_id") == [2, None]
+
+
 def test_each_sheet_is_an_entity_and_a_lone_one_takes_the_files_name(run_import, save):
     rows = [["name"], ["Ann"]]
     two, one = workbook(**{"staff list": rows, "2024": rows}), workbook(Sheet1=rows)
     run_import(save("a.xlsx", two), save("price-list.xlsx", one), save("Price List.csv", "a\n1"), "--yes")
-    assert list(current_state().classes) == ["StaffList", "Table2024", "PriceList", "PriceList_2"]
+    assert list(current_state().classes) == ["StaffList", "Table2024", "PriceList", "PriceList2"]
 
 
 def test_any_header_gets_a_name_of_its_own_and_stays_the_label(run_import, save):
