@@ -37,9 +37,10 @@ def mapping_lines(sheet: Sheet, targets: dict[int, Target], entity_class: Entity
     for column in sheet.columns:
         if (target := targets.get(column.position)) is None:
             yield f"  {quote(column.header)} is left out, since no attribute that can be written has that name."
+        elif (each := entity_class.fields.get(target.attribute)) is None:
+            yield f"  {quote(column.header)} is the record's id, which is used only with --key id."
         else:
-            each = entity_class.fields.get(target.attribute)
-            match = f", by the {target.match} of {each.attribute.to}" if each and each.attribute.to else ""
+            match = f", by the {target.match} of {each.attribute.to}" if each.attribute.to else ""
             yield f"  {target.attribute}: from {quote(column.header)}{match}"
 
 

@@ -29,7 +29,13 @@ class ColumnPlan(BaseModel):
     notes: list[str] = []
     samples: list[str] = []
     enum_values: list[EnumText] = []
+    #: How it was read, and the part of that which its own values show.
     notation: Notation = Notation()
+    shown: Notation = Notation()
+
+    def notation_given(self, answer: Notation) -> Notation:
+        """A later answer overrides whatever was assumed, but not what the values show."""
+        return self.shown.completed_by(answer).completed_by(self.notation)
 
 
 class LinkPlan(BaseModel):
@@ -79,5 +85,10 @@ class Proposal(BaseModel):
     added: list[str]
 
     def understood(self) -> list[dict[str, Any]]:
-        hidden: Any = {"many_uid": True, "links": True, "key": True, "columns": {"__all__": {"notation", "position"}}}
+        hidden: Any = {
+            "many_uid": True,
+            "links": True,
+            "key": True,
+            "columns": {"__all__": {"notation", "shown", "position"}},
+        }
         return [source.model_dump(mode="json", exclude=hidden) for source in self.sources]

@@ -91,7 +91,7 @@ class Stage:
         except Timeout:
             raise BusyError("This import is being worked on. Wait until that has ended.") from None
         try:
-            self._note(Progress).unlink(missing_ok=True)
+            self.write(Progress(stage="reading"))
             yield
         finally:
             self._note(Progress).unlink(missing_ok=True)

@@ -43,6 +43,7 @@ class Survey:
                 notes=list(map(showable, self.readings[at].notes)),
                 samples=[showable(cell) for cell in self.profiles[at].samples],
                 notation=self.readings[at].notation,
+                shown=self.readings[at].shown,
             )
             for at in self.positions
         ]
@@ -53,18 +54,21 @@ def survey_tables(tables: Sequence[Table], notation: Notation, report: Report) -
     with closing(KeySets()) as sets:
         keys, done = KeyFinder(tables, sets), 0
         for at, survey in enumerate(surveys):
-            table, first_fault = survey.table, None
+            table, first_fault, first_short = survey.table, None, None
             for batch in table.batches():
                 for profile, cells in zip(survey.profiles, batch.columns, strict=True):
                     profile.add(cells, batch.numbers)
                 keys.add(at, batch)
                 first_fault = first_fault or min(batch.faults, default=None)
+                first_short = first_short or min(batch.short, default=None)
                 survey.faults += len(batch.faults)
                 survey.rows += len(batch.numbers) + len(batch.faults)
                 report(Progress(stage="reading", source=table.title, done=done + survey.rows))
             if first_fault:
                 row, cause = first_fault
                 table.notes.append(f"{counted(survey.faults, 'row')} cannot be loaded. Row {row}: {cause}")
+            if first_short:
+                table.notes.append(f"Row {first_short} is the first with too few cells. The missing ones are empty.")
             survey.readings = read_columns(table, survey.profiles, notation)
             done += survey.rows
         for at, survey in enumerate(surveys):

@@ -32,7 +32,9 @@ _ORDERS = {"dmy": "day first", "mdy": "month first"}
 class Reading:
     #: Keys of an attribute, `type` among them.
     keys: dict[str, Any]
-    notation: Notation = field(default_factory=Notation)
+    notation: Notation
+    #: The part of the notation that the values themselves show.
+    shown: Notation
     notes: list[str] = field(default_factory=list)
     question: Question | None = None
     #: For a text with so few values that it could be an enum: the spellings of each, the commonest first.
@@ -63,8 +65,8 @@ class _Chooser:
         self.table, self.profile, self.header = table, profile, table.headers[position]
         self.declared = table.declaration.columns[position] if table.declaration else None
         self.words, self.count = snake_case(self.header[:200]), profile.filled - profile.marks.total()
-        own = Notation(date_order=_best_way(profile.moments), decimal_mark=_best_way(profile.numbers))
-        self.notation = own.completed_by(given)
+        self.shown = Notation(date_order=_best_way(profile.moments), decimal_mark=_best_way(profile.numbers))
+        self.notation = self.shown.completed_by(given)
         if self.notation.decimal_mark is None and "." in profile.two_way.get("decimal_mark", ""):
             self.notation = self.notation.completed_by(Notation(decimal_mark=table.likely_mark))
         self.number: NumberTrial = profile.numbers[self.notation.decimal_mark or "point"]
@@ -84,7 +86,7 @@ class _Chooser:
         elif self.profile.marks and keys["type"] not in ("string", "text", "json"):
             spellings = ", ".join(map(quote, sorted(self.profile.marks)))
             self.notes.append(f"{spellings} is read as empty, in {counted(self.profile.marks.total(), 'row')}.")
-        return Reading(keys, self.notation, self.notes, self.question, self._choices(keys))
+        return Reading(keys, self.notation, self.shown, self.notes, self.question, self._choices(keys))
 
     def _as_declared(self) -> dict[str, Any] | None:
         """SQLite does not hold values to their column's type, so the declared one stands only if they all fit it."""

@@ -137,7 +137,7 @@ class _Loader:
             elif each.attribute.to and each not in load.feeds:
                 load.feeds[each] = self._added_link(each, column)
             elif each not in load.feeds:
-                read = value_reader(each, column.notation.completed_by(self.notation), column.enum_values)
+                read = value_reader(each, column.notation_given(self.notation), column.enum_values)
                 load.feeds[each] = Feed((column.position,), read)
 
     def _added_link(self, each: AttributeField, column: ColumnPlan) -> Feed:

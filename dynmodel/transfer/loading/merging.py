@@ -63,7 +63,7 @@ class Merge:
         needs_links = any(each.is_many and each.attribute.required for each in self.entity_class.fields.values())
         self._has_late_checks = needs_links or bool(self.entity_class.entity.rules)
         self._readers = {
-            column.position: self._reader(column.position, column.notation.completed_by(self.notation))
+            column.position: self._reader(column.position, column.notation_given(self.notation))
             for column in self.sheet.columns
             if column.position in self._fields or column.position == self._key_at
         }

@@ -45,7 +45,9 @@ def _fit(head: Sequence[str], delimiter: str) -> tuple[float, int]:
     with suppress(csv.Error):
         rows += csv.reader(head, delimiter=delimiter, skipinitialspace=True)
     widths = Counter(map(len, rows))
-    headers = [row for at, row in enumerate(rows[:20]) if len(row) > 1 and (at == 0 or len(row) > 2 or is_heading(row))]
+    headers = [
+        row for at, row in enumerate(rows[:20]) if len(row) > 1 and (at == 0 or len(row) > 2 or is_heading(row[:1]))
+    ]
     fits = [(widths[len(row)] / len(rows), len(row)) for row in headers]
     return max((fit for fit in fits if fit[0] > 0.3 or len(rows[0]) > 1), default=(0, 0))
 

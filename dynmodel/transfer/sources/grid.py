@@ -42,12 +42,14 @@ def read_grid(file: str, sheet: str | None, rows: Rows, *, is_text: bool) -> Tab
         check_width(file, width)
     headers = [cell.strip() for cell in tidied(header[:width], unguard=is_text)] + [""] * (width - len(header))
     table = Table(file=file, sheet=sheet, headers=headers)
-    table.batches = partial(_batches, rows, number, width, is_text)
+    table.batches = partial(_batches, rows, number, headers.copy(), is_text)
     if at:
         title = quote(next(cell for cell in head[0][1] if cell.strip()))
         table.notes.append(f"The header is row {number}. Left out: {counted(at, 'row')} above it, from {title}.")
     if not is_heading(header):
         table.notes.append(f"Row {number} is taken as the header, though it looks like data. If it is, add a header.")
+    elif _extent(headers) == 1 and len(head) > at + 1 and head[at + 1][0] > number + 1:
+        table.notes.append(f"Row {number} is taken as the header, though it stands apart. If it is a title, remove it.")
     return table
 
 
@@ -62,14 +64,19 @@ def _header_index(head: Sequence[tuple[int, list[str]]]) -> int:
     counts = [sum(bool(cell.strip()) for cell in row) for _, row in head]
     usual = max(Counter(spans[len(spans) // 2 :]).items(), key=lambda pair: (pair[1], pair[0]))[0]
     for at in range(1, min(len(head), 20)):
-        number, row = head[at]
+        (number, row), above = head[at], [each for _, each in head[:at]]
+        is_lone = max(counts[:at]) == 1 and counts[at] > 2
+        is_wider = spans[at] > max(spans[:at]) and counts[at] > max(counts[:at])
+        if spans[at] < usual or not (is_lone or is_wider):
+            continue
         is_apart = number > head[at - 1][0] + 1
-        is_wider = spans[at] >= usual and spans[at] > max(spans[:at]) and counts[at] > max(counts[:at])
-        is_lone = max(counts[:at]) == 1 and counts[at] > 2 and spans[at] >= usual
-        if (is_wider or is_lone) and (is_heading(row) or is_apart or is_lone):
-            labelled = all(count == 1 or _is_remark(each) for count, (_, each) in zip(counts[:at], head, strict=False))
-            if is_apart or labelled or 2 * max(spans[:at]) < spans[at]:
-                return at
+        are_remarks = all(count == 1 or _is_remark(each) for count, each in zip(counts, above, strict=False))
+        # A title that was typed above a CSV file has fewer delimiters, even with a comma in it.
+        is_typed = max(map(len, above)) < len(row) and not all(is_heading(each) for _, each in head[at + 1 :])
+        if is_lone or is_apart or (is_typed and is_heading(row if not are_remarks else row[:1])):
+            return at
+        if is_heading(row) and (are_remarks or 2 * max(spans[:at]) < spans[at]):
+            return at
     return 0
 
 
@@ -78,25 +85,31 @@ def _is_remark(row: Sequence[str]) -> bool:
     return first.endswith(":") or first.startswith("# ")
 
 
-def _batches(rows: Rows, header_number: int, width: int, is_text: bool) -> Iterator[Batch]:
+def _batches(rows: Rows, header_number: int, headers: list[str], is_text: bool) -> Iterator[Batch]:
+    width, named = len(headers), _extent(headers)
     with closing(rows()) as stream:
         numbered = islice(enumerate(stream, start=1), header_number, None)
         filled = (pair for pair in numbered if "".join(pair[1]).strip())
         chunk = list(islice(filled, batch_rows(width)))
         while chunk:
             following = list(islice(filled, batch_rows(width)))
-            faults = []
-            if not following and _is_total(chunk[-1][1]):
-                faults.append((chunk.pop()[0], "This last row looks like a total, and not a record."))
+            faults, short = [], []
+            if not following and _is_footer(chunk, named):
+                faults.append((chunk.pop()[0], "This last row looks like a total or a footnote, and not a record."))
             if any(len(row) != width for _, row in chunk):
                 message = f"It has more cells than the header's {width}. Put quotes around a value with a delimiter."
                 faults += [(number, message) for number, row in chunk if _extent(row) > width]
+                short = [number for number, row in chunk if len(row) < named]
                 chunk = [(number, (row + [""] * width)[:width]) for number, row in chunk if _extent(row) <= width]
             columns = list(zip(*(row for _, row in chunk), strict=True)) or [()] * width
-            yield Batch([number for number, _ in chunk], [tidied(each, unguard=is_text) for each in columns], faults)
+            yield Batch(
+                [number for number, _ in chunk], [tidied(each, unguard=is_text) for each in columns], faults, short
+            )
             chunk = following
 
 
-def _is_total(row: Sequence[str]) -> bool:
-    first, *rest = (cell for cell in map(str.strip, row) if cell)
-    return bool(_TOTAL.fullmatch(first) and rest and all(_VALUE.fullmatch(cell[:200]) for cell in rest))
+def _is_footer(rows: Sequence[tuple[int, list[str]]], width: int) -> bool:
+    first, *rest = (cell for cell in map(str.strip, rows[-1][1]) if cell)
+    if not rest:
+        return width > 2 and len(rows) > 1 and rows[-1][0] > rows[-2][0] + 1 and is_heading([first])
+    return bool(_TOTAL.fullmatch(first) and all(_VALUE.fullmatch(cell[:200]) for cell in rest))

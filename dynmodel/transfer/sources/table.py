@@ -21,6 +21,8 @@ class Batch:
     columns: Sequence[Sequence[str]]
     #: Rows that are not among those, since they are no records: the number of each, and why.
     faults: Sequence[tuple[int, str]] = ()
+    #: The numbers of the rows that ended before the header does, and were filled up with empty cells.
+    short: Sequence[int] = ()
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,13 @@ def test_the_date_order_is_asked_for_and_a_repeated_key_is_a_bad_row(sales):
     assert values("Member", "joined") == [date(2024, 2, 1)]
 
 
+def test_a_chosen_decimal_mark_overrides_the_assumed_one(sales, root, api_for):
+    client = api_for(root).client
+    url, form = start(client, 'email,credit\nbo@example.com,"2,000"\n')
+    client.post(url, {**form, "decimal_mark": "comma", "load": ""})
+    assert values("Member", "credit") == [9, 2]
+
+
 def test_an_import_writes_only_what_the_user_could_write_in_a_form(sales, make_user, api_for):
     url, form = start(sales, "email,credit\nann@example.com,100\n")
     assert list(sales.post(url, {**form, "column_1": "credit.id", "load": ""}).context["form"].errors) == ["column_1"]

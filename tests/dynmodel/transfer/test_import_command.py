@@ -33,6 +33,7 @@ def test_files_become_linked_entities_only_with_yes(run_import, save):
         ("unit_price", "Unit price", "decimal", False),
     ]
     assert values("OrderDetails", "customer__name")[:2] == ["Ann", "Bo"]
+    assert "'New' is read as 'new'" in run_import(*files)
     assert set(values("OrderDetails", "status")) == {"new", "in_progress"}
     assert values("Customers", "parent__name") == ["Ann", None]
     assert records("OrderDetails").create(unit_price=Decimal(1)).pk == 16
@@ -84,6 +85,11 @@ def test_a_bad_row_undoes_the_publish_unless_it_is_to_be_skipped(run_import, sav
     assert (entity_tables(), Version.objects.count()) == ([], 0)
     assert "Skipped 1 row" in run_import(path, "--yes", "--skip-bad-rows")
     assert values("Notes", "title") == ["fine", "last"]
+
+
+def test_characters_that_cannot_be_stored_do_not_break_a_header(run_import, save):
+    run_import(save("a.json", '[{"x\\u0000\\ud800": 1}]'), "--yes")
+    assert (entity("A").attributes[0].label, values("A", "x")) == ("x?", [1])
 
 
 def test_a_missing_or_oversized_file_is_refused(run_import, save, monkeypatch):

@@ -32,6 +32,7 @@ SAME = {
     "sep-line.csv": f"sep=;\r\n{SEMICOLONS}",
     "tabs.tsv": SEMICOLONS.replace(";", "\t"),
     "title.csv": f"Orders of 2024\n{CLEAN}",
+    "comma-title.csv": f"Orders, by day\n{CLEAN}",
     "padded-title.csv": f"Orders;;\r\nExported:;2024-05-01;\r\n;;\r\n{SEMICOLONS}",
     "empty-rows.csv": "\n" + CLEAN.replace("\n", "\n\n,,\n  \n"),
     "empty-columns.csv": ',name,,price,placed,\n,"Zoë, Ltd",,1234.5,2024-03-17,\n,Bo,,-2.25,2024-01-02,\n',
@@ -66,6 +67,7 @@ REFUSED = {
     "old.xls": (b"\xd0\xcf\x11\xe0" + bytes(99), "Save it as XLSX"),
     "cut.db": (b"SQLite format 3\0" + bytes(200), "cannot be read as a SQLite database"),
     "photo.png": (b"\x89PNG", "none of the kinds"),
+    "nul.sql": ("CREATE TABLE a (b text DEFAULT '\0');", "U.0000"),
     "prose.sql": ("Hello there;", "no usable CREATE TABLE"),
 }
 
@@ -94,6 +96,11 @@ def test_rows_that_are_no_records_are_reported_and_do_not_sway_the_types(save):
     path = save("a.csv", "id,price\n1,2.50\n2,1,000.00\n3,4.00\nTotal,6.50\n")
     assert [kind for kind, _ in columns_of(path).values()] == ["integer", "decimal"]
     assert sorted(row for batch in survey_of(path).table.batches() for row, _ in batch.faults) == [3, 5]
+
+
+def test_a_footnote_and_a_row_that_is_cut_short_are_pointed_out(save):
+    notes = survey_of(save("a.csv", "a,b,c\n1,2,3\n4,5\n\nSource: the ledger\n")).table.notes
+    assert ("Row 5: This last row looks like" in notes[0], "Row 3 is the first" in notes[1]) == (True, True)
 
 
 def test_json_keeps_nested_values_exact_numbers_and_keys_that_come_late(save):
