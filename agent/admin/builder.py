@@ -17,7 +17,7 @@ from rest_framework.response import Response
 from agent.admin.markdown import markdown_tree
 from agent.builder.planners.commands.syntax import FORMS
 from agent.service import MAX_MESSAGE_LENGTH
-from dynmodel.admin.site import current_site
+from dynmodel.admin.current import current_site
 from dynmodel.conf import get_settings
 from dynmodel.errors import NotFoundError
 from dynmodel.http.bodies import Body, validated

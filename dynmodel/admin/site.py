@@ -147,8 +147,3 @@ def _admin_class(model_admin: admin.ModelAdmin[Any], state: ModelState) -> Any:
     if label in host_models() and any(map(is_host, state.layout.scope.incoming)):
         return type(own.__name__, (HostAdmin, own), {"target": label, "__module__": own.__module__})
     return own
-
-
-def current_site(request: HttpRequest) -> admin.AdminSite:
-    """The site that lists the live entities, for pages that draw the admin's menu."""
-    return getattr(request, "dynmodel_site", admin.site)

@@ -194,7 +194,16 @@ def test_a_model_is_built_in_forms_alone(sign_in, installation):
     builder.form("Add a form section", Heading="Size", Hours=True)
     builder.form("Add a group", Group="Leads", View=False, Change=True)
     builder.form("Add a group", Group="Leads")
-    builder.press("Remove: effort")
+    builder.press("Add a group")
+    other_tab = type(builder)(builder.page.context.new_page())
+    other_tab.page.goto(builder.page.url)
+    other_tab.press("Work item added")
+    other_tab.form("Add a group", Group="Guests")
+    builder.shows("#visual", "Guests")
+    builder.fill(Group="Late").press("Save")
+    builder.shows("dialog[open]", "has changed in the working copy")
+    other_tab.page.close()
+    builder.press("Cancel", "Remove: effort")
     builder.shows("dialog[open]", "still needs it")
     builder.press("Cancel")
     builder["#visual nav"].get_by_role("button", name="Work item state").click()
@@ -209,7 +218,7 @@ def test_a_model_is_built_in_forms_alone(sign_in, installation):
         "enumeration: WorkItemState, default: to_do, uid",
         "{attributes: [team, state]}",
         "{name: not_too_long, check: effort < 40}",
-        "permissions: {view: [Leads], change: [Leads]}",
+        "permissions: {view: [Leads, Guests], change: [Leads]}",
         "list: {columns: [effort, state]}",
         "{label: Size, attributes: [effort]}",
         "menu: {section: Planning}",
@@ -290,3 +299,30 @@ def test_two_administrators_two_browsers_and_an_open_form_lose_nothing(sign_in, 
     mine.shows("#copy-status", "Saved")
     assert client.call("GET", "model/working-copy/")["candidate_yaml"] == "# Typed while signed out"
     mine.forgive("401")
+
+
+def test_dropped_files_are_understood_adjusted_and_loaded(sign_in, installation):
+    server = installation.serve("--no-worker")
+    builder = sign_in(server)
+    lines = ["Name;Joined;Tier;Score", *(f"{MARKUP}{n};0{n % 9 + 1}/02/2020;{'AB'[n % 2]};{n},5" for n in range(40))]
+    files = builder.page.evaluate_handle(
+        "text => { const all = new DataTransfer(); all.items.add(new File([text], 'club_members.csv')); return all }",
+        "\n".join(lines),
+    )
+    builder["#chat"].dispatch_event("drop", {"dataTransfer": files})
+    builder.shows("#import", MARKUP)
+    builder.shows("#review-status", "needs an answer")
+    builder.press("Day first", "Keep it as text: ClubMembers.tier")
+    builder.shows("#import", "Make it a list")
+    builder.page.reload()
+    builder.shows("#import", "40 rows")
+    builder.view("Visual")
+    builder.form("Edit: score", Name="points", Type=["decimal"])
+    builder.form("Add a rule", Name="Modest", Each_record="points < 39")
+    builder.press("Review the changes", "Publish and load 40 rows")
+    builder.shows("#import", "1 row cannot be loaded")
+    builder.forgive("400")
+    builder.fill(Skip_the_rows=True).press("Publish and load 40 rows")
+    builder.shows("#receipt", "ClubMembers: 39 rows")
+    first = records(builder, server, "ClubMembers")[0]
+    assert (first["joined"], first["tier"], float(first["points"])) == ("2020-02-01", "A", 0.5)

@@ -20,6 +20,8 @@ const KINDS = {
   },
 };
 
+const REPLACED_WHOLE = { set_permissions: "permissions", set_views: "views", update_entity: "menu" };
+
 /** The working copy as forms. Every edit is one of the operations that the agent uses. */
 export class VisualEditor {
   #copy;
@@ -51,14 +53,16 @@ export class VisualEditor {
     if (JSON.stringify(after.document) !== JSON.stringify(before.document)) await copy.replace(snapshot, from);
   };
 
-  /** For the forms of one entity or enumeration. They show it as it was drawn, and must not overwrite a later change. */
+  /** For the forms of one entity or enumeration. They show it as it was drawn, and must not undo a later change. */
   #editOf({ parts, uid }) {
-    const asText = () => JSON.stringify(this.#copy.outline.document?.[parts]?.find((each) => each.uid === uid));
-    const drawn = asText();
+    const present = () => this.#copy.outline.document?.[parts]?.find((each) => each.uid === uid);
+    const drawn = present();
     return async (operations, isForced) => {
       if (!this.#copy.isSettled) await this.#copy.settle();
-      if (asText() !== drawn)
+      const keys = ["name", ...operations.map((each) => REPLACED_WHOLE[each?.action])];
+      if (keys.some((key) => JSON.stringify(present()?.[key]) !== JSON.stringify(drawn[key]))) {
         throw refusal(gettext("This has changed in the working copy meanwhile, so nothing was saved. Open it again."));
+      }
       return this.#edit(operations, isForced);
     };
   }
