@@ -13,7 +13,9 @@ from dynmodel.transfer.limits import MAX_IMPORT_BYTES, too_large
 
 
 class UploadParser(MultiPartParser):
-    max_bytes = MAX_FILE_BYTES
+    @property
+    def max_bytes(self) -> int:
+        return MAX_FILE_BYTES
 
     def refusal(self) -> TooLargeError:
         return TooLargeError(f"One request may upload {MAX_FILE_BYTES:,} bytes at most, in up to 100 files.")
@@ -31,7 +33,9 @@ class UploadParser(MultiPartParser):
 
 
 class ImportParser(UploadParser):
-    max_bytes = MAX_IMPORT_BYTES
+    @property
+    def max_bytes(self) -> int:
+        return MAX_IMPORT_BYTES
 
     def refusal(self) -> TooLargeError:
         return too_large()
