@@ -23,6 +23,7 @@ from agent.builder.workspace import Workspace
 from agent.graph import AgentNode, NestedOpType, NodeError, Topology
 from dynmodel.schema import ModelInvalidError, diff, read_yaml, write_yaml
 from dynmodel.schema.names import listed
+from dynmodel.transfer import staging
 from history.queries import recollect
 
 MAX_EARLIER_MESSAGES = 100
@@ -30,6 +31,7 @@ MAX_WARNINGS = 30
 
 topology = Topology()
 topology.periodic("dynmodel.close-idle-sessions", cron="*/10 * * * * *")(sessions.close_idle)
+topology.periodic("dynmodel.sweep-imports", cron="17 * * * *")(staging.sweep)
 
 builder = topology.new_agent(AGENT_NAME, managed=True)
 builder.on_start(events.record_start)

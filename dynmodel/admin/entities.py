@@ -28,6 +28,9 @@ class EntityAdmin(TransferScreens, SavesRecords):
     search_fields = ("id",)
     list_select_related = ()
 
+    class Media:
+        css = {"all": ["dynmodel/pages.css"]}
+
     def __init__(self, entity_class: EntityClass, site: admin.AdminSite) -> None:
         self.entity_class, self.target = entity_class, entity_class.entity.name
         super().__init__(entity_class.model, site)
