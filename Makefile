@@ -7,9 +7,10 @@ BIN := .venv/bin
 run: .venv/.run
 	@$(BIN)/dynmodel serve $(ARGS)
 
+# One worker more than CI has cores, since several tests wait for other processes.
 # The tests start many processes, and each would compile the source again without its bytecode.
 test: .venv/.test
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

@@ -20,7 +20,7 @@ _KINDS: dict[type[Element], ElementKind] = {
     EnumValue: "value",
 }
 _CHILDREN: dict[type[Element], str] = {Entity: "attributes", Enumeration: "values"}
-_NESTED = {"views": "", "list": "list ", "form": "form ", "menu": "menu ", "permissions": "who may "}
+_NESTED = {"views": "", "list": "list ", "form": "form ", "menu": "menu ", "permissions": "permission to "}
 
 
 class Change(BaseModel):
@@ -130,18 +130,23 @@ def _keys(element: Element, without: set[str]) -> dict[str, Any]:
     plain, brief = (element.model_dump(mode="json", exclude=without, exclude_defaults=each) for each in (False, True))
     keys = {key: brief.get(key, None if isinstance(value, dict | list) else value) for key, value in plain.items()}
     if isinstance(element, Entity):
-        keys |= {f"rule {rule.name}": rule.model_dump(exclude={"name"}, exclude_none=True) for rule in element.rules}
+        for rule in element.rules:
+            keys[f"rule {rule.name}"] = rule.check + (f" (message: {show(rule.message)})" if rule.message else "")
+        keys["unique"] = [
+            f"({show(list(each.attributes))}{f' where {each.where}' * bool(each.where)})" for each in element.unique
+        ]
         del keys["rules"]
-    return dict(_flattened(keys))
+    return dict(flattened(keys))
 
 
-def _flattened(keys: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flattened(keys: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """So that a change to one list of a view is told as that, and not as a change to all the views."""
     for key, value in keys.items():
         if key in _NESTED and isinstance(value, dict | None):
-            yield from _flattened(value or {}, f"{prefix}{_NESTED[key]}")
+            yield from flattened(value or {}, f"{prefix}{_NESTED[key]}")
         else:
-            yield prefix + key.replace("read_only", "read-only"), value
+            # In there, an empty list is a choice and not the default.
+            yield prefix + key.replace("read_only", "read-only"), "an empty list" if prefix and value == [] else value
 
 
 def _rule_order(keys: dict[str, Any], other: dict[str, Any]) -> list[str]:

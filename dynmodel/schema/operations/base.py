@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ConfigDict, ValidationError
 
 from dynmodel.errors import InvalidArgumentError
-from dynmodel.schema.diff import show
+from dynmodel.schema.diff import flattened, show
 from dynmodel.schema.document import Attribute, Document, E, Entity, Enumeration, Label, Part, named
 from dynmodel.schema.names import humanise, quote, suggest
 
@@ -90,5 +90,5 @@ def with_each_attribute(document: Document, change: Callable[[Attribute], Attrib
 
 
 def describe_changes(changes: dict[str, Any], cleared: Sequence[str]) -> str:
-    parts = [f"{key} to {show(value)}" for key, value in changes.items()] + [f"no {key}" for key in cleared]
+    parts = [f"{key} to {show(value)}" for key, value in flattened(changes)] + [f"no {key}" for key in cleared]
     return "; ".join(parts) or "nothing"

@@ -98,15 +98,14 @@ COMMANDS = {
         "Make Order no longer unique by total, customer",
     ],
     "set ordering of Order to -total, id; set section Money of Order to total; clear ordering of Order": [
-        'Set the views of Order: list to {"ordering": ["-total", "id"]}',
-        'Set the views of Order: list to {"ordering": ["-total", "id"]}; '
-        'form to {"sections": [{"label": "Money", "attributes": ["total"]}]}',
-        'Set the views of Order: form to {"sections": [{"label": "Money", "attributes": ["total"]}]}',
+        "Set the views of Order: list ordering to -total, id",
+        "Set the views of Order: list ordering to -total, id; form sections to (label: Money; attributes: total)",
+        "Set the views of Order: form sections to (label: Money; attributes: total)",
     ],
     "make Order read-only; make Order hidden; set menu of Order to Sales": [
-        "Set the views of Order: read_only to true",
-        'Change entity Order: menu to {"hidden": true}',
-        'Change entity Order: menu to {"section": "Sales", "hidden": true}',
+        "Set the views of Order: read-only to true",
+        "Change entity Order: menu hidden to true",
+        "Change entity Order: menu section to Sales; menu hidden to true",
     ],
     "merge paid into shipped in Order.status; set replaces of OrderStatus.new to open, neu": [
         "Merge the value paid of OrderStatus into shipped",
@@ -118,8 +117,8 @@ COMMANDS = {
         "Order the values of OrderStatus: paid first",
     ],
     "allow Sales to view Order.total; forbid Sales to change Order.total; clear permissions of Order.total": [
-        'Change Order.total: permissions to {"view": ["Sales"]}',
-        'Change Order.total: permissions to {"view": ["Sales"], "change": []}',
+        "Change Order.total: permission to view to Sales",
+        "Change Order.total: permission to view to Sales; permission to change to an empty list",
         "Change Order.total: no permissions",
     ],
 }

@@ -79,6 +79,6 @@ def test_what_both_have_added_under_one_name_keeps_their_uid_and_so_their_data()
 def test_a_change_to_one_part_of_the_views_or_permissions_is_told_in_words():
     after = read(("[Sales]}", "[Sales, Staff]}\n  views: {list: {columns: [net, note]}, read_only: true}"))
     assert [change.message for change in diff(read(), after)] == [
-        "Change entity Order: who may view from Sales to Sales, Staff; list columns from none to net, note; "
+        "Change entity Order: permission to view from Sales to Sales, Staff; list columns from none to net, note; "
         "read-only from none to true"
     ]

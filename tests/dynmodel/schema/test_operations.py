@@ -31,7 +31,7 @@ CASES = [
     (
         [{"action": "set_permissions", "entity": "Order", "permissions": {"view": ["Sales"]}}],
         "Set the permissions of Order: view for Sales",
-        ['Change entity Order: permissions from none to {"view": ["Sales"]}'],
+        ["Change entity Order: permission to view from none to Sales"],
     ),
     ([{"action": "remove_entity", "entity": "Order"}], "Remove entity Order", ["Remove entity Order"]),
     (
@@ -88,7 +88,7 @@ CASES = [
         [{"action": "remove_enum_value", **STATUS, "value": "new", "merge_into": "paid"}],
         "Merge the value new of OrderStatus into paid",
         [
-            'Change value OrderStatus.paid: replaces from none to ["new"]',
+            "Change value OrderStatus.paid: replaces from none to new",
             "Remove value OrderStatus.new",
             "Change attribute Order.status: default from new to paid",
         ],
@@ -96,17 +96,17 @@ CASES = [
     (
         [{"action": "set_replaces", **STATUS, "value": "paid", "replaces": ["bezahlt"]}],
         "Let OrderStatus.paid replace bezahlt",
-        ['Change value OrderStatus.paid: replaces from none to ["bezahlt"]'],
+        ["Change value OrderStatus.paid: replaces from none to bezahlt"],
     ),
     (
         [{"action": "set_views", "entity": "Order", "views": {"list": {"ordering": ["-total"]}}}],
-        'Set the views of Order: list to {"ordering": ["-total"]}',
-        ['Change entity Order: views from none to {"list": {"ordering": ["-total"]}}'],
+        "Set the views of Order: list ordering to -total",
+        ["Change entity Order: list ordering from none to -total"],
     ),
     (
         [{"action": "set_rule", **CHEAP, "check": "total < 5"}],
         "Set the rule cheap of Order: total < 5",
-        ['Change entity Order: rule cheap from none to {"check": "total < 5"}'],
+        ["Change entity Order: rule cheap from none to total < 5"],
     ),
     (
         [{"action": "set_rule", **CHEAP, "check": "true"}, {"action": "remove_rule", **CHEAP}],
@@ -116,7 +116,7 @@ CASES = [
     (
         [{"action": "add_unique", **PAIR, "where": "total > 0"}],
         "Make Order unique by customer, total where total > 0",
-        ['Change entity Order: unique from none to [{"attributes": ["customer", "total"], "where": "total > 0"}]'],
+        ["Change entity Order: unique from none to (customer, total where total > 0)"],
     ),
     (
         [{"action": "add_unique", **PAIR}, {"action": "remove_unique", **PAIR}],
