@@ -1,7 +1,9 @@
 """Runs that outlive their process, and processes that act as one."""
 
+import json
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 
 import httpx
 import pytest
@@ -69,10 +71,13 @@ def test_a_server_that_is_stopped_in_mid_call_exits_cleanly_and_the_next_one_fin
     assert installation.errors() == ""
 
 
-def test_a_server_that_is_stopped_under_load_exits_and_has_kept_every_write_that_it_acknowledged(installation):
+def test_a_server_refuses_a_huge_body_unread_and_when_stopped_under_load_keeps_each_acknowledged_write(installation):
     server = installation.serve("--no-worker")
     client = installation.client(server)
     client.call("POST", "model/publish/", {"candidate_yaml": shop.SHOP}, expect=201)
+    with closing(HTTPConnection(server.url.removeprefix("http://"), timeout=60)) as huge:
+        huge.request("POST", "/api/v1/imports/", headers={"Content-Length": "300000000"})
+        assert json.load(huge.getresponse())["code"] == "TOO_LARGE"
     run, busy, acknowledged = client.submit("help"), threading.Event(), []
 
     def write():
