@@ -19,5 +19,8 @@ if "sqlite" in DATABASES["default"]["ENGINE"]:
     # A file, since the worker's threads need connections of their own.
     DATABASES["default"]["TEST"] = {"NAME": f"{_home}/test.sqlite3"}
     DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
+else:
+    # The test processes share the server's hundred connections, so each gives back those that it does not use.
+    DATABASES["default"]["OPTIONS"]["pool"]["max_idle"] = 0.5
 
 INSTALLED_APPS = [*INSTALLED_APPS, "tests.support.depot"]

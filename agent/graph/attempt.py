@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
-from django.db import InterfaceError, OperationalError, connections
+from django.db import InterfaceError, OperationalError, connection, connections
 
 from agent.graph.errors import AttemptEnded, GraphError, UnknownRunError
 from agent.graph.ledger import Ledger, open_ledger
@@ -41,6 +41,12 @@ def is_outage(error: BaseException) -> bool:
     return name is None or not name.startswith("SQLITE_ERROR")
 
 
+def release_pooled_connection() -> None:
+    """For a thread that will be idle. If each node kept two connections, a full worker would empty the pool."""
+    if getattr(connection, "pool", None):
+        connection.close()
+
+
 class Attempt:
     """Made in the thread that calls the node's function."""
 
@@ -65,7 +71,13 @@ class Attempt:
         if threading.get_ident() == self._home and asyncio._get_running_loop() is None:
             return self._take_turn(work)
         self._has_used_helper = True
-        return self._helper.submit(contextvars.copy_context().run, self._take_turn, work).result()
+        return self._helper.submit(contextvars.copy_context().run, self._help, work).result()
+
+    def _help(self, work: Callable[[], T]) -> T:
+        try:
+            return self._take_turn(work)
+        finally:
+            release_pooled_connection()
 
     def _take_turn(self, work: Callable[[], T]) -> T:
         with self._turn:

@@ -13,7 +13,7 @@ from uuid import UUID
 from django.db import connections
 
 from agent.graph import flow, registry
-from agent.graph.attempt import Attempt, fenced, is_outage
+from agent.graph.attempt import Attempt, fenced, is_outage, release_pooled_connection
 from agent.graph.definition import Agent, Node
 from agent.graph.encoding import as_json
 from agent.graph.errors import AttemptEnded, GraphError, NodeError, NodeTimeoutError, RunFailedError, UnknownRunError
@@ -102,6 +102,7 @@ def _call_in_time(agent: Agent, node: Node, task: Task) -> _Outcome:
             connections.close_all()
 
     thread = threading.Thread(target=work, name=f"dynmodel-node-{node.name}", daemon=True)
+    release_pooled_connection()
     thread.start()
     thread.join(limit.total_seconds())
     if not future.done():

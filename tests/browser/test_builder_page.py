@@ -288,8 +288,10 @@ def test_two_administrators_two_browsers_and_an_open_form_lose_nothing(sign_in, 
     assert client.call("GET", "data/Client/1/") == {"id": 1, **record, "fax": "2", "city": "B", "phone": None}
 
     mine.send("help")
+    mine.shows("#messages", "describe Client")
     conversation = f"conversations/{client.call('GET', 'conversations/')['results'][0]['id']}/"
     client.call("POST", f"{conversation}close/", expect=204)
+    mine.page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
     mine.shows("#expired:visible", "session has expired")
     mine.page.context.clear_cookies(name="sessionid")
     mine.type_yaml("# Typed while signed out")

@@ -1,10 +1,10 @@
 import { byId, format } from "../dom.js";
-import { userAction } from "../notices.js";
+import { reporting, userAction } from "../notices.js";
 
 /** Undo, Redo and Discard, and the line that says where the working copy stands. */
 export function setUpControls(copy) {
-  byId("undo").onclick = userAction(() => copy.step("past"));
-  byId("redo").onclick = userAction(() => copy.step("future"));
+  byId("undo").onclick = reporting(() => copy.step("past"));
+  byId("redo").onclick = reporting(() => copy.step("future"));
   byId("discard").onclick = userAction(async () => {
     if (confirm(gettext("Discard the unpublished edits and load the live model?"))) await copy.discard();
   });
@@ -17,7 +17,8 @@ export function setUpControls(copy) {
     byId("redo").disabled = copy.isLocked || !copy.history.future.length;
     byId("discard").disabled = copy.isLocked || !copy.isEdited;
     if (focused?.disabled) byId("tabs").querySelector("[aria-selected=true]").focus();
-    byId("visual").inert = copy.isLocked;
+    if (copy.isLocked && byId("import").contains(focused)) byId("review").focus();
+    byId("visual").inert = byId("import").inert = copy.isLocked;
     byId("copy-status").textContent = statusOf(copy);
   };
   for (const name of ["change", "settled", "saved", "lock"]) copy.addEventListener(name, update);

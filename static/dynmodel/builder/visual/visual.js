@@ -29,6 +29,7 @@ export class VisualEditor {
   #yaml;
   #selected = kept("selected", "sessionStorage");
   #shownUid = null;
+  #editing = Promise.resolve();
   #menu = element("nav", { "aria-label": gettext("Entities and enumerations") });
   #page = element("div", { className: "page" });
 
@@ -38,8 +39,12 @@ export class VisualEditor {
     tabs.addEventListener("show", () => this.#draw());
   }
 
+  /** One at a time, so that each starts from the result of the last. */
+  #edit = (operations, isForced) =>
+    (this.#editing = this.#editing.catch(() => {}).then(() => this.#apply(operations, isForced)));
+
   /** Refuses, with `problems`, an edit that brings new errors, unless it is forced. */
-  #edit = async (operations, isForced = false) => {
+  #apply = async (operations, isForced = false) => {
     const copy = this.#copy;
     if (!copy.isSettled) await copy.settle();
     const { snapshot: from, outline: before } = copy;
@@ -58,6 +63,7 @@ export class VisualEditor {
     const present = () => this.#copy.outline.document?.[parts]?.find((each) => each.uid === uid);
     const drawn = present();
     return async (operations, isForced) => {
+      await this.#editing.catch(() => {});
       if (!this.#copy.isSettled) await this.#copy.settle();
       const keys = ["name", ...operations.map((each) => REPLACED_WHOLE[each?.action])];
       if (keys.some((key) => JSON.stringify(present()?.[key]) !== JSON.stringify(drawn[key]))) {
