@@ -42,6 +42,7 @@ def mapping_lines(sheet: Sheet, targets: dict[int, Target], entity_class: Entity
         else:
             match = f", by the {target.match} of {each.attribute.to}" if each.attribute.to else ""
             yield f"  {target.attribute}: from {quote(column.header)}{match}"
+            yield from (f"    note: {note}" for note in column.notes)
 
 
 def merged_lines(merged: Merged) -> Iterator[str]:

@@ -12,6 +12,10 @@ class Verbatim(str):
     """Stored as text by a program, so its spaces are meant."""
 
 
+class Absent(str):
+    """Empty because a JSON object lacks the key. Unlike null, it leaves an existing record's value alone."""
+
+
 #: What a spreadsheet would run or trim. Apostrophes before it count too, so that guarding can be undone exactly.
 _NEEDS_GUARD = re.compile(r"'*[=+\-@\s\uff1d\uff0b\uff0d\uff20]")
 

@@ -23,7 +23,7 @@ from dynmodel.transfer.applying import OpenQuestionsError, apply_proposal
 from dynmodel.transfer.cells import showable
 from dynmodel.transfer.limits import check_sizes
 from dynmodel.transfer.loading.bad_rows import BadRowsError
-from dynmodel.transfer.loading.mapping import describe_sheets, likely_targets, writable
+from dynmodel.transfer.loading.mapping import describe_sheets, likely_targets, open_questions, writable
 from dynmodel.transfer.loading.merging import Merge
 from dynmodel.transfer.options import DateOrder, DecimalMark, Options
 from dynmodel.transfer.progress import Progress, Report
@@ -88,7 +88,7 @@ class Command(InstallationCommand):
         with self._progress() as report, writing_rows() as state:
             entity_class, access = state.entity_class(into), Access(unrestricted(), state)
             targets = likely_targets(sheet, writable(entity_class, access), access)
-            if questions := [each for at, each in sheet.questions.items() if at in targets]:
+            if questions := open_questions(sheet, targets, entity_class):
                 raise OpenQuestionsError(questions)
             self._print([*reports.mapping_lines(sheet, targets, entity_class), *contents.omissions])
             table = contents.tables[0]

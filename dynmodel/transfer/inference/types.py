@@ -17,7 +17,9 @@ KEPT_AS_TEXT = "Kept as text. "
 
 _MAX_PLACES = 8
 _MAX_STRING = 255
-_CODE_HEADER = re.compile(r"(^|_)(zip|zipcode|postcode|postal|plz|phone|telephone|tel|mobile|fax|isbn|iban|ip)(_|$)")
+_CODE_HEADER = re.compile(
+    r"(^|_)(zip|zipcode|postcode|postal|plz|phone|telephone|tel|mobile|fax|isbn|iban|ip|version)(_|$)"
+)
 _DATE_HEADER = re.compile(
     r"(^|_)(date|datum|fecha|datetime|timestamp|dob|birthday|birthdate|deadline)(_|$)|_(at|on)$"
     r"|^(born|due|since|day|created|updated|modified|joined|hired|placed|ordered|shipped|opened|closed|started)$"
@@ -152,7 +154,7 @@ class _Chooser:
             if example := self.profile.two_way.get("decimal_mark"):
                 if self.notation.decimal_mark is None:
                     self._ask("decimal_mark", ("point", "comma"), example, "may have decimal places or thousands")
-                elif "," in example or self.notation.decimal_mark == "comma":
+                elif "," in example or self.notation.decimal_mark == "comma" or units or example.endswith("00"):
                     self.notes.append(f"{quote(example)} is read as {number.parser.read(example)}.")
             return keys
         return None

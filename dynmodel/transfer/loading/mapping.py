@@ -56,6 +56,12 @@ def writable(entity_class: EntityClass, access: Access) -> list[AttributeField]:
     return [each for each in entity_class.fields.values() if access.may_edit(each) and each.attribute.type != "file"]
 
 
+def open_questions(sheet: Sheet, targets: dict[int, Target], entity_class: EntityClass) -> list[Question]:
+    """What goes into a text is taken as it is written."""
+    texts = {name for name, each in entity_class.fields.items() if each.attribute.definition.is_text}
+    return [each for at, each in sheet.questions.items() if at in targets and targets[at].attribute not in texts]
+
+
 def likely_targets(sheet: Sheet, fields: Iterable[AttributeField], access: Access) -> dict[int, Target]:
     """By column position. A header goes by an attribute's name, and else by its label."""
     free, headers = list(fields), {column.position: loose_key(column.header) for column in sheet.columns}

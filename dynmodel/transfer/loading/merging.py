@@ -15,6 +15,7 @@ from dynmodel.storage.access import Access
 from dynmodel.storage.entity_class import AttributeField, EntityClass
 from dynmodel.storage.reading import linked_keys
 from dynmodel.storage.saving import check_stored, store
+from dynmodel.transfer.cells import Absent
 from dynmodel.transfer.loading.bad_rows import BadRows, BatchProblems, Problem
 from dynmodel.transfer.loading.links import BY_ID, stored_link_reader
 from dynmodel.transfer.loading.mapping import Sheet, Target
@@ -122,7 +123,7 @@ class Merge:
                 problems[at].append((self._key_at, "An earlier row has the same key."))
             elif len(found := records.get(keys[at], ())) > 1:
                 problems[at].append((self._key_at, "Several records have this key."))
-            elif refusals_of_row := self._write(number, found[0] if found else None, values):
+            elif refusals_of_row := self._write(number, found[0] if found else None, values, cells):
                 problems[at] = refusals_of_row
         self._result.bad_rows.add_batch(self.table, batch, problems)
         return waiting
@@ -136,8 +137,8 @@ class Merge:
             bulk.reserve_ids(self._model, max(new))
         return found
 
-    def _write(self, number: int, record: Any, values: dict[int, Any]) -> list[Problem]:
-        changes = {each: values[at] for at, each in self._fields.items()}
+    def _write(self, number: int, record: Any, values: dict[int, Any], cells: Sequence[str]) -> list[Problem]:
+        changes = {each: values[at] for at, each in self._fields.items() if not isinstance(cells[at], Absent)}
         if record is None:
             # Where no empty value is allowed, an empty cell stands for the default.
             changes = {

@@ -69,6 +69,8 @@ def read_moment(cell: str, order: DateOrder) -> datetime:
         moment = datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}")
         if ending is None:
             return moment
+        if ending["offset"] and not ending["second"] and re.search(r"(?<![\dt])\d\d?:\d\d-[\d:]+$", text):
+            raise ValueError  # 10:00-11:00 is a span of time, and no zone.
         zone = UTC if text.endswith(("z", "utc", "gmt")) else None
         zone = time.fromisoformat(f"00:00{ending['offset']}").tzinfo if ending["offset"] else zone  # type: ignore[assignment]
         return datetime.combine(moment, _clock_time(ending), zone)

@@ -31,9 +31,11 @@ _PSQL = re.compile(r"(?<=FROM stdin;)\r?\n(?s:.*?)(?:^\\\.|\Z)|^\\\w.*", re.MULT
 #: These say nothing of the schema.
 _HOUSEKEEPING = re.compile(
     r"(SET|BEGIN|START|COMMIT|END|USE|PRAGMA|LOCK|UNLOCK|DROP\s+\w+\s+IF\s+EXISTS|SELECT\s+pg_catalog)\b"
-    r"|(CREATE|ALTER)\s+SEQUENCE\b|ALTER\s.{1,200}\sOWNER\s+TO\s",
+    r"|DELIMITER$|(CREATE|ALTER)\s+SEQUENCE\b|ALTER\s.{1,200}\sOWNER\s+TO\s",
     re.IGNORECASE,
 )
+#: `mysqldump` writes these inside comments that only MySQL reads.
+_CONDITIONAL = re.compile(r"/\*!\d{5} (?:CREATE )?(VIEW|TRIGGER|PROCEDURE|FUNCTION|EVENT) [`\"]?([^\s`\"(]{1,100})")
 _ROWS = re.compile(r"(INSERT|REPLACE|COPY)\b", re.IGNORECASE)
 
 
@@ -54,6 +56,8 @@ def read_ddl(text: TextFile) -> Contents:
             if tree is None or not reader.take(tree):
                 verdict = "has no equivalent" if tree else "is not understood, and is left out"
                 reader.omissions.append(f"{text.name}, line {line}: this {verdict}: {shown}")
+    for kind, name in dict.fromkeys(_CONDITIONAL.findall(sql)):
+        reader.omissions.append(f"{text.name}: the {kind.lower()} {name} has no equivalent.")
     if with_rows:
         reader.omissions.append(f"The rows in {counted(with_rows, 'statement')} of {text.name} are not loaded.")
     if not reader.tables:

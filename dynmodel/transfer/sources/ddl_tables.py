@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlglot import exp
 
+from dynmodel.errors import InvalidArgumentError
 from dynmodel.transfer.limits import check_width
 from dynmodel.transfer.sources.sql_types import attribute_keys
 from dynmodel.transfer.sources.table import Declaration, DeclaredColumn, ForeignKey, Table
@@ -25,6 +26,7 @@ class TableReader:
         self.tables: dict[str, Table] = {}
         self.omissions: list[str] = []
         self._file, self._dialect = file, dialect
+        self._homes: dict[str, str] = {}
         self._enums: dict[str, tuple[str, ...]] = {}
 
     def take(self, statement: Any) -> bool:
@@ -52,6 +54,11 @@ class TableReader:
         return self.tables.get(node.name.lower()) if node else None
 
     def _create(self, statement: Any, schema: Any) -> bool:
+        name, home = schema.this.name, schema.this.db
+        if (first := self._homes.setdefault(name.lower(), home)) and home and first != home:
+            raise InvalidArgumentError(
+                f"{self._file} has a table {name} in both {first} and {home}. Import one schema at a time."
+            )
         if self._find(schema.this):
             return False
         table = Table(file=self._file, sheet=schema.this.name, headers=[], declaration=Declaration())

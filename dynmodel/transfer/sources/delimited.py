@@ -35,7 +35,7 @@ def read_delimited(text: TextFile) -> Contents:
         raise InvalidArgumentError(f"{text.name} is empty.")
     table.notes += text.notes
     table.implied_mark = "point" if delimiter == "," else None
-    table.likely_mark = None if delimiter == ";" else "point"
+    table.likely_mark = table.implied_mark
     return Contents([table])
 
 

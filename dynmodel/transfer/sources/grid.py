@@ -15,8 +15,12 @@ from dynmodel.transfer.sources.table import Batch, Table, batch_rows
 Rows = Callable[[], Generator[list[str], None, None]]
 
 _HEAD_ROWS = 50
+_FOOTER_ROWS = 6
 _VALUE = re.compile(r"[-+(]?[$€£¥]? ?\d[\d.,:/'\sTZ+-]*[$€£¥%)]?|\S+@\S+\.\w+")
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe:?|gesamt:?", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"(grand |sub-?)?totals?( (sales|amount|costs?|revenue|due|net|gross|\d{4}))?:?|sum:?|summe:?|gesamt:?",
+    re.IGNORECASE,
+)
 
 
 def is_heading(row: Sequence[str]) -> bool:
@@ -34,8 +38,7 @@ def read_grid(file: str, sheet: str | None, rows: Rows, *, is_text: bool) -> Tab
         return None
     at = _header_index(head)
     number, header = head[at]
-    # Columns with no header count if most rows have them. In a few rows, they are a delimiter that was not quoted.
-    width = max(len(header), Counter(_extent(row) for _, row in head[at:]).most_common(1)[0][0])
+    width = len(header)
     if width > MAX_COLUMNS:
         # A sheet that was formatted to its edge is saved with thousands of empty columns.
         width = max(_extent(row) for _, row in head[at:])
@@ -48,6 +51,13 @@ def read_grid(file: str, sheet: str | None, rows: Rows, *, is_text: bool) -> Tab
         table.notes.append(f"The header is row {number}. Left out: {counted(at, 'row')} above it, from {title}.")
     if not is_heading(header):
         table.notes.append(f"Row {number} is taken as the header, though it looks like data. If it is, add a header.")
+    elif any(
+        not name and any(row[place : place + 1] > [""] for _, row in head[at + 1 :])
+        for place, name in enumerate(headers)
+    ):
+        table.notes.append(
+            f"Row {number} is taken as the header, though it leaves a column unnamed. If it is a title, remove it."
+        )
     elif _extent(headers) == 1 and len(head) > at + 1 and head[at + 1][0] > number + 1:
         table.notes.append(f"Row {number} is taken as the header, though it stands apart. If it is a title, remove it.")
     return table
@@ -67,9 +77,10 @@ def _header_index(head: Sequence[tuple[int, list[str]]]) -> int:
         (number, row), above = head[at], [each for _, each in head[:at]]
         is_lone = max(counts[:at]) == 1 and counts[at] > 2
         is_wider = spans[at] > max(spans[:at]) and counts[at] > max(counts[:at])
-        if spans[at] < usual or not (is_lone or is_wider):
-            continue
         is_apart = number > head[at - 1][0] + 1
+        is_fuller = is_apart and counts[at] == spans[at] > max(counts[:at]) and is_heading(row)
+        if spans[at] < usual or not (is_lone or is_wider or is_fuller):
+            continue
         are_remarks = all(count == 1 or _is_remark(each) for count, each in zip(counts, above, strict=False))
         # A title that was typed above a CSV file has fewer delimiters, even with a comma in it.
         is_typed = max(map(len, above)) < len(row) and not all(is_heading(each) for _, each in head[at + 1 :])
@@ -94,8 +105,10 @@ def _batches(rows: Rows, header_number: int, headers: list[str], is_text: bool) 
         while chunk:
             following = list(islice(filled, batch_rows(width)))
             faults, short = [], []
-            if not following and _is_footer(chunk, named):
-                faults.append((chunk.pop()[0], "This last row looks like a total or a footnote, and not a record."))
+            for _ in range(0 if following else _footer_length(chunk, named)):
+                faults.append(
+                    (chunk.pop()[0], "This row at the end looks like a total or a footnote, and not a record.")
+                )
             if any(len(row) != width for _, row in chunk):
                 message = f"It has more cells than the header's {width}. Put quotes around a value with a delimiter."
                 faults += [(number, message) for number, row in chunk if _extent(row) > width]
@@ -106,6 +119,18 @@ def _batches(rows: Rows, header_number: int, headers: list[str], is_text: bool) 
                 [number for number, _ in chunk], [tidied(each, unguard=is_text) for each in columns], faults, short
             )
             chunk = following
+
+
+def _footer_length(rows: Sequence[tuple[int, list[str]]], width: int) -> int:
+    """A total or a footnote, and the few lone cells or further totals after it."""
+    length = 0
+    for back in range(1, min(len(rows), _FOOTER_ROWS) + 1):
+        upto = rows[: len(rows) - back + 1]
+        if _is_footer(upto, width):
+            length = back
+        elif sum(bool(cell.strip()) for cell in upto[-1][1]) > 1:
+            break
+    return length
 
 
 def _is_footer(rows: Sequence[tuple[int, list[str]]], width: int) -> bool:

@@ -9,12 +9,13 @@ from typing import Any
 
 from dynmodel.errors import InvalidArgumentError
 from dynmodel.schema.names import quote
-from dynmodel.transfer.cells import Number, Verbatim, showable
+from dynmodel.transfer.cells import Absent, Number, Verbatim, showable
 from dynmodel.transfer.limits import check_width
 from dynmodel.transfer.sources.encoding import TextFile
 from dynmodel.transfer.sources.table import Batch, Contents, Table, batch_rows
 
 Records = Callable[[], Iterable[tuple[int, Any]]]
+_ABSENT = Absent()
 
 
 class _Fraction(float):
@@ -103,7 +104,7 @@ def _batches(records: Records, keys: list[str]) -> Iterator[Batch]:
     while chunk := list(islice(stream, batch_rows(len(keys)))):
         faults = [(number, "Expected a JSON object.") for number, each in chunk if not isinstance(each, dict)]
         chunk = [pair for pair in chunk if isinstance(pair[1], dict)]
-        columns = [[_cell(record.get(key)) for _, record in chunk] for key in keys]
+        columns = [[_cell(record[key]) if key in record else _ABSENT for _, record in chunk] for key in keys]
         yield Batch([number for number, _ in chunk], columns, faults)
 
 

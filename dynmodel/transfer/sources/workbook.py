@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from datetime import date, time, timedelta
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,6 +15,7 @@ from dynmodel.schema.names import counted, quote
 from dynmodel.transfer.cells import number_cell
 from dynmodel.transfer.limits import MAX_SHEET_CELLS, MAX_UNPACKED_BYTES
 from dynmodel.transfer.sources.grid import read_grid
+from dynmodel.transfer.sources.number_formats import Formats, column_position, read_formats
 from dynmodel.transfer.sources.table import Contents
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]{1,9})(\d{1,12})["'][^<>]*(?<!/)>""")
@@ -23,7 +24,8 @@ _NO_VALUE = re.compile(rb"""\st=["']e["']|</f>(?:<v ?/>|<v></v>)?</c>""")
 
 def read_workbook(name: str, path: Path) -> Contents:
     contents = Contents()
-    if valueless := _inspect(name, path):
+    valueless, formats = _inspect(name, path)
+    if valueless:
         contents.omissions.append(
             f"{name} has {counted(valueless, 'cell')} with an error such as #N/A, or with a formula and no saved "
             "result. Those are read as empty."
@@ -31,7 +33,9 @@ def read_workbook(name: str, path: Path) -> Contents:
     with _opened(name, path) as workbook:
         sheets = [each.name for each in workbook.sheets_metadata if "WorkSheet" in str(each.typ)]
     for sheet in sheets:
-        if table := read_grid(name, sheet, partial(_rows, name, path, sheet), is_text=False):
+        own = formats.get(sheet, Formats())
+        if table := read_grid(name, sheet, partial(_rows, name, path, sheet, own.padded), is_text=False):
+            table.notes += _notes_on(own)
             contents.tables.append(table)
         else:
             contents.omissions.append(f"The sheet {quote(sheet)} of {name} is empty.")
@@ -42,8 +46,16 @@ def read_workbook(name: str, path: Path) -> Contents:
     return contents
 
 
-def _inspect(name: str, path: Path) -> int:
-    """Refuses what would not fit in memory, before it is parsed. Returns the number of cells with no usable value."""
+def _notes_on(formats: Formats) -> Iterator[str]:
+    for position, signs in sorted(formats.signs.items()):
+        if len(signs) > 1:
+            yield f"Column {position + 1} mixes signs ({', '.join(sorted(signs))}), which are dropped."
+        if "%" in signs:
+            yield f"Column {position + 1} shows percentages. They are read as the sheet stores them, so 10% is 0.1."
+
+
+def _inspect(name: str, path: Path) -> tuple[int, dict[str, Formats]]:
+    """Refuses what would not fit in memory, before it is parsed. Counts the cells with no usable value."""
     try:
         with zipfile.ZipFile(path) as archive:
             if "xl/workbook.xml" not in archive.namelist():
@@ -55,7 +67,7 @@ def _inspect(name: str, path: Path) -> int:
             for each in archive.infolist():
                 with archive.open(each) as part:
                     valueless += _inspect_part(name, part)
-            return valueless
+            return valueless, read_formats(archive)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, UnicodeError) as error:
         raise _damaged(name, error) from None
 
@@ -67,7 +79,7 @@ def _inspect_part(name: str, part: IO[bytes]) -> int:
         valueless += len(_NO_VALUE.findall(chunk))
         if cells := _FILLED_CELL.findall(overlap + chunk):
             letters, numbers = map(set, zip(*cells, strict=True))
-            columns = max(columns, *(reduce(lambda at, code: at * 26 + code % 32, each, 0) for each in letters))
+            columns = max(columns, *(column_position(each) + 1 for each in letters))
             rows = max(rows, *map(int, numbers))
         if columns * rows > MAX_SHEET_CELLS:
             raise TooLargeError(
@@ -91,12 +103,17 @@ def _opened(name: str, path: Path) -> Iterator[Any]:
         raise
 
 
-def _rows(name: str, path: Path, sheet_name: str) -> Generator[list[str], None, None]:
+def _rows(name: str, path: Path, sheet_name: str, padded: dict[int, int]) -> Generator[list[str], None, None]:
     with _opened(name, path) as workbook:
         sheet = workbook.get_sheet_by_name(sheet_name)
         if sheet.start is not None:
             for row in sheet.iter_rows():
-                yield [value if type(value) is str else _cell(value) for value in row]
+                cells = [value if type(value) is str else _cell(value) for value in row]
+                for position, digits in padded.items():
+                    at = position - sheet.start[1]
+                    if 0 <= at < len(row) and type(row[at]) is not str and cells[at].isdigit():
+                        cells[at] = cells[at].zfill(digits)
+                yield cells
 
 
 def _cell(value: Any) -> str:

@@ -232,7 +232,8 @@ def test_the_clock_stands_still_while_a_person_is_awaited(lab, worker):
     assert ended(client, run_id).error_code == "TIMED_OUT"
 
 
-def test_a_thousand_waiting_runs_add_no_threads(lab, database, monkeypatch):
+def test_a_thousand_waiting_runs_add_no_threads(lab, database, monkeypatch, settings):
+    settings.CHANNEL_LAYERS = {}
     monkeypatch.setattr(queue, "enqueue_task", lambda *args: None)
     client = lab.agent(lambda node: node.result(node.get_human_input("Well?")))
     with transaction.atomic():
@@ -241,7 +242,7 @@ def test_a_thousand_waiting_runs_add_no_threads(lab, database, monkeypatch):
     # What a worker's job calls. It returns, so the job ends and gives its thread back.
     for task_id in Task.objects.values_list("id", flat=True):
         run_task(task_id, "worker", uuid4())
-    # The channel layer may start a thread or two of its own.
+    # A library may start a thread of its own meanwhile, as the pool of connections does.
     assert (client.runs(status="WAITING").count, threading.active_count() - before < 5) == (1000, True)
     answer(client, runs[0], "still here")
     run_task(Task.objects.get(run=runs[0]).id, "worker", uuid4())

@@ -100,7 +100,7 @@ def test_rows_that_are_no_records_are_reported_and_do_not_sway_the_types(save):
 
 def test_a_footnote_and_a_row_that_is_cut_short_are_pointed_out(save):
     notes = survey_of(save("a.csv", "a,b,c\n1,2,3\n4,5\n\nSource: the ledger\n")).table.notes
-    assert ("Row 5: This last row looks like" in notes[0], "Row 3 is the first" in notes[1]) == (True, True)
+    assert ("Row 5: This row at the end looks like" in notes[0], "Row 3 is the first" in notes[1]) == (True, True)
 
 
 def test_json_keeps_nested_values_exact_numbers_and_keys_that_come_late(save):
