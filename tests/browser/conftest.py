@@ -6,6 +6,8 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.builder_page import BuilderPage
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+# With no graphics card, emulating one takes more of the processor than the pages do.
+LEAN = ["--disable-gpu", "--disable-software-rasterizer", "--disable-gpu-compositing"]
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +18,7 @@ def chromium():
         pytest.skip("the browser tests need Chromium on the PATH")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=executable, args=QUIET)
+        browser = playwright.chromium.launch(executable_path=executable, args=QUIET + LEAN)
         yield browser
         browser.close()
 

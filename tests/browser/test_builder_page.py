@@ -253,6 +253,7 @@ def test_two_administrators_two_browsers_and_an_open_form_lose_nothing(sign_in, 
     form.fill(City="B")
     client.call("PATCH", "data/Customer/1/", {"fax": "2"})
 
+    mine.page.bring_to_front()
     mine.form("Add an attribute", Label="Phone")
     mine.view("Review")
     mine.shows("#review-status", "ready to publish")
@@ -281,12 +282,14 @@ def test_two_administrators_two_browsers_and_an_open_form_lose_nothing(sign_in, 
     mine.forgive("409")
     mine.publish()
 
+    form.page.bring_to_front()
     form.press("Save")
     form.shows("#content", "The model changed while this form was open")
     form.press("Save")
     form.shows(".messagelist", "was changed successfully")
     assert client.call("GET", "data/Client/1/") == {"id": 1, **record, "fax": "2", "city": "B", "phone": None}
 
+    form.page.close()
     mine.send("help")
     mine.shows("#messages", "describe Client")
     conversation = f"conversations/{client.call('GET', 'conversations/')['results'][0]['id']}/"
