@@ -2,7 +2,7 @@ import { api } from "../api.js";
 import { kept } from "../config.js";
 import { sameSnapshot } from "../copy/store.js";
 import { byId, element } from "../dom.js";
-import { button, offer } from "../notices.js";
+import { button, offer, refusal } from "../notices.js";
 
 const REMEMBERED = 200;
 
@@ -50,9 +50,11 @@ export class Drafts extends EventTarget {
     for (const id of waiting.filter((each) => !this.#offered.has(each))) {
       const path = `${conversationPath}runs/${id}/`;
       const draft = id === draft_run_id && this.#asked.has(id) && (await api("GET", `${path}draft/`));
-      const { snapshot } = this.#copy;
+      const { snapshot, isLocked } = this.#copy;
       if (this.#handled.has(id)) continue;
-      if (draft && ((run_id === id && sameSnapshot(editor_snapshot, snapshot)) || sameSnapshot(draft, snapshot))) {
+      const isUntouched = run_id === id && sameSnapshot(editor_snapshot, snapshot);
+      // A publish that is under way ends by replacing the working copy.
+      if (draft && !isLocked && (isUntouched || sameSnapshot(draft, snapshot))) {
         await this.#take(id, draft, snapshot);
       } else {
         await this.#offer(id, path);
@@ -86,6 +88,7 @@ export class Drafts extends EventTarget {
   }
 
   async #take(id, snapshot, from) {
+    if (this.#copy.isLocked) throw refusal(gettext("Wait for the work in hand to end, and then try again."));
     const settling = this.#copy.replace(snapshot, from);
     this.#done(id);
     const isEditing =
