@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench
+.PHONY: run test test-production lint bench
 
 # Options for the server go in ARGS: make run ARGS="--port 9000"
 run: .venv/.run
@@ -10,7 +10,11 @@ run: .venv/.run
 # One worker more than CI has cores, since several tests wait for other processes.
 # The tests start many processes, and each would compile the source again without its bytecode.
 test: .venv/.test
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 3 --dist worksteal -m "not production" $(ARGS)
+
+# Several processes under faults, the wheel and the fuzzed API. The cluster tests start PostgreSQL and Redis of their own.
+test-production: .venv/.production
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist loadfile -m production $(ARGS)
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
@@ -33,6 +37,10 @@ $(BIN)/python:
 .venv/.test: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[test]'
 	@touch .venv/.run $@
+
+.venv/.production: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[test,production]'
+	@touch .venv/.run .venv/.test $@
 
 .venv/.lint: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[test,lint]'

@@ -34,6 +34,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.staticfiles",
     "django_ace",
+    "drf_spectacular_sidecar",
     "rest_framework",
     "dynmodel.project.tokens.TokensConfig",
     "dynmodel",
