@@ -23,8 +23,9 @@ lint: .venv/.lint
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
 
+# Some of them only: make bench ARGS="records conversion"
 bench: .venv/.bench
-	$(BIN)/python tests/benchmarks/csv_import.py $(ARGS)
+	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("dynmodel needs Python 3.11 or later: make PYTHON=/path/to/python")'
@@ -47,5 +48,5 @@ $(BIN)/python:
 	@touch .venv/.run .venv/.test $@
 
 .venv/.bench: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable '.[bench]'
-	@touch .venv/.run $@
+	$(BIN)/pip install --quiet --editable '.[test,bench]'
+	@touch .venv/.run .venv/.test $@

@@ -1,9 +1,5 @@
-"""Times `dynmodel import` against `sqlite-utils insert` with type detection, on one generated CSV file.
+"""Times `dynmodel import` against `sqlite-utils insert` with type detection, on one generated CSV file, into SQLite."""
 
-Exits with 1 if the import is the slower of the two, or needs 300 MB or more.
-"""
-
-import argparse
 import csv
 import os
 import random
@@ -16,6 +12,9 @@ from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
 
+from tests.benchmarks.figures import Figure, shown
+
+ROWS = 1_000_000
 BIN = Path(sys.executable).parent
 MEMORY_LIMIT_MB = 300
 
@@ -41,7 +40,7 @@ def write_orders(path, rows):
             )
 
 
-def measure(command, environment):
+def run(command, environment):
     """Seconds, and the peak of resident memory in MB."""
     start = time.perf_counter()
     process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)
@@ -56,26 +55,18 @@ def count(database, table):
         return connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    rows = parser.parse_args().rows
+def measure():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         orders, home, plain = folder / "orders.csv", folder / "home", folder / "plain.db"
-        write_orders(orders, rows)
+        write_orders(orders, ROWS)
         environment = {**os.environ, "DYNMODEL_HOME": str(home), "DATABASE_URL": ""}
         # From version 4 on it detects types unless told not to.
         usage = subprocess.run([BIN / "sqlite-utils", "insert", "--help"], capture_output=True, text=True, check=True)
         detect = ["--detect-types"] if " --detect-types" in usage.stdout else []
-        theirs = measure([BIN / "sqlite-utils", "insert", plain, "orders", orders, "--csv", *detect], environment)
-        ours = measure([BIN / "dynmodel", "import", orders, "--yes"], environment)
-        assert count(plain, "orders") == count(home / "db.sqlite3", "dyn_orders") == rows
-        print(f"{rows:,} rows, {orders.stat().st_size / 10**6:.0f} MB")
-    for title, (seconds, memory) in (("sqlite-utils insert", theirs), ("dynmodel import", ours)):
-        print(f"{title:20} {seconds:6.1f} s {memory:6.0f} MB")
-    sys.exit(ours[0] > theirs[0] or ours[1] >= MEMORY_LIMIT_MB)
-
-
-if __name__ == "__main__":
-    main()
+        theirs = run([BIN / "sqlite-utils", "insert", plain, "orders", orders, "--csv", *detect], environment)
+        ours = run([BIN / "dynmodel", "import", orders, "--yes"], environment)
+        assert count(plain, "orders") == count(home / "db.sqlite3", "dyn_orders") == ROWS
+    detail = f"{shown(ours[0])} against {shown(theirs[0])}"
+    yield Figure("Import 1,000,000 CSV rows", ours[0] / theirs[0], "times the time of sqlite-utils", detail, at_most=1)
+    yield Figure("The import's memory", ours[1], "MB", f"against {theirs[1]:.0f} MB", at_most=MEMORY_LIMIT_MB)
