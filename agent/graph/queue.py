@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +10,8 @@ from uuid import UUID
 
 from django.db import connection, transaction
 from django.utils import timezone
+
+from agent.graph.waking import wake_workers
 
 if TYPE_CHECKING:
     from dbos import DBOSClient
@@ -28,7 +30,6 @@ _DISTANT = timedelta(minutes=2)
 
 _connecting = threading.Lock()
 _client: "DBOSClient | None" = None
-_wake_local_worker: Callable[[str], None] | None = None
 
 
 def system_database_url() -> str:
@@ -46,9 +47,9 @@ def system_database_url() -> str:
     return url.render_as_string(hide_password=False)
 
 
-def set_local_worker(wake: Callable[[str], None] | None) -> None:
-    global _wake_local_worker
-    _wake_local_worker = wake
+def queue_of(job_id: str) -> str:
+    """Only a task's job has a name that ends in the number of its dispatch."""
+    return TASK_QUEUE if job_id.partition("/")[2].isdigit() else TIMER_QUEUE
 
 
 def disconnect() -> None:
@@ -86,8 +87,8 @@ def _after_commit(queue: str, workflow: str, job_id: str, row_id: UUID, due: dat
             options["delay_seconds"] = max((due - timezone.now()).total_seconds(), 0.001)
         try:
             _connect().enqueue(options, str(row_id))
-            if _wake_local_worker and not due:
-                _wake_local_worker(queue)
+            if not due:
+                wake_workers(queue)
         except Exception as error:
             logger.warning("Job %s is not queued yet; a worker will find its row: %s", job_id, type(error).__name__)
 

@@ -4,16 +4,17 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID, uuid4
 
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, ScheduleInput
+from dbos import error as dbos_errors
 from django import db
 from django.utils import timezone
 
-from agent.graph import queue, recovery, registry, retention
+from agent.graph import queue, recovery, registry, retention, waking
 from agent.graph.execution import run_task
 from agent.graph.models import Task, WorkerHeartbeat
 from agent.graph.registry import PeriodicJob
@@ -27,8 +28,8 @@ MAX_PARALLEL_TIMERS = 3
 HEARTBEAT_SECONDS = 2
 DRAIN_SECONDS = 3
 PRESUMED_DEAD_AFTER = timedelta(seconds=10)
-#: How soon a job from another process is noticed. One from this process starts at once.
-POLL_SECONDS = 0.25
+#: How soon a job is noticed if no wake announces it. On SQLite none comes from another process.
+POLL_SECONDS = {"postgresql": 1, "sqlite": 0.25}
 _POLLER = "queue-worker-"
 
 #: The attempts that this process is at work on.
@@ -110,11 +111,18 @@ def _run_periodic(scheduled_at: datetime, name: Any) -> None:
     _run_periodic_step(name)
 
 
+def _wake(queue_name: str) -> None:
+    # A node that outlasts its worker still ends, and may queue a job, when there is no poller left to wake.
+    with suppress(dbos_errors.DBOSException):
+        DBOS.wake_queue(queue_name)
+
+
 class Worker:
     """Runs nodes in this process for as long as the `with` block lasts. A process can have one at a time."""
 
     def __init__(self) -> None:
         self.id = uuid4().hex
+        self._exits = ExitStack()
         self._heart = threading.Thread(target=self._keep_beating, name="dynmodel-heartbeat", daemon=True)
 
     def __enter__(self) -> "Worker":
@@ -132,8 +140,11 @@ class Worker:
                 log_level="WARNING",
             )
         )
+        # A full worker passes over the wakes that it gets, and DBOS has no public word for a place coming free.
+        self._dbos._active_workflows_set.on_idle = lambda job_id: _wake(queue.queue_of(job_id))
         DBOS.launch()
-        DBOS.register_queue(queue.TASK_QUEUE, worker_concurrency=MAX_PARALLEL_NODES, polling_interval_sec=POLL_SECONDS)
+        poll = POLL_SECONDS[db.connection.vendor]
+        DBOS.register_queue(queue.TASK_QUEUE, worker_concurrency=MAX_PARALLEL_NODES, polling_interval_sec=poll)
         DBOS.register_queue(queue.TIMER_QUEUE, worker_concurrency=MAX_PARALLEL_TIMERS)
         DBOS.apply_schedules(
             [
@@ -147,7 +158,7 @@ class Worker:
                 for name, job in _all_periodic_jobs().items()
             ]
         )
-        queue.set_local_worker(DBOS.wake_queue)
+        self._exits.enter_context(waking.woken((queue.TASK_QUEUE, queue.TIMER_QUEUE), _wake))
         recovery.enqueue_lost_jobs(older_than=timedelta(0))
         self._heart.start()
         return self
@@ -162,7 +173,7 @@ class Worker:
             recovery.requeue(Task.objects.filter(worker=self.id))
             self._drain()
         finally:
-            queue.set_local_worker(None)
+            self._exits.close()
             DBOS.destroy()
         WorkerHeartbeat.objects.filter(id=self.id).update(seen_at=timezone.now() - PRESUMED_DEAD_AFTER)
         queue.disconnect()

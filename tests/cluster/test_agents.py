@@ -1,35 +1,13 @@
 """Users' own agents and evaluators, across the death of their process."""
 
-import json
-import time
-
-from tests.support.server import PATIENCE
+from tests.support.cluster import chunks, result, start
+from tests.support.server import eventually
 
 APP = {"DYNMODEL_APPS": "tests.support.workshop"}
 
 
-def start(client, agent, *args):
-    return client.call("POST", f"agents/{agent}/runs/", {"args": args}, expect=202)["run_id"]
-
-
-def chunks(client, agent, run_id, limit=None, after=0):
-    with client.connect(f"agents/{agent}/runs/{run_id}/chunks/?after={after}") as socket:
-        texts = [socket.recv(PATIENCE) for _ in range(limit)] if limit else list(socket)
-    return list(map(json.loads, texts))
-
-
-def result(client, agent, run_id):
-    chunks(client, agent, run_id)
-    state = client.call("GET", f"agents/{agent}/runs/{run_id}/")
-    assert (state["status"], state["error"]) == ("SUCCEEDED", None)
-    return state["result"]
-
-
 def evaluation_of(client, run_id):
-    deadline = time.monotonic() + PATIENCE
-    while not (found := client.call("GET", f"evaluations/?run_id={run_id}")["results"]):
-        assert time.monotonic() < deadline
-    [evaluation] = found
+    [evaluation] = eventually(lambda: client.call("GET", f"evaluations/?run_id={run_id}")["results"])
     return evaluation
 
 

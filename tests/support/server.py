@@ -10,6 +10,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
 import uuid
 from contextlib import closing
 from pathlib import Path
@@ -27,6 +28,7 @@ DATABASE_URL = os.environ.get("DATABASE_URL")
 REDIS_URL = os.environ.get("REDIS_URL")
 COMMAND = Path(sys.executable).with_name("dynmodel")
 PATIENCE = 60
+_NOT_INHERITED = ("DYNMODEL_", "DJANGO_", "DATABASE_URL", "REDIS_URL")
 
 
 class Process:
@@ -79,26 +81,28 @@ class Process:
 
 
 class Installation:
-    def __init__(self, folder):
-        self.folder = folder
-        self.env = {name: value for name, value in os.environ.items() if not name.startswith(("DYNMODEL_", "DJANGO_"))}
+    def __init__(self, folder, database_url=DATABASE_URL, redis_url=REDIS_URL):
+        """With no `database_url` it is on SQLite."""
+        self.folder, self._server_url = folder, database_url
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
+        self.env |= {"REDIS_URL": redis_url} if redis_url else {}
         self.env |= {
             "DJANGO_SETTINGS_MODULE": "tests.support.quick_settings",
             "PYTHONPATH": str(Path(__file__).parents[2]),
         }
         self.processes = []
         self.clients = []
-        self.database = f"dynmodel_test_{uuid.uuid4().hex}" if DATABASE_URL else None
+        self.database = f"dynmodel_test_{uuid.uuid4().hex}" if database_url else None
         if self.database:
             self._administer(f"CREATE DATABASE {self.database}")
-            self.env["DATABASE_URL"] = urlsplit(DATABASE_URL)._replace(path=f"/{self.database}").geturl()
+            self.env["DATABASE_URL"] = urlsplit(database_url)._replace(path=f"/{self.database}").geturl()
 
     def use_default_settings(self):
         """And the installed command itself, with no shortcut."""
         del self.env["DJANGO_SETTINGS_MODULE"], self.env["PYTHONPATH"]
 
     def _administer(self, statement):
-        with psycopg.connect(DATABASE_URL, autocommit=True) as connection:
+        with psycopg.connect(self._server_url, autocommit=True) as connection:
             connection.execute(statement)
 
     def run(self, *arguments, **env):
@@ -118,6 +122,9 @@ class Installation:
     def serve(self, *arguments, port=0, **env):
         return self.start("serve", "--port", str(port), *arguments, **env).read_until("Planner:")
 
+    def worker(self, **env):
+        return self.start("worker", **env).read_until("running")
+
     def token(self, username="admin"):
         """Straight into the database of a server that has started, which saves starting `dynmodel token`."""
         token = secrets.token_hex(32)
@@ -128,11 +135,17 @@ class Installation:
         )
         return token
 
-    def _execute(self, statement):
+    def connect(self):
+        """As an outside program would. Use it in a `with`, which closes it and commits nothing."""
         file = self.folder / ".dynmodel" / "db.sqlite3"
-        with closing(
-            psycopg.connect(self.env["DATABASE_URL"]) if self.database else sqlite3.connect(file, PATIENCE)
-        ) as database:
+        return closing(psycopg.connect(self.env["DATABASE_URL"]) if self.database else sqlite3.connect(file, PATIENCE))
+
+    def query(self, statement):
+        with self.connect() as database:
+            return database.execute(statement).fetchall()
+
+    def _execute(self, statement):
+        with self.connect() as database:
             database.execute(statement)
             database.commit()
 
@@ -179,6 +192,15 @@ class RestClient:
     def connect(self, path, headers=None):
         url = f"{self.url.replace('http', 'ws')}/ws/v1/{path}"
         return connect(url, additional_headers=self.headers if headers is None else headers, proxy=None)
+
+
+def eventually(look):
+    """What `look` returns, as soon as that is true."""
+    deadline = time.monotonic() + PATIENCE
+    while not (found := look()):
+        assert time.monotonic() < deadline, "It never happened."
+        time.sleep(0.05)
+    return found
 
 
 def run_path(run):
