@@ -77,6 +77,8 @@ def _attribute(entity_class: EntityClass, access: Access, name: str) -> Attribut
 
 
 def _filtered(entity_class: EntityClass, access: Access, query: QueryDict) -> QuerySet[Any]:
+    if query.keys() <= set(CONTROLS):
+        return entity_class.model.objects.all()  # type: ignore[no-any-return]
     # Only the filters that were asked for are made: all of them would be a dozen for each attribute.
     filterset = django_filters.FilterSet(query, queryset=entity_class.model.objects.all())
     filterset.filters = {name: _filter(entity_class, access, name) for name in query if name not in CONTROLS}
@@ -122,6 +124,8 @@ def _list_of(parse: Callable[[str], Any], *, is_range: bool) -> Callable[[str], 
 
 
 def _ordering(entity_class: EntityClass, access: Access, text: str) -> list[Any]:
+    if not text:
+        return []
     visible = access.visible(entity_class).items()
     columns = {name: each.field.attname for name, each in visible if each.attribute.type not in OPAQUE_TYPES}
     columns["id"] = "id"

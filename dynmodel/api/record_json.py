@@ -22,8 +22,8 @@ class RecordWriter:
         self._fields, self._access = entity_class.fields, access
         self._visible = access.visible(entity_class)
 
-    def write(self, record: Any, data: Any, *, partial: bool = False, prefix: str = "") -> int:
-        """Sets the attributes in `data`, validates and saves, and returns the id.
+    def write(self, record: Any, data: Any, *, partial: bool = False, prefix: str = "") -> Any:
+        """Sets the attributes in `data`, validates and saves, and returns the record.
 
         `id` and formulas in `data` are ignored, so that a record can be sent back as it was read.
         """
@@ -38,7 +38,9 @@ class RecordWriter:
                     setattr(record, each.field.attname, value)
             # Only what is written is checked, so that no message tells of a value that the user may not see.
             written = {each.name for each in values}
-            record.full_clean(exclude={"id", *(each.name for each in self._fields.values())} - written)
+            record.full_clean(
+                exclude={"id", *(each.name for each in self._fields.values())} - written, validate_constraints=False
+            )
             if not problems:
                 store(record, given=list(data), only=None if record._state.adding else written)
                 for each, value in values.items():
@@ -50,7 +52,7 @@ class RecordWriter:
             problems |= {names.get(field, NON_FIELD_ERRORS): messages for field, messages in error.message_dict.items()}
         if problems:
             raise InvalidArgumentError.for_fields({prefix + name: messages for name, messages in problems.items()})
-        return int(record.pk)
+        return record
 
     def _values(
         self, record: Any, data: dict[str, Any], problems: dict[str, list[str]], *, partial: bool

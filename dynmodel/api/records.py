@@ -98,15 +98,15 @@ class RecordViewSet(GatedViewSet):
             writer, reader = RecordWriter(entity_class, access), RecordReader(entity_class, access)
             if not isinstance(data, list):
                 return Response(reader.read([writer.write(entity_class.model(), data)])[0], status=201)
-            keys = [writer.write(entity_class.model(), item, prefix=f"{at}.") for at, item in enumerate(data)]
-            return Response(reader.read(keys), status=201)
+            saved = [writer.write(entity_class.model(), item, prefix=f"{at}.") for at, item in enumerate(data)]
+            return Response(reader.read(saved), status=201)
 
     def update(self, request: Request, entity: str, key: str, partial: bool = False) -> Response:
         data = request.data
         with self._writing(entity, "change") as (entity_class, access):
             record = _get(entity_class.model.objects.select_for_update(), entity, key)
             RecordWriter(entity_class, access).write(record, data, partial=partial)
-            return Response(RecordReader(entity_class, access).read([record.pk])[0])
+            return Response(RecordReader(entity_class, access).read([record])[0])
 
     def partial_update(self, request: Request, entity: str, key: str) -> Response:
         return self.update(request, entity, key, partial=True)
@@ -136,7 +136,6 @@ class RecordViewSet(GatedViewSet):
 
 
 def _get(records: QuerySet[Any, Any], entity: str, key: str) -> Any:
-    found = records.filter(pk=int(key)).first() if is_record_id(key) else None
-    if found is None:
-        raise NotFoundError(f"{entity} has no record {quote(key)}.")
-    return found
+    for found in records.filter(pk=int(key)) if is_record_id(key) else ():
+        return found
+    raise NotFoundError(f"{entity} has no record {quote(key)}.")

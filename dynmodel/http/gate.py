@@ -1,8 +1,12 @@
 """Who is calling, and whether they may work on the model."""
 
+from contextlib import suppress
 from typing import Any
 
+from django.core.exceptions import ObjectDoesNotExist
 from knox.auth import TokenAuthentication as KnoxAuthentication
+from knox.crypto import hash_token
+from knox.models import get_token_model
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
@@ -28,4 +32,9 @@ class TokenAuthentication(KnoxAuthentication):  # type: ignore[misc]
         # Knox would hand any bytes to the UTF-8 decoder and then to the database.
         if not token.isalnum():
             raise AuthenticationFailed("Invalid token.")
+        # Knox would also go through the user's other tokens, which is needed only where tokens expire.
+        with suppress(ObjectDoesNotExist):
+            found = get_token_model().objects.select_related("user").get(digest=hash_token(token.decode()))
+            if found.expiry is None:
+                return self.validate_user(found)
         return super().authenticate_credentials(token)

@@ -1,12 +1,14 @@
 import logging
 import uuid
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from django.contrib.auth.models import Group
 from django.db import DatabaseError, transaction
 
+from dynmodel.publishing.noticeboard import posting_progress
 from dynmodel.review.assessment import Assessment, assess, read_snapshot, require_current
 from dynmodel.schema import Finding, ModelInvalidError, Severity, Snapshot
 from dynmodel.schema.findings import FindingsError, with_severity
@@ -16,6 +18,7 @@ from dynmodel.storage.ddl import run_migration
 from dynmodel.storage.locks import changing_tables
 from dynmodel.storage.migration import Migration
 from dynmodel.storage.models import ActiveModel, Version
+from dynmodel.storage.progress import report
 from dynmodel.storage.state import ModelState, current_state, get_version, remember
 
 logger = logging.getLogger(__name__)
@@ -77,7 +80,7 @@ def _publish(
     then: Sequel | None = None,
 ) -> Publication:
     try:
-        with changing_tables() as state:
+        with posting_progress(), _locks() as state:
             require_current(baseline, state)
             assessment = assess(source.document, state, restores)
             _require_consent(source.locate(assessment.findings), confirm)
@@ -91,6 +94,14 @@ def _publish(
             return Publication(version_id=after.version_id, changed=assessment.has_changes)
     except DatabaseError as error:
         raise database_refusal(error) from error
+
+
+@contextmanager
+def _locks() -> Iterator[ModelState]:
+    report("waiting")
+    with changing_tables() as state:
+        report("checking")
+        yield state
 
 
 def database_refusal(error: DatabaseError) -> ModelInvalidError:

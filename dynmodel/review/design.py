@@ -22,7 +22,7 @@ def check_identities(document: Document, state: ModelState) -> Iterator[Finding]
                     "an empty one. Delete the uid to keep the data, or publish its removal first."
                 )
                 yield Finding.about([*parent, element], "UID_MISMATCH", message, "uid")
-            for key in ("attributes", "values"):
+            for key in vars(element).keys() & {"attributes", "values"}:
                 yield from compare([element], getattr(live.get(element.uid), key, ()), getattr(element, key, ()))
 
     yield from compare([], state.document.enumerations, document.enumerations)

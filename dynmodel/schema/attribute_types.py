@@ -39,6 +39,10 @@ _SIZED = _PLAIN | {"length", "pattern"}
 _BOUNDED = _PLAIN | {"min", "max"}
 
 
+def as_it_is(value: Any) -> Any:
+    return value
+
+
 def _iso(value: Any) -> str:
     return str(value.isoformat())
 
@@ -52,7 +56,7 @@ class AttributeType:
     #: Reads a JSON value or a text; raises ValueError.
     parse: Callable[[Any], Any]
     #: The value as JSON.
-    dump: Callable[[Any], Any] = lambda value: value
+    dump: Callable[[Any], Any] = as_it_is
     #: The keys of an attribute that apply to this type, beside those that apply to all.
     options: frozenset[str] = _PLAIN
     #: The filters that the data API offers.

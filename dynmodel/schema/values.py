@@ -1,6 +1,6 @@
 """The one check that every value passes: a default, a form's input, a REST write and an existing row alike."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property, lru_cache
@@ -96,11 +96,14 @@ class ValueRules:
         return value
 
     def dump(self, value: Any) -> Any:
-        if value is None:
-            return None
+        return None if value is None else self.dumper(value)
+
+    @cached_property
+    def dumper(self) -> Callable[[Any], Any]:
+        """Turns a value that is not empty into JSON."""
         if self.attribute.type == "decimal":
-            return f"{value:.{self.attribute.precision[1]}f}"
-        return self.attribute.definition.dump(value)
+            return f"{{:.{self.attribute.precision[1]}f}}".format
+        return self.attribute.definition.dump
 
     @property
     def default(self) -> Any:

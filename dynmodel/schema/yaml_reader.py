@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from dynmodel.schema.attribute_types import TypeName
+from dynmodel.schema.collector import collector_paused
 from dynmodel.schema.document import Document, Part, Path
 from dynmodel.schema.findings import MAX_FINDINGS, Finding, ModelInvalidError
 from dynmodel.schema.hand_renames import follow_hand_renames
@@ -55,6 +56,7 @@ class Source:
         ]
 
 
+@collector_paused()
 def read_yaml(text: str) -> Source:
     """Reads the structure only. Raises ModelInvalidError, or TooLargeError past the size limit."""
     tree = parse_tree(text)

@@ -4,6 +4,7 @@ from typing import Any
 
 import yaml
 
+from dynmodel.schema.collector import collector_paused
 from dynmodel.schema.document import Document
 from dynmodel.schema.yaml_reader import JSON_LITERAL
 
@@ -13,6 +14,7 @@ _ONE_LINE_ITEMS = ("attributes", "values", "unique", "rules", "sections")
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
+@collector_paused()
 def write_yaml(document: Document) -> str:
     """Reading the result gives the same document again."""
     data = {"format": document.format, **document.as_json()}

@@ -6,6 +6,8 @@ from decimal import Decimal
 from enum import Enum, auto
 from typing import Any
 
+from django.db.models import Max, Min
+
 from dynmodel.schema.attribute_types import TYPES
 from dynmodel.schema.conversions import Fidelity, Shape, convert
 from dynmodel.schema.document import Entity
@@ -17,7 +19,9 @@ from dynmodel.storage.fills import Fill, Fills
 from dynmodel.storage.generations import BATCH_SIZE, read_generations, write_generation
 from dynmodel.storage.marks import last_written, lineage
 from dynmodel.storage.migration import AttributeMigration, Migration, fill_text
-from dynmodel.storage.physical import linked_records
+from dynmodel.storage.physical import linked_records, stored_rows
+from dynmodel.storage.plain_rows import plain_rows
+from dynmodel.storage.progress import Stage, report
 
 
 class Outcome(Enum):
@@ -34,6 +38,9 @@ class Outcome(Enum):
     FILLED = auto()
     #: The result of the fill does not fit.
     FILL_LOST = auto()
+
+
+_OUTCOMES = {Fidelity.EXACT: Outcome.SAME, Fidelity.ALTERED: Outcome.ALTERED, Fidelity.LOST: Outcome.LOST}
 
 
 @dataclass(slots=True)
@@ -65,13 +72,35 @@ class Cells:
         return None
 
     def read(self, entity: Entity, change: AttributeMigration) -> Iterator[list[Cell]]:
-        """In batches, by id."""
+        """In batches, by id. Cells that simply keep their value, within all its limits, may be left out."""
+        plain = None if change.after.column.unique else plain_rows(change, _default(change))
+        return self._read(entity, change, "checking", plain.condition if plain else "")
+
+    def write(self, entity: Entity, change: AttributeMigration, table: str, into: Column, marks: str = "") -> None:
+        """`table` is the entity's own, or a stand-in with the same ids."""
+        is_own, done = table == self._table(entity), ""
+        if is_own and (plain := plain_rows(change, _default(change))):
+            report("writing", _title(entity, change))
+            done = plain.write(table, into, marks)
+        cells = self._read(entity, change, "writing" if is_own else "checking", done)
+        write_generation(cells, change.before, table, into, marks)
+
+    def _table(self, entity: Entity) -> str:
+        return self._migration.state.catalogue.tables[entity.uid].name
+
+    def _read(self, entity: Entity, change: AttributeMigration, stage: Stage, unless: str) -> Iterator[list[Cell]]:
         attribute, target = change.rules.attribute, change.after.column.shape
         fill = None if self.fill_problem(entity, change) else self._fill(entity, change)
         formula = None if change.computed_after is None else self._fills.of_dropped_formula(entity, attribute)
-        default = _stored(attribute.default, target) if change.takes_default else None
-        for rows in read_generations(self._migration.state.catalogue.tables[entity.uid].name, change.before):
-            cells = [self._carry_over(change, *row) for row in rows]
+        default, table = _default(change), self._table(entity)
+        # Equal shapes become one object, which is much quicker to compare for every row.
+        shapes = [target if each.shape == target else each.shape for each in getattr(change.before, "generations", ())]
+        ids = stored_rows(table, ()).aggregate(first=Min("id"), last=Max("id"))
+        report(stage, _title(entity, change))
+        for rows in read_generations(table, change.before, unless):
+            done = (rows[0][0] - (ids["first"] or 0)) / max((ids["last"] or 0) - (ids["first"] or 0), 1)
+            report(stage, _title(entity, change), min(max(done, 0), 1))
+            cells = [self._carry_over(change, shapes, *row) for row in rows]
             if formula:
                 self._compute(formula, [cell for cell in cells if cell.id > (change.computed_after or 0)], change)
             if target.is_link and change.fresh:
@@ -86,24 +115,24 @@ class Cells:
                         cell.outcome = Outcome.FILLED
             yield cells
 
-    def write(self, entity: Entity, change: AttributeMigration, table: str, into: Column, marks: str = "") -> None:
-        write_generation(self.read(entity, change), change.before, table, into, marks)
-
     def _fill(self, entity: Entity, change: AttributeMigration) -> Fill | None:
         attribute = change.rules.attribute
         text = fill_text(attribute) if change.fresh and change.fills_after is not None else None
         return self._fills.of_text(entity, attribute, text) if text else None
 
-    def _carry_over(self, change: AttributeMigration, key: int, values: list[Any], marks: list[str | None]) -> Cell:
+    def _carry_over(
+        self, change: AttributeMigration, shapes: list[Shape], key: int, values: list[Any], marks: list[str | None]
+    ) -> Cell:
         target = change.after.column.shape
         if change.before is None:
             return Cell(key, None, target, None)
-        shapes = [each.shape for each in change.before.generations]
         latest = len(values) - 1
         if not change.fresh:
             return Cell(key, values[latest], target, values[latest])
         if change.generation is not None:
             start = last_written(values, marks, change.generation)
+        elif not latest:
+            start = latest
         else:
             # Changing a type back gives a row its exact original, unless it has been written since.
             fitting = (at for at in lineage(values, marks)[:0:-1] if self._fits(values[at], shapes[at], target))
@@ -123,7 +152,7 @@ class Cells:
         return source.family == target.family and self._convert(value, source, target)[1] is Outcome.SAME
 
     def _convert(self, value: Any, source: Shape, target: Shape) -> tuple[Any, Outcome]:
-        if target.type != "decimal" and source.type == target.type and source == target:
+        if target.type != "decimal" and (source is target or (source.type == target.type and source == target)):
             return value, Outcome.SAME
         converted, fidelity = convert(value, source, target, self._directory)
         try:
@@ -132,7 +161,7 @@ class Cells:
             return None, Outcome.LOST
         if source.type == "enum" and source.family == target.family and converted != value:
             return converted, Outcome.REMOVED if converted is None else Outcome.MERGED
-        return converted, {Fidelity.EXACT: Outcome.SAME, Fidelity.ALTERED: Outcome.ALTERED}.get(fidelity, Outcome.LOST)
+        return converted, _OUTCOMES[fidelity]
 
     def _compute(self, formula: Fill, cells: Sequence[Cell], change: AttributeMigration) -> None:
         results = formula.values(cells[0].id, cells[-1].id) if cells else {}
@@ -184,7 +213,13 @@ class Cells:
                 cell.value = kept or None
 
 
-def _stored(default: Any, shape: Shape) -> Any:
-    if default is None:
+def _title(entity: Entity, change: AttributeMigration) -> str:
+    return f"{entity.name}.{change.rules.attribute.name}"
+
+
+def _default(change: AttributeMigration) -> Any:
+    """What an empty record gets, as it is stored."""
+    default, shape = change.rules.attribute.default, change.after.column.shape
+    if default is None or not change.takes_default:
         return None
     return shape.code_for(str(default)) if shape.type == "enum" else TYPES[shape.type].parse(default)

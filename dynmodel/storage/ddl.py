@@ -11,6 +11,7 @@ from dynmodel.storage.catalogue import Catalogue, Column, Table
 from dynmodel.storage.cells import Cells
 from dynmodel.storage.migration import Migration, TableMigration
 from dynmodel.storage.physical import LINK_META, field_name, link_columns, physical_model
+from dynmodel.storage.progress import report
 
 
 def run_migration(migration: Migration) -> None:
@@ -81,6 +82,7 @@ class _EntityEditor:
         if before is None:
             self._add_uniques(())
             return
+        report("altering", self.step.after.entity)
         # An index would follow a column that is set aside, and SQLite loses it whenever it rebuilds the table.
         kept = [name for name in before.uniques if name in self.step.after.uniques and not self.step.alters_columns]
         for name in sorted(set(before.uniques) - set(kept)):

@@ -12,6 +12,7 @@ from dynmodel.storage.marks import make_mark
 from dynmodel.storage.physical import field_name, link_rows, stored_rows
 
 BATCH_SIZE = 1000
+_KEYS_AT_A_TIME = 20 * BATCH_SIZE
 
 
 class Written(Protocol):
@@ -20,8 +21,13 @@ class Written(Protocol):
     origin: int | None
 
 
-def read_generations(table: str, stored: StoredAttribute | None) -> Iterator[list[tuple[int, list[Any], list[Any]]]]:
-    """In batches, by id: each record's id, its value in every generation, and the marks between those."""
+def read_generations(
+    table: str, stored: StoredAttribute | None, unless: str = ""
+) -> Iterator[list[tuple[int, list[Any], list[Any]]]]:
+    """In batches, by id: each record's id, its value in every generation, and the marks between those.
+
+    `unless` is an SQL condition for rows to pass over.
+    """
     generations = stored.generations if stored else []
     marks = [each.marks_column for each in stored.originals] if stored else []
     columns = [each for each in (*generations, *marks) if not each.is_table]
@@ -29,8 +35,7 @@ def read_generations(table: str, stored: StoredAttribute | None) -> Iterator[lis
     rows = rows.values("id", *map(field_name, columns))
     links = {field_name(each): link_rows(each) for each in generations if each.is_table}
     value_names, mark_names = ([field_name(each) for each in group] for group in (generations, marks))
-    batch = list(rows[:BATCH_SIZE])
-    while batch:
+    for batch in _batches_except(rows, unless) if unless else _batches(rows):
         for name, pairs in links.items():
             targets = defaultdict(list)
             within = {f"{field_name(SOURCE)}__range": (batch[0]["id"], batch[-1]["id"])}
@@ -39,7 +44,31 @@ def read_generations(table: str, stored: StoredAttribute | None) -> Iterator[lis
             for row in batch:
                 row[name] = tuple(sorted(targets[row["id"]])) or None
         yield [(row["id"], [row[name] for name in value_names], [row[name] for name in mark_names]) for row in batch]
+
+
+def _batches(rows: Any) -> Iterator[list[dict[str, Any]]]:
+    batch = list(rows[:BATCH_SIZE])
+    while batch:
+        yield batch
         batch = list(rows.filter(id__gt=batch[-1]["id"])[:BATCH_SIZE])
+
+
+def _batches_except(rows: Any, condition: str) -> Iterator[list[dict[str, Any]]]:
+    """Many ids are asked for at once, since the database may go through the whole table to find them."""
+    table, after = connection.ops.quote_name(rows.model._meta.db_table), ""
+    while True:
+        with connection.cursor() as cursor:
+            cursor.execute(
+                f"SELECT id FROM {table} WHERE ({condition}) IS NOT TRUE {after} ORDER BY id LIMIT {_KEYS_AT_A_TIME}"
+            )
+            keys = [key for (key,) in cursor.fetchall()]
+        for start in range(0, len(keys), BATCH_SIZE):
+            # A review takes no lock, so they may have been deleted since.
+            if batch := list(rows.filter(id__in=keys[start : start + BATCH_SIZE])):
+                yield batch
+        if len(keys) < _KEYS_AT_A_TIME:
+            return
+        after = f"AND id > {keys[-1]}"
 
 
 def write_generation(
@@ -91,6 +120,6 @@ def _update(table: str, keys: list[int], columns: dict[tuple[str, str], list[Any
         arrays = ", ".join(f"%s::{kind}[]" for _, kind in columns)
         cursor.execute(
             f"UPDATE {table} SET {assignments} FROM unnest({arrays}, %s::bigint[]) given({', '.join(names)}, id) "
-            f"WHERE {table}.id = given.id AND {table}.id BETWEEN %s AND %s",
-            [*columns.values(), keys, keys[0], keys[-1]],
+            f"WHERE {table}.id = given.id AND {table}.id = ANY(%s::bigint[])",
+            [*columns.values(), keys, keys],
         )

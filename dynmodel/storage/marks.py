@@ -1,7 +1,7 @@
 """Tells whether a value has been written since a publish put it there.
 
-A publish that rewrites an attribute leaves a mark in each row: a digest of the value that it gave, and the generation
-that it made the value from. So writes need no tracking, whoever makes them.
+A publish that rewrites an attribute leaves a mark in each row: the value that it gave, or a digest of a long one, and
+the generation that it made the value from. So writes need no tracking, whoever makes them.
 """
 
 from collections.abc import Sequence
@@ -10,10 +10,26 @@ from decimal import Decimal
 from hashlib import sha256
 from typing import Any
 
+from dynmodel.schema.conversions import Shape
+
+#: Long enough for every integer.
+_LONGEST_KEPT = 24
+
 
 def make_mark(value: Any, origin: int | None) -> str:
     """`origin` is None for a value that was computed and not converted."""
     return f"{'' if origin is None else origin}:{_digest(value)}"
+
+
+def mark_sql(value: str, shape: Shape, origin: int) -> str:
+    """`make_mark` for PostgreSQL. `value` is SQL that gives an integer, a decimal or a text."""
+    if shape.type == "integer":
+        return f"'{origin}:=' || coalesce({value}::text, 'None')"
+    spelling = f"trim_scale({value})::text" if shape.type == "decimal" else f"(length({value}) || ':' || {value})"
+    return (
+        f"'{origin}:' || CASE WHEN {value} IS NULL THEN '=None' WHEN length({spelling}) <= {_LONGEST_KEPT} "
+        f"THEN '=' || {spelling} ELSE left(encode(sha256(convert_to({spelling}, 'UTF8')), 'hex'), 16) END"
+    )
 
 
 def lineage(values: Sequence[Any], marks: Sequence[str | None]) -> list[int]:
@@ -39,17 +55,18 @@ def _is_untouched(generation: int, values: Sequence[Any], marks: Sequence[str | 
 
 def _digest(value: Any) -> str:
     # Stored marks depend on this recipe. It must never change.
-    return sha256(_spelling(value).encode()).hexdigest()[:16]
+    spelling = _spelling(value)
+    return f"={spelling}" if len(spelling) <= _LONGEST_KEPT else sha256(spelling.encode()).hexdigest()[:16]
 
 
 def _spelling(value: Any) -> str:
     """The same before a value is stored and after it is read again, on either database."""
     match value:
-        case None | bool():
+        case None | bool() | int():
             return str(value)
-        case int() | float() | Decimal():
-            number = Decimal(str(value))
-            return "{}/{}".format(*number.as_integer_ratio()) if number.is_finite() else str(number)
+        case float() | Decimal():
+            digits = f"{Decimal(str(value)):f}" if value else "0"
+            return digits.rstrip("0").rstrip(".") if "." in digits else digits
         case list() | tuple():
             return f"[{','.join(map(_spelling, value))}]"
         case dict():

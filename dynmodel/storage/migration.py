@@ -145,6 +145,8 @@ class _Planner:
 
     def _live_table(self, entity: Entity) -> TableMigration:
         before = self.state.catalogue.tables.get(entity.uid)
+        if before and self._is_unchanged(entity, before):
+            return TableMigration(entity, before, before)
         table = before or Table(name=self.name_table(TABLE_PREFIX + entity.name, ""), entity=entity.name)
         name_column = _namer([*_RESERVED_COLUMNS, *(column.name for column in table.columns())])
         stored, changes = {}, []
@@ -162,6 +164,14 @@ class _Planner:
                 stored[uid] = old.model_copy(update=update)
         after = Table(name=table.name, entity=entity.name, attributes=table.attributes | stored)
         return TableMigration(entity, before, after, tuple(changes))
+
+    def _is_unchanged(self, entity: Entity, table: Table) -> bool:
+        """Of an attribute's column, only the shape of a link or an enum follows from something outside its entity."""
+        live = self.state.class_with(entity.uid)
+        if self.restores or live is None or live.entity != entity:
+            return False
+        outward = (each for each in entity.all_attributes if (each.to or each.enumeration) and not each.formula)
+        return all(self.layout.shape(each) == table.attributes[each.uid].column.shape for each in outward)
 
     def _change(
         self, entity: Entity, table: Table, attribute: Attribute, old: StoredAttribute | None, name_column: Namer

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from django.db.models import QuerySet
 
+from dynmodel.schema.attribute_types import as_it_is
 from dynmodel.storage.access import Access
 from dynmodel.storage.entity_class import AttributeField, EntityClass
 from dynmodel.storage.files import download_url
@@ -23,25 +25,34 @@ class RecordReader:
         return records.values_list("id", *(each.field.attname for each in self._in_row.values()))
 
     def dump(self, rows: Sequence[Sequence[Any]]) -> list[dict[str, Any]]:
-        records = {row[0]: {"id": row[0], **dict.fromkeys(self.fields)} for row in rows}
-        for key, *values in rows:
-            for (name, each), value in zip(self._in_row.items(), values, strict=True):
-                records[key][name] = _dump(each, key, value)
+        # A column at a time, since most columns need nothing done to their values.
+        keys, *values = list(zip(*rows, strict=True)) or [(), *[()] * len(self._in_row)]
+        columns: dict[str, Sequence[Any]] = {"id": keys, **dict.fromkeys(self.fields, ())}
+        for (name, each), column in zip(self._in_row.items(), values, strict=True):
+            columns[name] = _dump(each, keys, column)
         for name, each in self.fields.items():
             if each.is_many:
-                links = linked_keys(each, list(records))
-                for key, record in records.items():
-                    record[name] = links[key]
-        return list(records.values())
+                links = linked_keys(each, keys)
+                columns[name] = [links[key] for key in keys]
+        return [dict(zip(columns, record, strict=True)) for record in zip(*columns.values(), strict=True)]
 
-    def read(self, keys: Sequence[int]) -> list[dict[str, Any]]:
-        return self.dump(list(self.rows(self._model.objects.filter(pk__in=keys).order_by("id"))))
+    def read(self, saved: Sequence[Any]) -> list[dict[str, Any]]:
+        """Records that have just been saved. They are read again if the database knows more of them than they do."""
+        if any(each.attribute.formula or each.attribute.type in ("json", "file") for each in self._in_row.values()):
+            records = self._model.objects.filter(pk__in=[record.pk for record in saved])
+            return self.dump(list(self.rows(records.order_by("id"))))
+        names = ["id", *(each.field.attname for each in self._in_row.values())]
+        return self.dump([[getattr(record, name) for name in names] for record in saved])
 
 
-def _dump(each: AttributeField, key: int, value: Any) -> Any:
-    if each.attribute.type == "file" and value:
-        return download_url(each.entity.name, key, each.attribute.name, str(value))
-    return each.rules.dump(value)
+def _dump(each: AttributeField, keys: Sequence[int], values: Sequence[Any]) -> Sequence[Any]:
+    if each.attribute.type == "file":
+        url = partial(download_url, each.entity.name)
+        pairs = zip(keys, values, strict=True)
+        return [url(key, each.attribute.name, str(value)) if value else value for key, value in pairs]
+    if (dump := each.rules.dumper) is as_it_is:
+        return values
+    return [None if value is None else dump(value) for value in values]
 
 
 def linked_keys(each: AttributeField, keys: Sequence[int]) -> dict[int, list[Any]]:

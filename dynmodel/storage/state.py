@@ -7,8 +7,11 @@ from functools import cached_property
 from typing import TypeVar
 from uuid import UUID
 
+from django.db import connection
+
 from dynmodel.errors import NotFoundError
 from dynmodel.schema import Document
+from dynmodel.schema.collector import collector_paused
 from dynmodel.schema.names import quote
 from dynmodel.schema.scope import Scope
 from dynmodel.storage.catalogue import Catalogue
@@ -31,6 +34,7 @@ class ModelState:
     classes: dict[str, EntityClass] = field(default_factory=dict)
 
     @classmethod
+    @collector_paused()
     def of(cls, active: ActiveModel) -> "ModelState":
         layout = Layout(Scope(active.version.read()), Catalogue.model_validate(active.catalogue))
         return cls(active.stamp, active.version_id, active.version.number, layout, build_classes(layout))
@@ -79,7 +83,11 @@ _latest = ModelState()
 
 
 def _live_stamp() -> UUID | None:
-    return ActiveModel.objects.values_list("stamp", flat=True).first()
+    # Every request asks, and the ORM would take several times as long as the database.
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT stamp FROM {ActiveModel._meta.db_table}")
+        row = cursor.fetchone()
+    return UUID(str(row[0])) if row else None
 
 
 def current_state() -> ModelState:

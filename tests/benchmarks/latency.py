@@ -33,7 +33,7 @@ def converse(client):
 
 
 async def delays(client, runs):
-    """From the moment a node streams a chunk until each socket on its run has it. `runs` has one run for each socket."""
+    """From the moment a node streams a chunk until each socket on its run has it. `runs` has one for each socket."""
 
     def answer(run):
         path = f"agents/clock/runs/{run}/"

@@ -69,7 +69,10 @@ ATTRIBUTES = {
     "active": ("boolean", "BooleanField(null=True)"),
     "due": ("date", "DateField(null=True)"),
     "seen": ("datetime", "DateTimeField(null=True)"),
-    "status": ("enum, enumeration: Status", "CharField(max_length=9, null=True, choices=[('new', 'N'), ('paid', 'P')])"),
+    "status": (
+        "enum, enumeration: Status",
+        "CharField(max_length=9, null=True, choices=[('new', 'N'), ('paid', 'P')])",
+    ),
     "parent": ("reference, to: {parent}", "ForeignKey('{parent}', models.PROTECT, null=True, related_name='+')"),
 }
 

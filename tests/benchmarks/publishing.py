@@ -44,6 +44,8 @@ class Handmade:
 def measure():
     for size, target in ((20, 10), (500, 5)):
         with new_project() as first, new_project() as second:
-            ours, theirs = in_turns(Published(first, size).add_attribute, Handmade(second, size).add_attribute, rounds=3)
+            ours, theirs = in_turns(
+                Published(first, size).add_attribute, Handmade(second, size).add_attribute, rounds=3
+            )
         detail = f"{shown(ours)} against {shown(theirs)}"
         yield Figure(f"Add an attribute, {size} entities", theirs / ours, "times faster", detail, at_least=target)

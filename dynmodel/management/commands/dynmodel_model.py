@@ -1,10 +1,12 @@
 from argparse import ArgumentParser
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
 
 from django.core.management import CommandError
 from django.db import connection
+from tqdm import tqdm
 
 from dynmodel.errors import DynmodelError, InvalidArgumentError, NotFoundError, StaleBaselineError
 from dynmodel.management.files import read_text_file
@@ -17,6 +19,7 @@ from dynmodel.schema import ModelInvalidError, Severity, Snapshot, diff, write_y
 from dynmodel.schema.findings import FindingsError, with_severity
 from dynmodel.schema.names import listed, quote
 from dynmodel.storage.models import Version
+from dynmodel.storage.progress import PublishProgress, listening
 from dynmodel.storage.state import ModelState, current_state, get_version
 
 REFUSED, NEEDS_CONFIRMATION = 1, 3
@@ -67,7 +70,8 @@ class Command(InstallationCommand):
         self._print(map(version_line, Version.objects.defer("document").iterator()))
 
     def do_review(self, state: ModelState, *, file: str, json: bool, **options: Any) -> None:
-        result = review(_snapshot(file, state))
+        with self._showing_progress():
+            result = review(_snapshot(file, state))
         self._print([result.model_dump_json(indent=2)] if json else review_lines(result))
         if not result.valid:
             first = next(finding_lines(result.findings))
@@ -86,10 +90,14 @@ class Command(InstallationCommand):
                 raise StaleBaselineError(
                     f"The live model is not {expect}, so nothing was changed. It differs:\n{changes}"
                 )
-        self._report(publish(_snapshot(file, state), confirm=confirm))
+        with self._showing_progress():
+            publication = publish(_snapshot(file, state), confirm=confirm)
+        self._report(publication)
 
     def do_restore(self, state: ModelState, *, target: str, confirm: bool, **options: Any) -> None:
-        self._report(restore(_version_id(target), baseline_version_id=state.version_id, confirm=confirm))
+        with self._showing_progress():
+            publication = restore(_version_id(target), baseline_version_id=state.version_id, confirm=confirm)
+        self._report(publication)
 
     def do_purge(self, state: ModelState, *, ids: list[str], confirm: bool, **options: Any) -> None:
         if confirm:
@@ -100,6 +108,19 @@ class Command(InstallationCommand):
         if retired:
             message = "A purge cannot be undone. Nothing was dropped. Run it again with --confirm."
             raise CommandError(message, returncode=NEEDS_CONFIRMATION)
+
+    @contextmanager
+    def _showing_progress(self) -> Iterator[None]:
+        """Only on a terminal, and only once the work has taken a second."""
+        options: dict[str, Any] = {"bar_format": "{l_bar}{bar}| {elapsed}", "miniters": 0, "leave": False}
+        with tqdm(file=self.stderr._out, total=100, disable=None, delay=1, **options) as bar:
+
+            def show(progress: PublishProgress) -> None:
+                bar.set_description(f"{progress.stage.title()} {progress.subject}".strip(), refresh=False)
+                bar.update(round((progress.fraction or 0) * 100) - bar.n)
+
+            with listening(show):
+                yield
 
     def _report(self, publication: Publication) -> None:
         if not publication.changed or publication.version_id is None:

@@ -10,6 +10,8 @@ from dynmodel.schema.names import quote, suggest
 from dynmodel.schema.scope import Scope
 from dynmodel.schema.values import ValueRules, compile_pattern
 
+_DEFAULTS = {key: field.default for key, field in Attribute.model_fields.items()}
+
 
 def check_attribute(entity: Entity, attribute: Attribute, scope: Scope) -> list[Finding]:
     # Each of these checks relies on those before it having passed.
@@ -20,7 +22,7 @@ def check_attribute(entity: Entity, attribute: Attribute, scope: Scope) -> list[
 
 
 def _is_set(attribute: Attribute, key: str) -> bool:
-    return bool(getattr(attribute, key) != Attribute.model_fields[key].default)
+    return bool(getattr(attribute, key) != _DEFAULTS[key])
 
 
 def _check_options(entity: Entity, attribute: Attribute, scope: Scope) -> Iterator[Finding]:

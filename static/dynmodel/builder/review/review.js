@@ -1,9 +1,11 @@
 import { api, mayPass } from "../api.js";
+import { config } from "../config.js";
 import { sameSnapshot } from "../copy/store.js";
 import { byId, element, fill, format } from "../dom.js";
 import { describeLoad, rowCount } from "../import/summary.js";
 import { reporting, userAction } from "../notices.js";
 import { consentTo, diffLine, findingCard } from "./findings.js";
+import { followPublish } from "./progress.js";
 import { screenLinks } from "./receipt.js";
 
 /** Shows what the working copy would do, and publishes exactly the text that it has shown. Fires "change" and "published". */
@@ -140,15 +142,19 @@ export class Review extends EventTarget {
     byId("review").focus();
     byId("review-status").textContent = gettext("Publishing…");
     const body = { ...snapshot, confirm: this.#questions.map(({ id }) => id) };
+    const show = (text) => (byId("review-status").textContent = text);
+    const stopFollowing = followPublish(`${config.api}model/progress/`, show);
     let result;
     try {
       await this.#importer.resume();
       result = await (this.#importer.isActive ? this.#importer.apply(body) : api("POST", "model/publish/", body));
     } catch (error) {
+      stopFollowing();
       // The records or the live model have changed since the review, so it is done again.
       await this.#copy.settle().catch(() => {});
       if (error.code !== "STALE_BASELINE") throw error;
     }
+    stopFollowing();
     if (!result) return;
     await this.#copy.startAfresh();
     const { number } = await api("GET", `model/versions/${result.version_id}/`);

@@ -1,0 +1,143 @@
+"""Leaves to PostgreSQL the rows on which a review has nothing to say, such as "42" on its way to an integer.
+
+`storage.cells` defines what every value becomes. A condition here only picks rows for which SQL is sure to give the
+same value and the same mark, so leaving a row out of it is always safe.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import connection
+
+from dynmodel.schema.attribute_types import OPAQUE_TYPES, TYPES
+from dynmodel.schema.conversions import Shape
+from dynmodel.schema.values import MAX_INDEXED_BYTES, ValueRules
+from dynmodel.storage.catalogue import Column, StoredAttribute
+from dynmodel.storage.marks import mark_sql
+from dynmodel.storage.migration import AttributeMigration, fill_text
+from dynmodel.storage.physical import field_name, stored_rows
+
+_NUMBERS = ("integer", "decimal")
+#: Any number of so many digits fits in 64 bits.
+_INTEGER_DIGITS = 18
+
+
+@dataclass(frozen=True)
+class PlainRows:
+    """SQL on the table's columns as they are before the publish. `value` may fail where `condition` does not hold."""
+
+    condition: str
+    value: str
+    #: The generation that the value counts as made from.
+    origin: int = 0
+
+    def write(self, table: str, into: Column, marks: str) -> str:
+        """Fills the empty columns, and returns a condition for the rows that it has done."""
+        quote = connection.ops.quote_name
+        columns = {into.name: (_field(into).db_type(connection), self.value)}
+        if marks:
+            columns[marks] = "text", mark_sql(self.value, into.shape, self.origin)
+        changes = (
+            f"ALTER COLUMN {quote(name)} TYPE {kind} USING CASE WHEN {self.condition} THEN {value} END"
+            for name, (kind, value) in columns.items()
+        )
+        # Writing the table anew is several times faster than an UPDATE, and leaves no dead rows.
+        with connection.cursor() as cursor:
+            cursor.execute(f"ALTER TABLE {quote(table)} {', '.join(changes)}")
+        return f"{quote(marks)} IS NOT NULL" if marks else self.condition
+
+
+def plain_rows(change: AttributeMigration, default: Any) -> PlainRows | None:
+    """None if every row must go through Python. `default` is what an empty record gets, as it is stored."""
+    attribute, before, column = change.rules.attribute, change.before, change.after.column
+    is_computed = change.computed_after is not None or fill_text(attribute)
+    if not _is_supported() or is_computed or attribute.pattern is not None or column.is_table:
+        return None
+    if before is None:
+        return None if default is None else PlainRows("true", _literal(default, column))
+    if before.retired or before.column.shape.type in OPAQUE_TYPES:
+        return None
+    source = connection.ops.quote_name(before.column.name)
+    conversion = _conversion(source, before.column.shape, column.shape) if change.fresh else ("true", source)
+    if conversion is None:
+        return None
+    fits, value = conversion
+    # Only CASE makes sure that the value is not computed where it does not fit.
+    condition = (
+        f"CASE WHEN {fits} THEN {_within_limits(value, change.rules, column)} END" if _has_limits(column) else fits
+    )
+    condition = (
+        f"({source} IS NULL OR {condition})" if not column.required else f"({source} IS NOT NULL AND {condition})"
+    )
+    plain = PlainRows(condition, value, len(before.originals))
+    return _minding_originals(plain, change, before) if change.fresh else plain
+
+
+def _is_supported() -> bool:
+    # In another encoding the database would count a text's characters differently.
+    return connection.vendor == "postgresql" and _server_encoding() == "UTF8"
+
+
+def _server_encoding() -> Any:
+    connection.ensure_connection()
+    return connection.connection.info.parameter_status("server_encoding")
+
+
+def _field(column: Column) -> Any:
+    return stored_rows("values", [column]).model._meta.get_field(field_name(column))
+
+
+def _literal(value: Any, column: Column) -> str:
+    operations: Any = connection.ops
+    field = _field(column)
+    # With no precision, which would round a bound.
+    kind = field.db_type(connection).partition("(")[0]
+    return str(operations.compose_sql(f"(%s)::{kind}", [field.get_db_prep_save(value, connection)]))
+
+
+def _conversion(name: str, source: Shape, target: Shape) -> tuple[str, str] | None:
+    """The condition under which a value converts exactly, and what it becomes."""
+    is_text = TYPES[source.type].is_text
+    if target.type in ("string", "text") and (is_text or source.type == "integer"):
+        # A blank text becomes empty, and Python knows of more kinds of blank than SQL does.
+        conditions = [f"{name} ~ '[!-~]'"] * is_text + [f"length({name}::text) <= {target.length}"] * bool(
+            target.length
+        )
+        return " AND ".join(conditions) or "true", f"{name}::text"
+    if target.type not in _NUMBERS:
+        return None
+    digits = _INTEGER_DIGITS if target.type == "integer" else target.digits - target.places
+    value = f"{name}::{'bigint' if target.type == 'integer' else 'numeric'}"
+    if source.type in _NUMBERS:
+        return f"abs({name}::numeric) < 1e{digits} AND round({name}, {target.places}) = {name}", value
+    if not is_text or not digits:
+        return None
+    fraction = f"([.][0-9]{{1,{target.places}}})?" if target.places else ""
+    pattern = f"{name} ~ '^(0|-?[1-9][0-9]{{0,{digits - 1}}}){fraction}$'"
+    # Most are positive whole numbers, which this finds in a third of the pattern's time.
+    whole = f"ascii({name}) > 48 AND octet_length({name}) <= {digits} AND translate({name}, '0123456789', '') = ''"
+    return f"({whole} OR {pattern})", value
+
+
+def _has_limits(column: Column) -> bool:
+    return column.bounds[:2] != (None, None) or (TYPES[column.shape.type].is_text and (column.unique or column.index))
+
+
+def _within_limits(value: str, rules: ValueRules, column: Column) -> str:
+    if TYPES[column.shape.type].is_text:
+        return f"octet_length({value}) <= {MAX_INDEXED_BYTES}"
+    bounds = ((">=", rules.minimum), ("<=", rules.maximum))
+    return " AND ".join(f"{value} {sign} {_literal(bound, column)}" for sign, bound in bounds if bound is not None)
+
+
+def _minding_originals(plain: PlainRows, change: AttributeMigration, before: StoredAttribute) -> PlainRows | None:
+    """A row may go back to an original. That is plain if it is unwritten since, and converts to just that."""
+    family = change.after.column.shape.family
+    kin = [original for original in before.originals if original.column.shape.family == family]
+    if change.generation == plain.origin or (change.generation is None and not kin):
+        return plain
+    if len(before.originals) > 1 or not kin:
+        return None
+    current, earlier, mark = map(connection.ops.quote_name, (before.column.name, kin[0].column.name, kin[0].marks))
+    is_same = f"{mark} = {mark_sql(current, before.column.shape, 0)} AND {earlier} IS NOT DISTINCT FROM {plain.value}"
+    return PlainRows(f"CASE WHEN {plain.condition} THEN {is_same} END", plain.value, 0)

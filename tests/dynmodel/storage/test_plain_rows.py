@@ -1,0 +1,131 @@
+"""Each case is published twice: in Quick with the SQL for plain rows, and in Slow wholly in Python."""
+
+from collections import Counter
+from datetime import date
+from decimal import Decimal
+
+import pytest
+from django.db import connection
+
+from dynmodel.models import Version
+from dynmodel.review import review, review_restore
+from dynmodel.storage import cells, generations
+from dynmodel.storage.state import current_state
+from tests.support.model import dump_tables, go_back, publish_yaml, records, snapshot
+
+pytestmark = pytest.mark.skipif(connection.vendor != "postgresql", reason="Only PostgreSQL takes this path.")
+
+TEXTS = [
+    *("0", "7", "42", "-42", "1000", "999", "12.5", "-0.25", "12.50", "1.005", "9" * 18, "9" * 19, "-" + "9" * 18),
+    *("-0", "-0.0", "007", "+1", " 1", "1 ", "1\n", "1e3", "1.", ".5", "--1", "-", "1-", "٣", "", " ", "\u2003"),
+    *("100%s", "it's", "é" * 3, "aé" * 15, "a" * 22, "a" * 21, "日本語", None),
+]
+INTEGERS = [0, 7, -42, 99, 100, 1000, -1000, 10**18, -(2**63), 2**63 - 1, None]
+DECIMALS = [*map(Decimal, ("0", "1", "-1.5", "10.00", "99.99", "100", "0.01", "1" * 24 + ".25")), None]
+CASES = [
+    (TEXTS, "type: text", "type: integer"),
+    (TEXTS, "type: text", "type: integer, min: 5, max: 999"),
+    (TEXTS, "type: text", "type: integer, required: true, default: 3"),
+    (TEXTS, "type: text", "type: decimal, digits: 5, places: 2"),
+    (TEXTS, "type: text", "type: decimal, digits: 2, places: 2"),
+    (TEXTS, "type: text", "type: decimal, digits: 30, places: 0, min: 1"),
+    (TEXTS, "type: text", "type: string, length: 3"),
+    (TEXTS, "type: text", "type: string, length: 40, index: true"),
+    (INTEGERS, "type: integer", "type: string, length: 3"),
+    (INTEGERS, "type: integer", "type: text"),
+    (INTEGERS, "type: integer", "type: decimal, digits: 4, places: 2"),
+    (INTEGERS, "type: integer", "type: integer, required: true, default: 1"),
+    (DECIMALS, "type: decimal, digits: 30", "type: integer"),
+    (DECIMALS, "type: decimal, digits: 30", "type: decimal, digits: 3, places: 1"),
+    (DECIMALS, "type: decimal, digits: 30", "type: decimal, digits: 28, places: 4"),
+]
+CHECKS = [
+    (INTEGERS, "type: integer", "type: integer, required: true, min: 0"),
+    ([date(2031, 1, 30), date(1999, 1, 1), None], "type: date", "type: date, min: 2000-01-01"),
+    (["a", "é" * 1001, None], "type: text", "type: text, index: true"),
+]
+DEFAULTS = ["text, default: 100%s it's", "decimal, default: 1.5", "json, default: {a: [1]}", "boolean, default: true"]
+
+
+@pytest.fixture
+def seen(database, monkeypatch):
+    """How many rows of each entity Python has handled."""
+    counts, read, original = Counter(), cells.Cells._read, cells.plain_rows
+
+    def counting(self, entity, *arguments):
+        for batch in read(self, entity, *arguments):
+            counts[entity.name] += len(batch)
+            yield batch
+
+    def unless_slow(change, default):
+        return None if change.rules.attribute.label == "Slow" else original(change, default)
+
+    monkeypatch.setattr(cells.Cells, "_read", counting)
+    monkeypatch.setattr(
+        cells,
+        "plain_rows",
+        unless_slow,
+    )
+    monkeypatch.setattr(generations, "_KEYS_AT_A_TIME", 16)
+    return counts
+
+
+def twins(options):
+    def entity(name):
+        attributes = ", ".join(f"{{name: a{at}, label: {name}, {each}}}" for at, each in enumerate(options))
+        return f"{{name: {name}, attributes: [{attributes}]}}"
+
+    return f"entities: [{entity('Quick')}, {entity('Slow')}]"
+
+
+def start_with(cases):
+    publish_yaml(twins([before for _, before, _ in cases]))
+    rows = [{f"a{at}": case[0][row % len(case[0])] for at, case in enumerate(cases)} for row in range(len(TEXTS))]
+    for name in ("Quick", "Slow"):
+        records(name).bulk_create(records(name).model(**row) for row in rows)
+
+
+def assert_alike(result):
+    quick, slow = (
+        [(each.attribute, each.code, each.rows, each.samples) for each in result.findings if each.entity == name]
+        for name in ("Quick", "Slow")
+    )
+    assert quick == slow
+    assert quick
+
+
+def assert_same_rows():
+    tables = dump_tables()
+    assert tables["dyn_quick"]["rows"] == tables["dyn_slow"]["rows"]
+
+
+@pytest.mark.parametrize("way_back", ["restore", "edit"])
+def test_sql_gives_the_findings_values_and_marks_that_python_gives(seen, way_back):
+    start_with(CASES)
+    after = [after for _, _, after in CASES] + [f"type: {each}" for each in DEFAULTS]
+    assert_alike(review(snapshot(twins(after))))
+    after[1], after[5] = "type: integer", "type: decimal, digits: 30, places: 0"
+    publish_yaml(twins(after), confirm=True)
+    assert_same_rows()
+    assert seen["Quick"] < seen["Slow"] * 0.7
+
+    seen.clear()
+    for name in ("Quick", "Slow"):
+        records(name).filter(id=2).update(a0=8, a3=Decimal("1.5"), a6="new", a8="5", a12=5)
+    if way_back == "restore":
+        first = Version.objects.get(number=1).id
+        assert_alike(review_restore(first, baseline_version_id=current_state().version_id))
+        go_back(1)
+    else:
+        back = twins([before for _, before, _ in CASES])
+        assert_alike(review(snapshot(back)))
+        publish_yaml(back, confirm=True)
+    assert_same_rows()
+    assert list(records("Quick").order_by("id").values_list("a0", flat=True)[:16]) == ["0", "8", *TEXTS[2:16]]
+    assert seen["Quick"] < seen["Slow"] * 0.9
+
+
+def test_sql_finds_the_rows_that_break_a_new_limit(seen):
+    start_with(CHECKS)
+    assert_alike(review(snapshot(twins([after for _, _, after in CHECKS]))))
+    assert 0 < seen["Quick"] < seen["Slow"]
