@@ -18,8 +18,10 @@ from agent.graph.definition import Agent, Node
 from agent.graph.encoding import as_json
 from agent.graph.errors import AttemptEnded, GraphError, NodeError, NodeTimeoutError, RunFailedError, UnknownRunError
 from agent.graph.failures import step_error
+from agent.graph.handover import hand_over
 from agent.graph.journal import Journal, prepare_for_retry
 from agent.graph.ledger import open_ledger
+from agent.graph.logs import logged_as
 from agent.graph.models import Task
 from agent.graph.node import AgentNode, run_to_end
 from agent.graph.reports import Reports
@@ -42,7 +44,8 @@ def run_task(task_id: UUID, worker: str, attempt: UUID) -> None:
     try:
         task = _claim(task_id, worker, attempt)
         while task:
-            task = _run_node(task, worker, attempt)
+            with logged_as(task.run_id):
+                task = _run_node(task, worker, attempt)
     except (AttemptEnded, UnknownRunError):
         pass
 
@@ -71,6 +74,9 @@ def _run_node(task: Task, worker: str, attempt: UUID) -> Task | None:
         _fail(node, task, error)
         return None
     try:
+        is_plain = not outcome.when_done and not outcome.reports.has_surplus
+        if is_plain and (following := hand_over(agent, task, outcome.output)):
+            return following
         with fenced(task) as ledger:
             ledger.check_deadline()
             if not ledger.is_active:
@@ -113,7 +119,7 @@ def _call_in_time(agent: Agent, node: Node, task: Task) -> _Outcome:
 def _call(agent: Agent, node: Node, task: Task) -> _Outcome:
     current_run.set(task.run)
     output: dict[str, Any] = {"emits": []}
-    with closing(Attempt(task)) as attempt, ExitStack() as exits:
+    with logged_as(task.run_id), closing(Attempt(task)) as attempt, ExitStack() as exits:
         journal = Journal(attempt)
         given = AgentNode(agent, journal, exits, output)
         try:

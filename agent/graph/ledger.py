@@ -16,6 +16,7 @@ from agent.graph.definition import Agent
 from agent.graph.encoding import as_json, as_text, excerpt, millis
 from agent.graph.errors import UnknownRunError
 from agent.graph.failures import describe_failure
+from agent.graph.logs import logged_as
 from agent.graph.models import ChunkRow, HumanInput, NestedOperation, Run, Task
 from agent.graph.values import ACTIVE, Chunk, NestedOp, NestedOpType, RunStatus
 
@@ -43,7 +44,7 @@ class RunContext:
 @contextmanager
 def open_ledger(run_id: UUID) -> Iterator["Ledger"]:
     """One lock for a whole family, since a cancel goes from parent to child and a result the other way."""
-    with transaction.atomic():
+    with logged_as(run_id), transaction.atomic():
         locking, row = Run.objects.select_for_update(no_key=True), Run.objects.filter(id=run_id)
         run = locking.filter(id=run_id, root=None).first()
         if run is None and locking.filter(id__in=row.values("root")).values_list("id").first():
@@ -77,14 +78,16 @@ class Ledger:
             if changed := {name: value for name, value in each._values().items() if value != each._saved[name]}:
                 Run.objects.filter(id=each.run.id).update(**changed)
                 each._saved |= changed
-                notifications.notify(each.run.id)
+                if changed.keys() != {"steps"}:
+                    notifications.notify(each.run.id)
 
     def _values(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self.run).items() if not name.startswith("_")}
 
     def _call_hook(self, name: str, *args: Any) -> None:
         if hook := self.agent.hooks.get(name):
-            hook(RunContext(self), *args)
+            with logged_as(self.run.id):
+                hook(RunContext(self), *args)
 
     def start(self, timeout: timedelta | None) -> None:
         self.run.time_left = timeout

@@ -32,14 +32,19 @@ class Reports:
         self._chunks = index + 1
 
     def _add_chunk(self, ledger: Ledger, value: Any) -> None:
-        if self._chunks < self._chunks_out:
+        if self.has_surplus:
             ledger.reset_chunks(self._task, self._chunks)
         ledger.add_chunk(value, self._task, self._chunks)
         Task.objects.filter(id=self._task.id).update(chunk_count=self._chunks + 1)
 
+    @property
+    def has_surplus(self) -> bool:
+        """Whether an earlier attempt streamed beyond this one."""
+        return self._chunks < self._chunks_out
+
     def take_back_the_rest(self, ledger: Ledger) -> None:
-        """As the attempt ends: resets whatever an earlier one streamed beyond it."""
-        if self._chunks < self._chunks_out:
+        """As the attempt ends."""
+        if self.has_surplus:
             ledger.reset_chunks(self._task, self._chunks)
             Task.objects.filter(id=self._task.id).update(chunk_count=self._chunks)
 
