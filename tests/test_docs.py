@@ -18,6 +18,7 @@ from dynmodel.schema.attribute_types import TYPES
 from dynmodel.schema.formulas.calls import FUNCTION_NAMES
 from dynmodel.schema.formulas.syntax import parse
 from dynmodel.signals import model_published
+from dynmodel.transfer.backup.manifest import ColumnType, Manifest, TableEntry
 from tests.agent.builder.test_command_planner import reply
 from tests.support.language_model import Call
 from tests.support.model import publish_yaml
@@ -70,11 +71,16 @@ def test_the_example_commands_are_understood():
 
 
 def test_every_command_and_setting_is_documented():
-    commands = [name.replace("_", " ", 1) for name in get_commands() if name.startswith("dynmodel_")]
+    commands = [name.replace("_", " ", 1).replace("_", "-") for name in get_commands() if name.startswith("dynmodel_")]
     variables = [
         (field.validation_alias or f"dynmodel_{name}").upper() for name, field in Settings.model_fields.items()
     ]
     assert missing_from("docs/commands.md", commands + variables) == []
+
+
+def test_the_backup_format_is_documented():
+    words = [*Manifest.model_fields, *TableEntry.model_fields, *get_args(ColumnType)]
+    assert missing_from("docs/backups.md", words) == []
 
 
 def test_every_key_type_operation_method_and_error_is_documented():

@@ -1,1 +1,1 @@
-"""Import and export: from people's files to entities and rows, and from records back to files."""
+"""From people's files to entities and rows, from records back to files, and a whole installation to one and back."""

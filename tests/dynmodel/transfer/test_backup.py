@@ -1,0 +1,185 @@
+import io
+import json
+import shutil
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from zipfile import ZipFile
+
+import pytest
+from django.contrib.auth.models import Group, User
+from django.core.files.base import ContentFile
+from django.core.management import CommandError, call_command
+from django.db import connection, connections
+
+from dynmodel.host import writing
+from dynmodel.models import ActiveModel, Version
+from dynmodel.storage.files import uploads_folder
+from tests.dynmodel.every_type import EVERY_TYPE, RECORD
+from tests.support.depot.models import Shelf
+from tests.support.model import (
+    change,
+    drop_entity_tables,
+    dump_tables,
+    entity_tables,
+    publish_yaml,
+    records,
+    remove,
+    update,
+)
+
+DEPOT = (
+    "entities: [{name: Box, attributes: [{name: shelf, type: reference, to: depot.Shelf}, {name: scan, type: file}]}]"
+)
+
+
+def run(command, file):
+    output = io.StringIO()
+    call_command(f"dynmodel_{command}", str(file), stdout=output, stderr=output)
+    return output.getvalue()
+
+
+def members(file):
+    with ZipFile(file) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def rewritten(file, changes=None, **manifest):
+    content = members(file) | (changes or {})
+    content["manifest.json"] = json.dumps(json.loads(content["manifest.json"]) | manifest)
+    stream = io.BytesIO()
+    with ZipFile(stream, "w") as archive:
+        for name, data in content.items():
+            if data is not None:
+                archive.writestr(name, data)
+    return stream.getvalue()
+
+
+def start_afresh():
+    drop_entity_tables()
+    shutil.rmtree(uploads_folder(), ignore_errors=True)
+    for model in (ActiveModel, Version, Shelf, Group, User):
+        model.objects.all().delete()
+    User.objects.create_superuser("admin")
+
+
+def structure():
+    """Without the names of constraints, which tell how a column came to be."""
+    return {
+        name: (
+            sorted(table["columns"]),
+            sorted(
+                repr([each[key] for key in ("columns", "unique", "foreign_key", "index")])
+                for each in table["constraints"].values()
+            ),
+        )
+        for name, table in dump_tables().items()
+    }
+
+
+@pytest.fixture
+def depot_backup(database, tmp_path):
+    publish_yaml(DEPOT)
+    records("Box").create(shelf=Shelf.objects.create(title="Top"), scan=ContentFile(b"scan", "scan.txt"))
+    run("backup", tmp_path / "backup")
+    return tmp_path / "backup"
+
+
+def test_a_loaded_backup_has_the_same_tables_and_rows(api, api_for, tmp_path):
+    publish_yaml(EVERY_TYPE)
+    api.json("POST", "data/Page/", {"name": "First", "format": "a"}, expect=201)
+    api.json("POST", "data/Error/", [RECORD, {"cause": 1}, {}], expect=201)
+    api.json("PATCH", "data/Error/1/", {"cause": 2})
+    api("DELETE", "data/Error/3/", expect=204)
+    change(remove("Page", "format"), update("Error", "integer", type="text"), confirm=True)
+    before = structure(), api.json("GET", "data/Error/")
+    assert "2 versions" in run("backup", tmp_path / "first")
+    assert stat.S_IMODE((tmp_path / "first").stat().st_mode) == 0o600
+    assert "tables/django_session.jsonl" not in members(tmp_path / "first")
+
+    start_afresh()
+    run("load_backup", tmp_path / "first")
+    run("backup", tmp_path / "second")
+    first, second = members(tmp_path / "first"), members(tmp_path / "second")
+    assert json.loads(first.pop("manifest.json"))["tables"] == json.loads(second.pop("manifest.json"))["tables"]
+    assert first == second
+    api("GET", "model/", expect=401)
+    api = api_for(User.objects.get())
+    assert (structure(), api.json("GET", "data/Error/")) == before
+    assert api.json("POST", "data/Error/", {}, expect=201)["id"] == 4
+
+
+def test_a_backup_is_of_one_moment_and_holds_up_no_writer(depot_backup):
+    def add_a_box():
+        with writing():
+            records("Box").create(shelf=Shelf.objects.create(title="Later"))
+        connections.close_all()
+
+    def just_before_the_boxes_are_read(execute, sql, *arguments):
+        if 'FROM "dyn_box" ORDER BY' in sql:
+            with ThreadPoolExecutor() as executor:
+                executor.submit(add_a_box).result()
+        return execute(sql, *arguments)
+
+    with connection.execute_wrapper(just_before_the_boxes_are_read):
+        run("backup", depot_backup)
+    assert (records("Box").count(), members(depot_backup)["tables/dyn_box.jsonl"].count(b"\n")) == (2, 1)
+
+
+def test_a_backup_replaces_only_a_backup_and_tells_of_missing_files(depot_backup, tmp_path):
+    (tmp_path / "notes").write_text("Precious")
+    for target, cause in (
+        (tmp_path / "notes", "is not a backup"),
+        (tmp_path, "is not a backup"),
+        (tmp_path / "no" / "folder", "No such file"),
+        (uploads_folder() / "backup", "among the uploads"),
+        ("-", "pipe"),
+    ):
+        with pytest.raises(CommandError, match=cause):
+            run("backup", target)
+    shutil.rmtree(uploads_folder())
+    assert "lacks 1 file" in run("backup", depot_backup)
+
+    whole = depot_backup.read_bytes()
+    drop_entity_tables()
+    with pytest.raises(CommandError, match="dyn_box cannot be read"):
+        run("backup", depot_backup)
+    assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == {"notes": b"Precious", "backup": whole}
+
+
+def test_a_load_that_is_refused_or_fails_changes_nothing(depot_backup, tmp_path):
+    with pytest.raises(CommandError, match=r"not empty: it has 1 row in \w+, .* Nothing was loaded"):
+        run("load_backup", depot_backup)
+    start_afresh()
+    whole, manifest = depot_backup.read_bytes(), json.loads(members(depot_backup)["manifest.json"])
+    (upload,) = (name for name in members(depot_backup) if name.startswith("uploads/"))
+    tables, boxes = manifest["tables"], "tables/dyn_box.jsonl"
+
+    def with_a_box_on(shelf):
+        row = [{"id": 1, "shelf_id": shelf}.get(column) for column in tables["dyn_box"]["columns"]]
+        return rewritten(depot_backup, {boxes: json.dumps(row)})
+
+    for content, cause in (
+        (b"", "is not a backup"),
+        (b"entities: []", "is not a backup"),
+        (rewritten(depot_backup, kind="other"), "is not a backup"),
+        (whole[:-100], "cut off"),
+        (rewritten(depot_backup).replace(b'"Top"', b'"Tip"'), "depot_shelf.jsonl does not match its checksum"),
+        (rewritten(depot_backup, {boxes: None}), "dyn_box.jsonl is missing"),
+        (rewritten(depot_backup, {upload: None}), "0 of its 1 uploaded files"),
+        (rewritten(depot_backup, {"uploads/../secret_key": b""}, files=2), "not a path within the uploads"),
+        (rewritten(depot_backup, format=2, tables=None), "newer release"),
+        (rewritten(depot_backup, release="1000.0"), "newer release, dynmodel 1000.0"),
+        (rewritten(depot_backup, migrations={"dynmodel": ["9999_later"]}), "dynmodel.9999_later"),
+        (rewritten(depot_backup, tables=tables | {"dyn_box": tables["dyn_box"] | {"app": "shop"}}), "here: shop"),
+        # These come to light only once other tables and the files are in.
+        (with_a_box_on("x"), "Row 1 of dyn_box, shelf_id"),
+        (with_a_box_on("0" * 32), "(?i)foreign key"),
+    ):
+        (tmp_path / "flawed").write_bytes(content)
+        with pytest.raises(CommandError, match=cause):
+            run("load_backup", tmp_path / "flawed")
+        assert (entity_tables(), Shelf.objects.count(), User.objects.get().username) == ([], 0, "admin")
+        assert list(uploads_folder().glob("*")) == []
+    run("load_backup", depot_backup)
+    with records("Box").get(shelf__title="Top").scan.open() as scan:
+        assert scan.read() == b"scan"
