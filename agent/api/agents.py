@@ -1,5 +1,6 @@
 """The routes of any agent's runs, and of their evaluations."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Annotated, Any
 from uuid import UUID
@@ -8,12 +9,16 @@ from pydantic import BeforeValidator, StrictStr
 from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
+from typing_extensions import TypedDict
 
 from agent.evaluation import EvaluationClient
+from agent.evaluation.values import EvaluationRecord, Outcome
 from agent.graph import AgentClient, registry
+from agent.graph.values import NestedOp, NestedOpType, RunState, RunStatus, RunSummary, Step
+from dynmodel.api.openapi.actions import PAGING, Action, Parameter, describe
 from dynmodel.errors import InvalidArgumentError
 from dynmodel.http.bodies import Body, validated
-from dynmodel.http.paging import PageRequest
+from dynmodel.http.paging import Page, PageRequest
 from dynmodel.http.views import GatedViewSet
 
 _METADATA = "metadata."
@@ -46,6 +51,27 @@ class EvaluationBody(Body):
     attributes: JsonObject = None
 
 
+class NodeOutline(TypedDict):
+    name: str
+    to: Sequence[str]
+
+
+class AgentOutline(TypedDict):
+    name: str
+    managed: bool
+    nodes: list[NodeOutline]
+
+
+class Accepted(TypedDict):
+    run_id: UUID
+
+
+class Cancellation(TypedDict):
+    """True only for the call that ended the run."""
+
+    cancelled: bool
+
+
 def _query(request: Request, *filters: str, prefix: str | None = None) -> dict[str, Any]:
     """The page and those filters. A misspelt filter must not pass for no filter."""
     query = request.query_params
@@ -64,7 +90,7 @@ def _require_unmanaged(name: str) -> None:
 
 class AgentViewSet(GatedViewSet):
     def agents(self, request: Request) -> Response:
-        agents = [
+        agents: list[AgentOutline] = [
             {
                 "name": name,
                 "managed": agent.managed,
@@ -83,7 +109,7 @@ class AgentViewSet(GatedViewSet):
         client = AgentClient(name)
         _require_unmanaged(name)
         body = validated(StartBody, request.data)
-        return Response({"run_id": client.start(*body.args, metadata=body.metadata)}, status=202)
+        return Response(Accepted(run_id=client.start(*body.args, metadata=body.metadata)), status=202)
 
     def retrieve(self, request: Request, name: str, run_id: UUID) -> Response:
         return Response(AgentClient(name).state(run_id))
@@ -94,11 +120,12 @@ class AgentViewSet(GatedViewSet):
         for agent in (name, *askers):
             _require_unmanaged(agent)
         client.answer(run_id, request_id, validated(AnswerBody, request.data).answer, actor=request.user.get_username())
-        return Response({"run_id": run_id}, status=202)
+        return Response(Accepted(run_id=run_id), status=202)
 
     def cancel(self, request: Request, name: str, run_id: UUID) -> Response:
         _require_unmanaged(name)
-        return Response({"cancelled": AgentClient(name).cancel(run_id, f"Cancelled by {request.user.get_username()}.")})
+        reason = f"Cancelled by {request.user.get_username()}."
+        return Response(Cancellation(cancelled=AgentClient(name).cancel(run_id, reason)))
 
     def trace(self, request: Request, name: str, run_id: UUID) -> Response:
         return Response(AgentClient(name).trace(run_id, **_query(request)))
@@ -121,3 +148,54 @@ class EvaluationViewSet(GatedViewSet):
         client = EvaluationClient()
         client.review(evaluation_id, validated(AnswerBody, request.data).answer, author=request.user.get_username())
         return Response(client.get(evaluation_id), status=202)
+
+
+_CLOSED = ["HUMAN_INPUT_UNAVAILABLE"]
+
+describe(
+    AgentViewSet,
+    "agents",
+    agents=Action("list_agents", "List the agents", {200: Page[AgentOutline]}, parameters=PAGING),
+    list=Action(
+        "list_agent_runs",
+        "List an agent's runs, newest first. `metadata.KEY=value` filters them too",
+        {200: Page[RunSummary]},
+        parameters=[*PAGING, Parameter("status", RunStatus)],
+    ),
+    create=Action("start_agent_run", "Start a run", {202: Accepted}, StartBody),
+    retrieve=Action("get_agent_run", "Read a run", {200: RunState}),
+    answer=Action("answer_agent_run", "Answer a run's question", {202: Accepted}, AnswerBody, refusals=_CLOSED),
+    cancel=Action("cancel_agent_run", "Cancel a run", {200: Cancellation}),
+    trace=Action("get_agent_run_trace", "List a run's steps", {200: Page[Step]}, parameters=PAGING),
+    operations=Action(
+        "list_agent_run_operations",
+        "List a run's nested operations",
+        {200: Page[NestedOp]},
+        parameters=[*PAGING, Parameter("step_id", UUID), Parameter("type", NestedOpType)],
+    ),
+)
+describe(
+    EvaluationViewSet,
+    "evaluations",
+    list=Action(
+        "list_evaluations",
+        "List the evaluations, newest first",
+        {200: Page[EvaluationRecord]},
+        parameters=[
+            *PAGING,
+            Parameter("run_id", UUID),
+            Parameter("evaluator", str),
+            Parameter("agent", str),
+            Parameter("outcome", Outcome),
+        ],
+    ),
+    create=Action(
+        "start_evaluation",
+        "Judge a finished run",
+        {202: EvaluationRecord},
+        EvaluationBody,
+        refusals=["RUN_STATE_CONFLICT"],
+    ),
+    retrieve=Action("get_evaluation", "Read an evaluation", {200: EvaluationRecord}),
+    review=Action("review_evaluation", "Answer a review", {202: EvaluationRecord}, AnswerBody, refusals=_CLOSED),
+)

@@ -1,6 +1,7 @@
 from django.urls import path
 
 from agent.api.agents import AgentViewSet, EvaluationViewSet
+from agent.api.service_actions import describe_service
 from agent.api.views import ConversationViewSet, ReviewViewSet, RunViewSet
 
 __all__ = ["urlpatterns"]
@@ -10,6 +11,8 @@ app_name = "dynmodel-agent-api"
 CONVERSATION = "conversations/<uuid:conversation_id>"
 RUN = f"{CONVERSATION}/runs/<uuid:run_id>"
 AGENT_RUN = "agents/<str:name>/runs/<uuid:run_id>"
+
+describe_service()
 
 urlpatterns = [
     path("runs/", RunViewSet.as_view({"post": "create"})),

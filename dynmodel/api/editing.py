@@ -1,23 +1,36 @@
 """What an editor needs beside a review: the working copy, and a snapshot read, edited or brought up to date."""
 
 from hashlib import sha256
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from django.contrib.auth import get_user_model
 from django.db import transaction
 from pydantic import BeforeValidator, Field
 from rest_framework.request import Request
 from rest_framework.response import Response
+from typing_extensions import TypedDict
 
-from dynmodel.api.model import version_summary
+from dynmodel.api.model import VersionSummary, version_summary
+from dynmodel.api.openapi.actions import Action, Parameter, describe
 from dynmodel.errors import NotFoundError, StaleBaselineError
 from dynmodel.http.bodies import validated
 from dynmodel.http.views import GatedViewSet
 from dynmodel.review.assessment import read_snapshot
-from dynmodel.schema import ModelInvalidError, Operation, Snapshot, apply_operations, diff, validate, write_yaml
+from dynmodel.schema import (
+    Change,
+    Document,
+    Finding,
+    ModelInvalidError,
+    Operation,
+    Snapshot,
+    apply_operations,
+    diff,
+    validate,
+    write_yaml,
+)
 from dynmodel.schema.merging import merge
 from dynmodel.schema.operations import MAX_OPERATIONS, require_plain_meaning
-from dynmodel.schema.text_diff import text_diff
+from dynmodel.schema.text_diff import DiffLine, text_diff
 from dynmodel.schema.uids import assign_uids
 from dynmodel.storage.models import Version, WorkingCopy
 from dynmodel.storage.state import current_state, get_version
@@ -34,6 +47,23 @@ def _from_plan_step(value: Any) -> Any:
 
 class OperationsBody(Snapshot):
     operations: list[Annotated[Operation, BeforeValidator(_from_plan_step)]] = Field(max_length=MAX_OPERATIONS)
+
+
+class Outline(TypedDict):
+    """`document` is null if the text cannot be read."""
+
+    baseline: Document
+    is_edited: bool
+    document: Document | None
+    findings: list[Finding]
+    changes: list[Change]
+    diff: list[DiffLine]
+
+
+class Rebased(TypedDict):
+    snapshot: Snapshot
+    conflicts: list[str]
+    versions: list[VersionSummary]
 
 
 class EditingViewSet(GatedViewSet):
@@ -79,11 +109,11 @@ class EditingViewSet(GatedViewSet):
         document, conflicts = merge(baseline, mine, state.document)
         newer = Version.objects.filter(number__gt=since, number__lte=state.number).defer("document")
         return Response(
-            {
-                "snapshot": Snapshot(baseline_version_id=state.version_id, candidate_yaml=write_yaml(document)),
-                "conflicts": conflicts,
-                "versions": list(map(version_summary, newer[:MAX_NEWER_VERSIONS])),
-            }
+            Rebased(
+                snapshot=Snapshot(baseline_version_id=state.version_id, candidate_yaml=write_yaml(document)),
+                conflicts=conflicts,
+                versions=list(map(version_summary, newer[:MAX_NEWER_VERSIONS])),
+            )
         )
 
 
@@ -123,3 +153,30 @@ class WorkingCopyViewSet(GatedViewSet):
             else:
                 WorkingCopy.objects.filter(pk=user.pk).delete()
         return Response(snapshot, status=200 if snapshot else 204, headers={"ETag": tag_of(snapshot)})
+
+
+_UNREADABLE = ["MODEL_INVALID"]
+_IF_UNCHANGED: dict[str, Any] = {
+    "parameters": [Parameter("If-Match", str, "The `ETag` that the copy had when it was read.", place="header")],
+    "refusals": ["STALE_BASELINE"],
+}
+
+describe(
+    EditingViewSet,
+    "editing",
+    operations=Action("apply_operations", "Edit a snapshot", {200: Snapshot}, OperationsBody, refusals=_UNREADABLE),
+    outline=Action("outline_model", "Read a snapshot, and compare it with its baseline", {200: Outline}, Snapshot),
+    rebase=Action("rebase_model", "Carry edits over to the live model", {200: Rebased}, Snapshot, refusals=_UNREADABLE),
+)
+describe(
+    WorkingCopyViewSet,
+    "editing",
+    retrieve=Action(
+        "get_working_copy",
+        "Read your unpublished text",
+        {200: Snapshot},
+        parameters=[Parameter("missing", Literal["null"], "With no copy, answer with an empty body instead of 404.")],
+    ),
+    update=Action("put_working_copy", "Store your unpublished text", {200: Snapshot}, Snapshot, **_IF_UNCHANGED),
+    destroy=Action("delete_working_copy", "Discard your unpublished text", {204: None}, **_IF_UNCHANGED),
+)

@@ -1,22 +1,26 @@
 """`imports/`: files in, a snapshot out; then that snapshot in, and the rows loaded."""
 
-from typing import Any
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
 from django.core.files.uploadedfile import UploadedFile
-from pydantic import BaseModel, StrictBool
+from pydantic import BaseModel, Field, StrictBool, WithJsonSchema
 from rest_framework.request import Request
 from rest_framework.response import Response
+from typing_extensions import TypedDict
 
-from dynmodel.api.model import PublishBody
+from dynmodel.api.model import PUBLISH_REFUSALS, PublishBody
+from dynmodel.api.openapi.actions import BINARY, Action, Content, describe
 from dynmodel.api.uploads import ImportParser
 from dynmodel.errors import InvalidArgumentError
 from dynmodel.http.bodies import JsonParser, validated
 from dynmodel.http.views import GatedViewSet
-from dynmodel.schema import Snapshot
+from dynmodel.review import Review
+from dynmodel.schema import Finding, Snapshot
 from dynmodel.transfer.applying import Applied, apply_proposal
 from dynmodel.transfer.options import DateOrder, Options
-from dynmodel.transfer.plan import Proposal
+from dynmodel.transfer.plan import Proposal, Question, SourceOutline
+from dynmodel.transfer.progress import Progress
 from dynmodel.transfer.proposing import propose, review_proposal
 from dynmodel.transfer.staging import Stage
 
@@ -24,6 +28,10 @@ from dynmodel.transfer.staging import Stage
 class ProposeBody(Options):
     baseline_version_id: UUID | None = None
     candidate_yaml: str | None = None
+
+
+class UploadForm(ProposeBody):
+    files: list[Annotated[Any, WithJsonSchema(BINARY)]] = Field(min_length=1)
 
 
 class ApplyBody(PublishBody):
@@ -37,6 +45,23 @@ class ImportState(BaseModel):
     options: Options
     proposal: Proposal
     result: Applied | None = None
+
+
+class ImportStatus(TypedDict):
+    id: UUID
+    status: Literal["PROPOSED", "WORKING", "LOADED"]
+    progress: Progress | None
+    result: Applied | None
+
+
+class ImportDetail(ImportStatus):
+    baseline_version_id: UUID | None
+    candidate_yaml: str
+    review: Review | None
+    options: Options
+    sources: list[SourceOutline]
+    questions: list[Question]
+    findings: list[Finding]
 
 
 class ImportViewSet(GatedViewSet):
@@ -115,20 +140,53 @@ def _propose(stage: Stage, body: ProposeBody, earlier: ImportState | None) -> Im
     return state
 
 
-def _status(stage: Stage, state: ImportState) -> dict[str, Any]:
+def _status(stage: Stage, state: ImportState) -> ImportStatus:
     progress = stage.progress
-    status = "LOADED" if state.result else "WORKING" if progress else "PROPOSED"
-    return {"id": stage.id, "status": status, "progress": progress, "result": state.result}
+    return {
+        "id": stage.id,
+        "status": "LOADED" if state.result else "WORKING" if progress else "PROPOSED",
+        "progress": progress,
+        "result": state.result,
+    }
 
 
-def _answer(stage: Stage, state: ImportState) -> dict[str, Any]:
+def _answer(stage: Stage, state: ImportState) -> ImportDetail:
     proposal = state.proposal
     return {
         **_status(stage, state),
-        **dict(proposal.snapshot),
+        "baseline_version_id": proposal.snapshot.baseline_version_id,
+        "candidate_yaml": proposal.snapshot.candidate_yaml,
         "review": None if state.result else review_proposal(proposal),
         "options": state.options,
         "sources": proposal.understood(),
         "questions": proposal.questions,
         "findings": proposal.findings,
     }
+
+
+_PROPOSE_REFUSALS = ("STALE_BASELINE", "MODEL_INVALID")
+
+describe(
+    ImportViewSet,
+    "imports",
+    create=Action(
+        "create_import",
+        "Upload files, and get a snapshot with entities for them",
+        {201: ImportDetail},
+        Content({"multipart/form-data": UploadForm}),
+        refusals=_PROPOSE_REFUSALS,
+    ),
+    retrieve=Action("get_import", "Read an import", {200: ImportDetail}),
+    progress=Action("get_import_progress", "Read how far an import has come", {200: ImportStatus}),
+    propose=Action(
+        "propose_import",
+        "Read the files again with other options",
+        {200: ImportDetail},
+        ProposeBody,
+        refusals=_PROPOSE_REFUSALS,
+    ),
+    apply=Action(
+        "apply_import", "Publish the snapshot and load the rows", {201: Applied}, ApplyBody, refusals=PUBLISH_REFUSALS
+    ),
+    destroy=Action("delete_import", "Discard an import's files", {204: None}),
+)

@@ -1,16 +1,19 @@
-from typing import Any
+from datetime import datetime
 from uuid import UUID
 
 from pydantic import StrictBool
 from rest_framework.request import Request
 from rest_framework.response import Response
+from typing_extensions import TypedDict
 
+from dynmodel.api.openapi.actions import PAGING, Action, describe
 from dynmodel.http.bodies import Body, validated
-from dynmodel.http.paging import PageRequest
+from dynmodel.http.paging import Page, PageRequest
 from dynmodel.http.views import GatedViewSet
 from dynmodel.publishing import Publication, list_retired, publish, purge, restore
-from dynmodel.review import review_restore
-from dynmodel.schema import Snapshot, write_yaml
+from dynmodel.publishing.purging import RetiredData
+from dynmodel.review import Review, review_restore
+from dynmodel.schema import Change, Snapshot, write_yaml
 from dynmodel.storage.models import Version
 from dynmodel.storage.state import current_state, get_version
 
@@ -28,10 +31,36 @@ class RestoreBody(ConfirmBody):
     dry_run: StrictBool = False
 
 
+class LiveModel(TypedDict):
+    version_id: UUID | None
+    content: str
+
+
+class Published(TypedDict):
+    version_id: UUID | None
+
+
+class Purged(TypedDict):
+    purged: list[RetiredData]
+
+
+class VersionSummary(TypedDict):
+    id: UUID
+    number: int
+    author: str | None
+    created_date: datetime
+    restores: int | None
+    changes: list[Change]
+
+
+class VersionDetail(VersionSummary):
+    content: str
+
+
 class ModelViewSet(GatedViewSet):
     def retrieve(self, request: Request) -> Response:
         state = current_state()
-        return Response({"version_id": state.version_id, "content": write_yaml(state.document)})
+        return Response(LiveModel(version_id=state.version_id, content=write_yaml(state.document)))
 
     def publish(self, request: Request) -> Response:
         body = validated(PublishBody, request.data)
@@ -41,7 +70,7 @@ class ModelViewSet(GatedViewSet):
         return Response(PageRequest.for_fixed_order(request.query_params).cut(list_retired()))
 
     def purge(self, request: Request) -> Response:
-        return Response({"purged": purge(validated(ConfirmBody, request.data).confirm or False)})
+        return Response(Purged(purged=purge(validated(ConfirmBody, request.data).confirm or False)))
 
 
 class VersionViewSet(GatedViewSet):
@@ -51,7 +80,7 @@ class VersionViewSet(GatedViewSet):
 
     def retrieve(self, request: Request, version_id: UUID) -> Response:
         version = get_version(version_id)
-        return Response({**version_summary(version), "content": version.content})
+        return Response(VersionDetail(**version_summary(version), content=version.content))
 
     def restore(self, request: Request, version_id: UUID) -> Response:
         body = validated(RestoreBody, request.data)
@@ -64,10 +93,10 @@ class VersionViewSet(GatedViewSet):
 
 
 def _published(publication: Publication) -> Response:
-    return Response({"version_id": publication.version_id}, status=201 if publication.changed else 200)
+    return Response(Published(version_id=publication.version_id), status=201 if publication.changed else 200)
 
 
-def version_summary(version: Version) -> dict[str, Any]:
+def version_summary(version: Version) -> VersionSummary:
     return {
         "id": version.id,
         "number": version.number,
@@ -76,3 +105,40 @@ def version_summary(version: Version) -> dict[str, Any]:
         "restores": version.restores,
         "changes": version.changes,
     }
+
+
+PUBLISH_REFUSALS = ("STALE_BASELINE", "CONFIRMATION_REQUIRED", "MODEL_INVALID")
+
+describe(
+    ModelViewSet,
+    "model",
+    retrieve=Action("get_model", "Read the live model", {200: LiveModel}),
+    publish=Action(
+        "publish_model",
+        "Publish a snapshot. The status is 200 if nothing changes",
+        {200: Published, 201: Published},
+        PublishBody,
+        refusals=PUBLISH_REFUSALS,
+    ),
+    retired=Action("list_retired", "List the retired data", {200: Page[RetiredData]}, parameters=PAGING),
+    purge=Action(
+        "purge_retired",
+        "Drop retired data for good",
+        {200: Purged},
+        ConfirmBody,
+        refusals=["CONFIRMATION_REQUIRED", "MODEL_INVALID"],
+    ),
+)
+describe(
+    VersionViewSet,
+    "model",
+    list=Action("list_versions", "List the versions, newest first", {200: Page[VersionSummary]}, parameters=PAGING),
+    retrieve=Action("get_version", "Read a version", {200: VersionDetail}),
+    restore=Action(
+        "restore_version",
+        "Publish an earlier version again, with its data. A dry run gives a review",
+        {200: Published | Review, 201: Published},
+        RestoreBody,
+        refusals=PUBLISH_REFUSALS,
+    ),
+)

@@ -2,6 +2,7 @@ from django.urls import path
 
 from dynmodel.api.editing import EditingViewSet, WorkingCopyViewSet
 from dynmodel.api.model import ModelViewSet, VersionViewSet
+from dynmodel.api.openapi.views import OpenApiViewSet
 from dynmodel.api.records import RecordViewSet
 
 __all__ = ["urlpatterns"]
@@ -9,6 +10,8 @@ __all__ = ["urlpatterns"]
 app_name = "dynmodel-api"
 
 urlpatterns = [
+    path("schema/", OpenApiViewSet.as_view({"get": "document"}), name="schema"),
+    path("docs/", OpenApiViewSet.as_view({"get": "page"}), name="docs"),
     path("model/", ModelViewSet.as_view({"get": "retrieve"}), name="model"),
     path("model/publish/", ModelViewSet.as_view({"post": "publish"})),
     *(path(f"model/{name}/", EditingViewSet.as_view({"post": name})) for name in ("operations", "outline", "rebase")),

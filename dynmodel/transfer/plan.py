@@ -1,6 +1,6 @@
 """What an import understood of its files, and where each column is to go. It points into the model by uid."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -18,8 +18,9 @@ class EnumText(BaseModel):
     also: list[str] = []
 
 
-class ColumnPlan(BaseModel):
-    position: int
+class ColumnOutline(BaseModel):
+    """What was understood of a column."""
+
     header: str
     #: None for a column of a link table.
     attribute: str | None = None
@@ -29,6 +30,10 @@ class ColumnPlan(BaseModel):
     notes: list[str] = []
     samples: list[str] = []
     enum_values: list[EnumText] = []
+
+
+class ColumnPlan(ColumnOutline):
+    position: int
     #: How it was read, and the part of that which its own values show.
     notation: Notation = Notation()
     shown: Notation = Notation()
@@ -48,16 +53,25 @@ class LinkPlan(BaseModel):
     uid: str = ""
 
 
-class SourcePlan(BaseModel):
+class _Source(BaseModel):
     file: str
     sheet: str | None
     entity: str
     uid: str = ""
     #: For a link table: the `many` of `entity` that it becomes. Its first link then leads to that entity.
     many: str | None = None
-    many_uid: str = ""
     rows: int
     notes: list[str]
+
+
+class SourceOutline(_Source):
+    """What was understood of a file, a sheet or a table."""
+
+    columns: list[ColumnOutline]
+
+
+class SourcePlan(_Source):
+    many_uid: str = ""
     columns: list[ColumnPlan]
     #: The position of the column that identifies a row, if one does.
     key: int | None = None
@@ -84,11 +98,5 @@ class Proposal(BaseModel):
     #: The uids of the entities and enumerations that it adds.
     added: list[str]
 
-    def understood(self) -> list[dict[str, Any]]:
-        hidden: Any = {
-            "many_uid": True,
-            "links": True,
-            "key": True,
-            "columns": {"__all__": {"notation", "shown", "position"}},
-        }
-        return [source.model_dump(mode="json", exclude=hidden) for source in self.sources]
+    def understood(self) -> list[SourceOutline]:
+        return [SourceOutline.model_validate(source.model_dump()) for source in self.sources]

@@ -1,0 +1,58 @@
+"""How a viewset tells the OpenAPI document what its actions take and give. The paths come from the URLconf."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from dynmodel.http.paging import DEFAULT_SIZE, MAX_SIZE
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    shape: Any
+    description: str = ""
+    #: `query` or `header`.
+    place: str = "query"
+
+
+@dataclass(frozen=True)
+class Content:
+    """A body that is not JSON, or not only that: a shape for each media type."""
+
+    shapes: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Action:
+    """A shape is a type that Pydantic knows, a JSON schema, or `Content`. None stands for no body."""
+
+    #: Its `operationId`, from which generated clients name their methods.
+    name: str
+    summary: str
+    #: By status.
+    answers: Mapping[int, Any]
+    body: Any = None
+    parameters: Sequence[Parameter] = ()
+    #: The codes of its own refusals, beside those that any route may give.
+    refusals: Sequence[str] = ()
+    #: The shapes of those parts of the address that its URL pattern does not tell.
+    path: Mapping[str, Any] = field(default_factory=dict)
+
+
+PAGING = (
+    Parameter("page", Annotated[int, Field(ge=1, json_schema_extra={"default": 1})]),
+    Parameter("size", Annotated[int, Field(ge=1, le=MAX_SIZE, json_schema_extra={"default": DEFAULT_SIZE})]),
+)
+BINARY = {"type": "string", "format": "binary"}
+
+#: By viewset and action: its heading in the document, and its description.
+described: dict[tuple[type[Any], str], tuple[str, Action]] = {}
+
+
+def describe(viewset: type[Any], heading: str, /, **actions: Action) -> None:
+    """Each keyword is the name of one of the viewset's methods."""
+    for name, action in actions.items():
+        described[viewset, name] = heading, action

@@ -1,0 +1,110 @@
+"""The whole document: each route of the URLconf that is described, with those of `data/` once for each entity."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpHeaders
+from django.urls import URLResolver, get_resolver, reverse
+
+from dynmodel.api.openapi.actions import PAGING, described
+from dynmodel.api.openapi.entities import EntityDescription
+from dynmodel.api.openapi.operations import operation, uses_of
+from dynmodel.api.openapi.shapes import Schema, Shapes
+from dynmodel.api.records import RecordViewSet
+from dynmodel.http.views import GatedViewSet
+from dynmodel.storage.state import ModelState
+
+_VARIABLE = re.compile(r"<(\w+):(\w+)>")
+_INTRODUCTION = (
+    "`data/` follows each entity's permissions, and an attribute that the caller may not view is left out. Everything "
+    "else needs a superuser or the permission `dynmodel.manage_model`. The document changes with each publish."
+)
+
+
+@dataclass(frozen=True)
+class _Route:
+    pattern: str
+    method: str
+    viewset: type[Any]
+    action: str
+
+
+def csrf_header() -> str:
+    return HttpHeaders.parse_header_name(settings.CSRF_HEADER_NAME) or ""
+
+
+def build_document(state: ModelState) -> dict[str, Any]:
+    root = reverse("dynmodel-api:model").removesuffix("model/")
+    routes, shapes = list(_routes(get_resolver().url_patterns)), _shapes()
+    paths: dict[str, dict[str, Any]] = defaultdict(dict)
+    schemas: dict[str, Schema] = {}
+    headings = {}
+    for entity in state.document.entities:
+        description = EntityDescription(entity, state.document)
+        schemas |= description.components()
+        headings[description.heading] = {"description": entity.plural_in()}
+        for route in routes:
+            if route.viewset is RecordViewSet and (action := description.actions.get(route.action)):
+                path, variables = _address(route.pattern.replace(":key>", ":id>").replace("<str:entity>", entity.name))
+                paths[root + path][route.method] = operation(description.heading, action, variables, shapes)
+    for route in routes:
+        if found := described.get((route.viewset, route.action)):
+            path, variables = _address(route.pattern)
+            paths[root + path][route.method] = operation(*found, variables, shapes)
+    headings |= {heading: {} for heading, _ in described.values()}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "dynmodel", "version": f"1.{state.number}", "description": _INTRODUCTION},
+        "tags": [{"name": name, **more} for name, more in headings.items()],
+        "paths": dict(sorted(paths.items())),
+        "components": {"schemas": schemas | shapes.components, "securitySchemes": _security_schemes()},
+        "security": [{"token": []}, {"cookie": []}],
+    }
+
+
+@cache
+def _shapes() -> Shapes:
+    """Every action is described by now, since the URLconf has imported its viewset."""
+    uses = [use for _, action in described.values() for use in uses_of(action)]
+    return Shapes([*uses, *((each.shape, "validation") for each in PAGING)])
+
+
+def _routes(patterns: Iterable[Any]) -> Iterator[_Route]:
+    for pattern in patterns:
+        if isinstance(pattern, URLResolver):
+            yield from _routes(pattern.url_patterns)
+        elif issubclass(viewset := getattr(pattern.callback, "cls", object), GatedViewSet):
+            # REST framework adds `head` at the first request.
+            for method, action in list(pattern.callback.actions.items()):
+                if method != "head":
+                    yield _Route(str(pattern.pattern), method, viewset, action)
+
+
+def _address(pattern: str) -> tuple[str, dict[str, Schema]]:
+    variables = {
+        name: {"type": "string"} | ({"format": "uuid"} if converter == "uuid" else {})
+        for converter, name in _VARIABLE.findall(pattern)
+    }
+    return _VARIABLE.sub(r"{\2}", pattern), variables
+
+
+def _security_schemes() -> dict[str, Any]:
+    return {
+        "token": {
+            "type": "apiKey",
+            "in": "header",
+            "name": "Authorization",
+            "description": "The word `Token`, a space, and what `dynmodel token` prints.",
+        },
+        "cookie": {
+            "type": "apiKey",
+            "in": "cookie",
+            "name": settings.SESSION_COOKIE_NAME,
+            "description": f"The admin's sign-in. A write also needs the CSRF token, in the header `{csrf_header()}`.",
+        },
+    }

@@ -1,0 +1,97 @@
+"""The JSON schemas of an attribute's values."""
+
+from dynmodel.api.openapi.shapes import Schema
+from dynmodel.schema.attribute_types import TypeName
+from dynmodel.schema.hosts import key_type
+from dynmodel.schema.values import MAX_LINKS, ValueRules
+
+_TEXT: Schema = {"type": "string"}
+SCHEMAS_BY_TYPE: dict[TypeName, Schema] = {
+    "string": _TEXT,
+    "text": _TEXT,
+    # These two take addresses in any script, which the plain formats `email` and `uri` do not.
+    "email": {**_TEXT, "format": "idn-email", "examples": ["name@example.com"]},
+    "url": {**_TEXT, "format": "iri", "examples": ["https://example.com/"]},
+    "integer": {"type": "integer", "format": "int64"},
+    "decimal": {**_TEXT, "format": "decimal", "pattern": r"^-?[0-9]+(\.[0-9]+)?$", "examples": ["0"]},
+    "float": {"type": "number", "format": "double"},
+    "boolean": {"type": "boolean"},
+    "date": {**_TEXT, "format": "date"},
+    # The format `time` would call for a time zone.
+    "time": {
+        **_TEXT,
+        "pattern": r"^([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]{1,6})?)?$",
+        "examples": ["14:30"],
+    },
+    "datetime": {**_TEXT, "format": "date-time"},
+    "uuid": {**_TEXT, "format": "uuid"},
+    "json": {},
+    "file": {**_TEXT, "format": "uri-reference"},
+    "enum": _TEXT,
+}
+
+
+def single_value(rules: ValueRules) -> Schema:
+    """One value that is not empty. For a `many`, one of its ids."""
+    attribute = rules.attribute
+    if attribute.type == "enum" and rules.choices:
+        return {**_TEXT, "enum": [choice.name for choice in rules.choices]}
+    return SCHEMAS_BY_TYPE[key_type(attribute.to) if attribute.to else attribute.type]
+
+
+def read_value(rules: ValueRules) -> Schema:
+    """It promises no limits: a formula's results, and rows written from outside, are not held to them."""
+    attribute, schema = rules.attribute, single_value(rules)
+    if attribute.type == "many":
+        return _described(rules, {"type": "array", "items": schema})
+    if attribute.type in ("email", "url"):
+        # Django accepts a few addresses that the formats do not.
+        schema = {key: value for key, value in schema.items() if key != "format"}
+    schema = schema if attribute.required else _or_null(schema)
+    return _described(rules, schema | ({"readOnly": True} if attribute.formula else {}))
+
+
+def written_value(rules: ValueRules) -> Schema:
+    attribute, schema = rules.attribute, dict(single_value(rules))
+    if attribute.type == "many":
+        schema = {"type": "array", "items": schema, "maxItems": MAX_LINKS}
+    elif attribute.type == "file":
+        schema["examples"] = [None]
+    if attribute.max_length:
+        schema["maxLength"] = attribute.max_length
+    if attribute.required and attribute.definition.is_text:
+        schema["minLength"] = 1
+    if attribute.type in ("integer", "float"):
+        bounds = {"minimum": attribute.min, "maximum": attribute.max}
+        schema |= {key: bound for key, bound in bounds.items() if bound is not None}
+    if attribute.default is not None:
+        schema["examples"] = [attribute.default]
+    return _described(rules, schema if attribute.required else _or_null(schema), *_other_limits(rules))
+
+
+def _other_limits(rules: ValueRules) -> list[str]:
+    """Those that JSON Schema has no words for. Its patterns are not RE2's, and its bounds are for numbers."""
+    attribute, limits = rules.attribute, []
+    if attribute.type == "decimal":
+        limits.append("Up to {} digits, {} of them after the point.".format(*attribute.precision))
+    if attribute.type not in ("integer", "float"):
+        bounds = {"At least": attribute.min, "At most": attribute.max}
+        limits += [f"{words} {bound}." for words, bound in bounds.items() if bound is not None]
+    if attribute.pattern:
+        limits.append(f"Must match `{attribute.pattern}`.")
+    if attribute.type == "file":
+        limits.append("In JSON, its present address keeps the file and null clears it.")
+    return [*limits, "Must be unique."] if attribute.unique else limits
+
+
+def _or_null(schema: Schema) -> Schema:
+    if "type" not in schema:
+        return schema
+    return schema | {"type": [schema["type"], "null"]} | ({"enum": [*schema["enum"], None]} if "enum" in schema else {})
+
+
+def _described(rules: ValueRules, schema: Schema, *notes: str) -> Schema:
+    attribute = rules.attribute
+    link = attribute.to and f"{'Ids' if attribute.type == 'many' else 'An id'} of {attribute.to}."
+    description = " ".join(filter(None, (attribute.description, link, *notes)))
+    return schema | {"title": attribute.label_in()} | ({"description": description} if description else {})

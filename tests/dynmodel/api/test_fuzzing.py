@@ -1,0 +1,150 @@
+"""Schemathesis against a real server. `FUZZ_EXAMPLES=100` tries that many fresh requests for each operation."""
+
+import json
+import os
+import re
+import subprocess
+from urllib.parse import urlsplit
+
+import pytest
+from jsonschema import Draft202012Validator
+
+from tests.dynmodel.every_type import EVERY_TYPE, RECORD
+from tests.releases.make_fixture import SETTINGS, wait_for
+from tests.support.server import COMMAND, read_events, run_path
+
+EXAMPLES = os.environ.get("FUZZ_EXAMPLES")
+CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+PEOPLE = {"files": ("people.csv", b"name,born\nAda,01/02/1990\nBo,03/04/1991\n")}
+
+
+def use_the_model(client):
+    """Makes the requests that chance would not get right. Returns what the fuzzed ones can find, by operation."""
+    first = client.call("POST", "model/publish/", {"candidate_yaml": EVERY_TYPE}, expect=201)["version_id"]
+    client.call("POST", "data/Page/", [{"name": "First"}, {"name": "Second"}], expect=201)
+    client.call("POST", "data/Error/", [RECORD, {}, {}], expect=201)
+    client.call("PUT", "data/Error/2/", {"cause": 1})
+    client.call("PUT", "data/Page/2/", {"name": "Other"})
+    client.call("POST", "data/Page/", {"name": "To delete"}, expect=201)
+    client.http.patch("data/Error/1/", files={"file": ("scan.txt", b"scan")}).raise_for_status()
+    loaded, kept, discarded = (client.http.post("imports/", files=PEOPLE).json() for _ in range(3))
+    snapshot = {key: loaded[key] for key in ("baseline_version_id", "candidate_yaml")}
+    applied = client.call("POST", f"imports/{loaded['id']}/apply/", snapshot | {"date_order": "dmy"}, expect=201)
+    client.call("POST", "model/rebase/", {"baseline_version_id": first, "candidate_yaml": EVERY_TYPE})
+    going_back = {"baseline_version_id": applied["version_id"], "confirm": True}
+    client.call("POST", f"model/versions/{first}/restore/", going_back | {"dry_run": True})
+    live = client.call("POST", f"model/versions/{first}/restore/", going_back, expect=201)["version_id"]
+    snapshot = {"baseline_version_id": live, "candidate_yaml": EVERY_TYPE}
+    converted = EVERY_TYPE.replace("type: text", "type: integer, default: 5")
+    for action in ("review", "outline"):
+        client.call("POST", f"model/{action}/", snapshot | {"candidate_yaml": converted})
+    client.call("POST", "model/operations/", snapshot | {"operations": []})
+    client.call("PUT", "model/working-copy/", snapshot)
+    client.call("GET", "model/working-copy/")
+    client.call("GET", "model/retired/")
+    return {
+        "_version$": {"path.version_id": first},
+        "^(review_editor|outline|rebase)_model$": {"body.baseline_version_id": live},
+        "^apply_operations$": {f"body.{key}": value for key, value in snapshot.items()},
+        "^(get|propose|apply)_import": {"path.import_id": kept["id"]},
+        "^delete_import$": {"path.import_id": discarded["id"]},
+        r"\.(get|download)$": {"path.id": 1, "path.attribute": "file", "path.name": "scan.txt"},
+        r"\.(put|patch)$": {"path.id": 2},
+        r"\.delete$": {"path.id": 3},
+    }
+
+
+def use_the_agents(client):
+    asking, closed = (client.submit("add notes (text)") for _ in range(2))
+    conversation = f"conversations/{asking['conversation_id']}/"
+    question = wait_for(client, f"{conversation}state/", lambda state: state["question"])["question"]
+    answer = {"request_id": question["request_id"], "answer": "Page", "plan_approval_mode": "MANUAL"}
+    built = client.call("POST", f"{run_path(asking)}answer/", answer, expect=202)
+    wait_for(client, f"{conversation}state/", lambda state: state["plan"])
+    client.call("POST", f"{run_path(built)}approve/", expect=202)
+    with client.socket(built) as socket:
+        read_events(socket, until="RunCompleted")
+    client.call("GET", f"{run_path(built)}draft/")
+    published = {"published_version_id": client.call("GET", "model/")["version_id"]}
+    client.call("POST", f"{conversation}publications/", published, expect=201)
+
+    def wait_for_question(agent, *args):
+        run = client.call("POST", f"agents/{agent}/runs/", {"args": args}, expect=202)["run_id"]
+        return wait_for(client, f"agents/{agent}/runs/{run}/", lambda run: run["pending_inputs"])["pending_inputs"][0]
+
+    answered, waiting = (wait_for_question("asker") for _ in range(2))
+    inputs = f"agents/asker/runs/{answered['run_id']}/inputs/"
+    client.call("POST", f"{inputs}{answered['request_id']}/", {"answer": "red"}, expect=202)
+    echo = client.call("POST", "agents/echo/runs/", {"args": ["review"]}, expect=202)
+    asked = wait_for(
+        client,
+        f"evaluations/?run_id={echo['run_id']}",
+        lambda page: any(each["reviews"] for each in page["results"]),
+    )
+    evaluation = asked["results"][0]["id"]
+    client.call("POST", f"evaluations/{evaluation}/review/", {"answer": "yes"}, expect=202)
+    client.call("POST", "evaluations/", {"evaluator": "patient", **echo}, expect=202)
+    return {
+        "^start_agent_run$": {"path.name": "echo"},
+        "_agent_run": {"path.name": "asker", **{f"path.{key}": waiting[key] for key in ("run_id", "request_id")}},
+        "^start_evaluation$": {"body.evaluator": "patient", "body.run_id": echo["run_id"]},
+        "_evaluation$": {"path.evaluation_id": evaluation},
+        "^close_": {"path.conversation_id": closed["conversation_id"]},
+        "": {f"path.{key}": value for key, value in built.items()},
+    }
+
+
+def configuration(operations, findable):
+    """Each operation gets the values of the first pattern that matches its id."""
+    sections = []
+    for name in operations:
+        values = next(values for pattern, values in findable.items() if re.search(pattern, name))
+        table = ", ".join(f'"{key}" = {json.dumps(value)}' for key, value in values.items())
+        sections.append(f'[[operations]]\ninclude-operation-id = "{name}"\nparameters = {{{table}}}\n')
+    return "".join(sections)
+
+
+def operation_at(document, method, url):
+    paths = sorted(document["paths"], key=lambda path: path.count("{"))
+    path = next((each for each in paths if re.fullmatch(re.sub("{[^}]+}", "[^/]+", each), urlsplit(url).path)), None)
+    return document["paths"][path][method.lower()]
+
+
+@pytest.mark.production
+@pytest.mark.timeout(3600 if EXAMPLES else 400)
+def test_no_request_gets_a_server_error_or_an_answer_that_the_document_does_not_describe(installation):
+    server = installation.serve(**SETTINGS | {"DYNMODEL_APPS": "tests.support.workshop"})
+    client, answers = installation.client(server), []
+    client.http.event_hooks = {"response": [answers.append]}
+    findable = use_the_model(client) | use_the_agents(client)
+    document, succeeded = client.call("GET", "schema/"), set()
+    for answer in answers:
+        operation = operation_at(document, answer.request.method, str(answer.url))
+        schema = operation["responses"][str(answer.status_code)]["content"]["application/json"]["schema"]
+        Draft202012Validator(schema | {"components": document["components"]}).validate(answer.json())
+        succeeded.add(operation["operationId"])
+
+    operations = [each["operationId"] for methods in document["paths"].values() for each in methods.values()]
+    (installation.folder / "schemathesis.toml").write_text(configuration(operations, findable))
+    amount = ["--max-examples", EXAMPLES] if EXAMPLES else ["--max-examples", "8", "--generation-deterministic"]
+    run = subprocess.run(
+        [
+            *(COMMAND.with_name("schemathesis"), "run", f"{server.url}/api/v1/schema/", *amount),
+            *("--header", f"Authorization: Token {client.token}", "--checks", CHECKS),
+            *("--phases", os.environ.get("FUZZ_PHASES", "examples,fuzzing"), "--suppress-health-check", "all"),
+            *("--report-har-path", "requests.har", "--no-color"),
+        ],
+        cwd=installation.folder,
+        env=os.environ | {"NO_PROXY": "127.0.0.1"},
+        capture_output=True,
+        text=True,
+    )
+    (installation.folder / "schemathesis.log").write_text(run.stdout)
+    assert run.returncode == 0, run.stdout + run.stderr + installation.errors()
+    assert "django.request" not in installation.errors()
+
+    # Refusals alone would say little about the shapes of the answers.
+    for entry in json.loads((installation.folder / "requests.har").read_text())["log"]["entries"]:
+        if 200 <= entry["response"]["status"] < 300:
+            succeeded.add(operation_at(document, entry["request"]["method"], entry["request"]["url"])["operationId"])
+    assert set(operations) - succeeded == set()

@@ -1,0 +1,83 @@
+import re
+from urllib.parse import urlencode
+
+from django.urls import URLResolver, get_resolver
+from jsonschema import Draft202012Validator
+from openapi_spec_validator import OpenAPIV31SpecValidator
+
+from dynmodel.schema.attribute_types import TYPES
+from tests.dynmodel.every_type import EVERY_TYPE, RECORD
+from tests.support.model import add, change, publish_yaml, records
+
+
+def routes(patterns, prefix="/"):
+    for pattern in patterns:
+        address = prefix + str(pattern.pattern)
+        if isinstance(pattern, URLResolver):
+            yield from routes(pattern.url_patterns, address)
+        elif address.startswith("/api/v1/"):
+            address = re.sub("<[^>]+>", "{}", address.replace("<str:entity>", "Error"))
+            yield from ((method, address) for method in pattern.callback.actions if method != "head")
+
+
+def problems(document, component, value):
+    schema = {"$ref": f"#/components/schemas/{component}", "components": document["components"]}
+    return [error.json_path for error in Draft202012Validator(schema).iter_errors(value)]
+
+
+def test_the_document_has_every_route_and_is_valid(api, settings):
+    settings.REST_FRAMEWORK = {"DEFAULT_SCHEMA_CLASS": "no.such.Class", "DEFAULT_PERMISSION_CLASSES": []}
+    publish_yaml("entities: [{name: Error, attributes: [{name: scan, type: file}]}, {name: dynmodel}]")
+    document = api.json("GET", "schema/")
+    OpenAPIV31SpecValidator(document).validate()
+    documented = {
+        (method, re.sub("{[^}]+}", "{}", path))
+        for path, methods in document["paths"].items()
+        for method in methods
+        if "/data/dynmodel/" not in path
+    }
+    assert documented == set(routes(get_resolver().url_patterns))
+    refusal = api.json("POST", "model/publish/", {"candidate_yaml": "a: b"}, expect=409)
+    assert problems(document, "dynmodel.Error", refusal) == []
+    assert list(document["components"]["schemas"]["Error"]["properties"]) == ["id", "scan"]
+
+
+def test_the_document_follows_each_publish_and_fits_the_records(api):
+    assert not [path for path in api.json("GET", "schema/")["paths"] if "/data/" in path]
+    assert all(f"type: {name}" in EVERY_TYPE for name in TYPES)
+    publish_yaml(EVERY_TYPE)
+    change(add("Page", "added", "date"))
+    document = api.json("GET", "schema/")
+
+    records("Page").create(id=1, name="First")
+    assert problems(document, "Error.input", RECORD) == []
+    api.json("POST", "data/Error/", [RECORD, {}], expect=201)
+    assert problems(document, "Error.page", api.json("GET", "data/Error/")) == []
+    assert problems(document, "Error.input", {"enum": "middle", "decimal": "1,5"}) == ["$.decimal", "$.enum"]
+    assert problems(document, "Page.input", {"size": -1}) == ["$.size", "$"]
+
+    names = [each["name"] for each in document["paths"]["/api/v1/data/Page/"]["get"]["parameters"]]
+    assert {"page", "size", "size__exact", "added__gte", "errors__range", "name__icontains"} <= set(names)
+    assert len(names) == len(set(names))
+
+
+def test_every_documented_filter_works(api):
+    publish_yaml(EVERY_TYPE)
+    records("Page").create(id=1, name="First")
+    record = api.json("POST", "data/Error/", RECORD, expect=201) | {"many": 1, "cause": 1, "text": "a"}
+    parameters = api.json("GET", "schema/")["paths"]["/api/v1/data/Error/"]["get"]["parameters"]
+    filters = []
+    for each in parameters:
+        name, _, lookup = each["name"].partition("__")
+        if name in record:
+            value = "false" if lookup == "isnull" else record[name]
+            filters.append((each["name"], f"{value},{value}" if each["schema"]["type"] == "array" else value))
+    assert len(filters) > 140
+    for start in range(0, len(filters), 40):
+        api.json("GET", f"data/Error/?{urlencode(filters[start : start + 40])}")
+
+
+def test_a_browser_that_is_not_signed_in_is_sent_to_sign_in(database, client):
+    response = client.get("/api/v1/docs/", headers={"Accept": "text/html"})
+    assert (response.status_code, response["Location"]) == (302, "/admin/login/?next=/api/v1/docs/")
+    assert client.get("/api/v1/schema/", headers={"Accept": "text/html"}).status_code == 401
