@@ -41,7 +41,7 @@ def use_the_model(client):
     client.call("POST", "model/operations/", snapshot | {"operations": []})
     client.call("PUT", "model/working-copy/", snapshot)
     client.call("GET", "model/working-copy/")
-    client.call("GET", "model/retired/")
+    client.call("POST", "model/purge/", {"confirm": [client.call("GET", "model/retired/")["results"][0]["id"]]})
     return {
         "_version$": {"path.version_id": first},
         "^(review_editor|outline|rebase)_model$": {"body.baseline_version_id": live},

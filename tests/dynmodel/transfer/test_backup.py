@@ -3,16 +3,20 @@ import json
 import shutil
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from zipfile import ZipFile
 
 import pytest
 from django.contrib.auth.models import Group, User
 from django.core.files.base import ContentFile
 from django.core.management import CommandError, call_command
-from django.db import connection, connections
+from django.db import connection
 
+from dynmodel.errors import BusyError
 from dynmodel.host import writing
 from dynmodel.models import ActiveModel, Version
+from dynmodel.publishing import purge
+from dynmodel.storage import locks
 from dynmodel.storage.files import uploads_folder
 from tests.dynmodel.every_type import EVERY_TYPE, RECORD
 from tests.support.depot.models import Shelf
@@ -26,6 +30,7 @@ from tests.support.model import (
     remove,
     update,
 )
+from tests.support.server import DATABASE_URL
 
 DEPOT = (
     "entities: [{name: Box, attributes: [{name: shelf, type: reference, to: depot.Shelf}, {name: scan, type: file}]}]"
@@ -108,21 +113,39 @@ def test_a_loaded_backup_has_the_same_tables_and_rows(api, api_for, tmp_path):
     assert api.json("POST", "data/Error/", {}, expect=201)["id"] == 4
 
 
+def back_up_around(work, file):
+    """Another connection does the work just before the backup reads the boxes."""
+
+    def in_a_thread():
+        with closing(connection):
+            work()
+
+    def intrude(execute, sql, *arguments):
+        if 'FROM "dyn_box" ORDER BY' in sql:
+            with ThreadPoolExecutor() as executor:
+                executor.submit(in_a_thread).result()
+        return execute(sql, *arguments)
+
+    with connection.execute_wrapper(intrude):
+        run("backup", file)
+
+
 def test_a_backup_is_of_one_moment_and_holds_up_no_writer(depot_backup):
     def add_a_box():
         with writing():
             records("Box").create(shelf=Shelf.objects.create(title="Later"))
-        connections.close_all()
 
-    def just_before_the_boxes_are_read(execute, sql, *arguments):
-        if 'FROM "dyn_box" ORDER BY' in sql:
-            with ThreadPoolExecutor() as executor:
-                executor.submit(add_a_box).result()
-        return execute(sql, *arguments)
-
-    with connection.execute_wrapper(just_before_the_boxes_are_read):
-        run("backup", depot_backup)
+    back_up_around(add_a_box, depot_backup)
     assert (records("Box").count(), members(depot_backup)["tables/dyn_box.jsonl"].count(b"\n")) == (2, 1)
+
+
+def test_a_purge_cannot_take_files_from_under_a_backup(depot_backup, monkeypatch):
+    change(remove("Box", "scan"), confirm=True)
+    monkeypatch.setattr(locks, "LOCK_TIMEOUT_SECONDS", 0.01)
+    # On PostgreSQL the purge gives way, and on SQLite the backup.
+    loser = pytest.raises(BusyError) if DATABASE_URL else pytest.raises(CommandError, match="Run it again")
+    with loser:
+        back_up_around(lambda: purge(confirm=True), depot_backup)
 
 
 def test_a_backup_replaces_only_a_backup_and_tells_of_missing_files(depot_backup, tmp_path):
