@@ -127,7 +127,8 @@ class AgentViewSet(GatedViewSet):
         reason = f"Cancelled by {request.user.get_username()}."
         return Response(Cancellation(cancelled=AgentClient(name).cancel(run_id, reason)))
 
-    def trace(self, request: Request, name: str, run_id: UUID) -> Response:
+    def steps(self, request: Request, name: str, run_id: UUID) -> Response:
+        """Under the name `trace` it would answer the HTTP method TRACE on every one of these routes."""
         return Response(AgentClient(name).trace(run_id, **_query(request)))
 
     def operations(self, request: Request, name: str, run_id: UUID) -> Response:
@@ -166,7 +167,7 @@ describe(
     retrieve=Action("get_agent_run", "Read a run", {200: RunState}),
     answer=Action("answer_agent_run", "Answer a run's question", {202: Accepted}, AnswerBody, refusals=_CLOSED),
     cancel=Action("cancel_agent_run", "Cancel a run", {200: Cancellation}),
-    trace=Action("get_agent_run_trace", "List a run's steps", {200: Page[Step]}, parameters=PAGING),
+    steps=Action("get_agent_run_trace", "List a run's steps", {200: Page[Step]}, parameters=PAGING),
     operations=Action(
         "list_agent_run_operations",
         "List a run's nested operations",

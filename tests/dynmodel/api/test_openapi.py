@@ -1,5 +1,6 @@
 import re
 from urllib.parse import urlencode
+from uuid import uuid4
 
 from django.urls import URLResolver, get_resolver
 from jsonschema import Draft202012Validator
@@ -75,6 +76,11 @@ def test_every_documented_filter_works(api):
     assert len(filters) > 140
     for start in range(0, len(filters), 40):
         api.json("GET", f"data/Error/?{urlencode(filters[start : start + 40])}")
+
+
+def test_a_method_that_no_route_has_is_refused_on_each(api):
+    for _, address in set(routes(get_resolver().url_patterns)):
+        assert api.client.trace(address.replace("{}", str(uuid4()))).status_code == 405, address
 
 
 def test_a_browser_that_is_not_signed_in_is_sent_to_sign_in(database, client):
