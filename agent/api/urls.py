@@ -1,6 +1,7 @@
 from django.urls import path
 
 from agent.api.agents import AgentViewSet, EvaluationViewSet
+from agent.api.service_actions import describe_service
 from agent.api.views import ConversationViewSet, ReviewViewSet, RunViewSet
 
 __all__ = ["urlpatterns"]
@@ -10,6 +11,8 @@ app_name = "dynmodel-agent-api"
 CONVERSATION = "conversations/<uuid:conversation_id>"
 RUN = f"{CONVERSATION}/runs/<uuid:run_id>"
 AGENT_RUN = "agents/<str:name>/runs/<uuid:run_id>"
+
+describe_service()
 
 urlpatterns = [
     path("runs/", RunViewSet.as_view({"post": "create"})),
@@ -32,7 +35,8 @@ urlpatterns = [
     path(f"{AGENT_RUN}/", AgentViewSet.as_view({"get": "retrieve"})),
     path(f"{AGENT_RUN}/inputs/<uuid:request_id>/", AgentViewSet.as_view({"post": "answer"})),
     path(f"{AGENT_RUN}/cancel/", AgentViewSet.as_view({"post": "cancel"})),
-    *(path(f"{AGENT_RUN}/{name}/", AgentViewSet.as_view({"get": name})) for name in ("trace", "operations")),
+    path(f"{AGENT_RUN}/trace/", AgentViewSet.as_view({"get": "steps"})),
+    path(f"{AGENT_RUN}/operations/", AgentViewSet.as_view({"get": "operations"})),
     path("evaluations/", EvaluationViewSet.as_view({"get": "list", "post": "create"})),
     path("evaluations/<uuid:evaluation_id>/", EvaluationViewSet.as_view({"get": "retrieve"})),
     path("evaluations/<uuid:evaluation_id>/review/", EvaluationViewSet.as_view({"post": "review"})),
