@@ -11,7 +11,9 @@ from rest_framework.response import Response
 
 from agent.service import AgentEvent, DynamicModelAgentService
 from dynmodel.errors import DynmodelError, InvalidArgumentError
+from dynmodel.http.credentials import Credential
 from dynmodel.http.paging import PageRequest
+from dynmodel.http.revocation import while_permitted
 from dynmodel.http.views import GatedViewSet
 
 
@@ -86,7 +88,8 @@ class RunViewSet(ServiceViewSet):
 
     def events(self, request: Request, **route: Any) -> StreamingHttpResponse:
         after: Any = request.headers.get("Last-Event-ID") or request.query_params.get("after", 0)
-        events = self.service.stream_events(after=after, **route)
+        credential = Credential.from_headers(request.headers)
+        events = while_permitted(credential, self.service.stream_events(after=after, **route))
         # The stream may last for as long as a plan waits, and must not keep this thread's connection meanwhile.
         connections.close_all()
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}

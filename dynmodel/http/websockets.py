@@ -11,30 +11,22 @@ from channels.generic.websocket import AsyncWebsocketConsumer
 from django.conf import settings
 from django.http.request import split_domain_port, validate_host
 from pydantic_core import to_json
-from rest_framework.exceptions import AuthenticationFailed
 
 from dynmodel.errors import DynmodelError
+from dynmodel.http.credentials import Credential, PermissionDeniedError
 from dynmodel.http.errors import STATUS_BY_CODE
-from dynmodel.http.gate import REFUSAL, TokenAuthentication, can_manage_model
+from dynmodel.http.gate import REFUSAL, can_manage_model
+from dynmodel.http.revocation import while_permitted
 
 logger = logging.getLogger(__name__)
 
 
-class _DeniedError(DynmodelError):
-    code = "PERMISSION_DENIED"
-
-
-def signed_in_user(scope: dict[str, Any]) -> Any:
-    """The user of the token, or else of the cookie. A cookie counts only when our own pages opened the socket."""
-    headers = dict(scope["headers"])
-    scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
-    if scheme.lower() == b"token":
-        try:
-            return TokenAuthentication().authenticate_credentials(token.strip())[0]
-        except AuthenticationFailed:
-            return None
-    origin, host = (headers.get(name, b"").decode("latin-1").lower() for name in (b"origin", b"host"))
-    return scope["user"] if scope["user"].is_authenticated and _is_own_origin(origin, host) else None
+def _credential(scope: dict[str, Any]) -> Credential:
+    """A cookie counts only when our own pages opened the socket."""
+    headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+    if not _is_own_origin(headers.get("origin", "").lower(), headers.get("host", "").lower()):
+        headers.pop("cookie", None)
+    return Credential.from_headers(headers)
 
 
 def _is_own_origin(origin: str, host: str) -> bool:
@@ -51,7 +43,7 @@ class StreamConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
     """Sends each item of `open_stream` as one JSON message, then closes.
 
     A caller who is not signed in is refused at the handshake. Any other refusal is one last message in the error
-    shape, and the close code is then 4000 plus its HTTP status.
+    shape, and the close code is then 4000 plus its HTTP status. That includes a caller who stops passing the gate.
     """
 
     # The stream listens to the channel layer by itself, and carries on when the layer is down.
@@ -63,12 +55,13 @@ class StreamConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         raise NotImplementedError
 
     async def connect(self) -> None:
-        user = await database_sync_to_async(signed_in_user)(self.scope)
+        credential = _credential(self.scope)
+        user = await database_sync_to_async(credential.user)()
         if user is None:
             await self.close()
             return
         await self.accept()
-        self._sending = asyncio.create_task(self._send_stream(user))
+        self._sending = asyncio.create_task(self._send_stream(credential, user))
 
     async def disconnect(self, code: int) -> None:
         if self._sending:
@@ -76,14 +69,15 @@ class StreamConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
 
     def _open(self, user: Any) -> AsyncIterator[Any]:
         if not can_manage_model(user):
-            raise _DeniedError(REFUSAL)
+            raise PermissionDeniedError(REFUSAL)
         query = dict(parse_qsl(self.scope["query_string"].decode("latin-1")))
         return self.open_stream(user, query, **self.scope["url_route"]["kwargs"])
 
-    async def _send_stream(self, user: Any) -> None:
+    async def _send_stream(self, credential: Credential, user: Any) -> None:
         code = 1000
         try:
-            async for item in await database_sync_to_async(self._open, thread_sensitive=False)(user):
+            stream = await database_sync_to_async(self._open, thread_sensitive=False)(user)
+            async for item in while_permitted(credential, stream):
                 await self.send(to_json(item).decode())
         except DynmodelError as error:
             await self.send(to_json(error.as_json()).decode())

@@ -67,6 +67,8 @@ export function followRun(runPath, after, onMessage, onDrop) {
     socket.onmessage = ({ data }) => {
       if (finished) return;
       const message = JSON.parse(data);
+      // The socket closes next. A new one works as soon as the browser has a valid cookie again.
+      if (message.code === "NOT_AUTHENTICATED") return;
       finished = Boolean(message.code) || message.type === "RunCompleted";
       after = message.sequence;
       onMessage(message);

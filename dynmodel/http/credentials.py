@@ -1,0 +1,69 @@
+"""What a caller signed in with, kept so that a stream can ask again long after its request."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from types import SimpleNamespace
+from typing import Any
+
+from django.conf import settings
+from django.contrib import auth
+from django.db.models import Q
+from django.http import parse_cookie
+from django.utils import timezone
+from knox.crypto import hash_token
+from knox.models import get_token_model
+from knox.settings import knox_settings
+
+from dynmodel.errors import DynmodelError
+
+
+class NotAuthenticatedError(DynmodelError):
+    code = "NOT_AUTHENTICATED"
+
+
+class PermissionDeniedError(DynmodelError):
+    code = "PERMISSION_DENIED"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Credential:
+    token_digest: str | None = None
+    session_key: str | None = None
+
+    @classmethod
+    def from_headers(cls, headers: Mapping[str, str]) -> "Credential":
+        """The token, or else the session's cookie, as the API chooses. The names of `headers` are in lower case."""
+        match headers.get("authorization", "").split():
+            case [scheme, *token] if scheme.lower() == knox_settings.AUTH_HEADER_PREFIX.lower():
+                return cls(token_digest=hash_token(" ".join(token)))
+        key = parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME, "")
+        return cls(session_key=key if key.isprintable() else None)
+
+    def user(self) -> Any:
+        return users_of([self]).get(self)
+
+
+def users_of(credentials: Collection[Credential]) -> dict[Credential, Any]:
+    """The active user of each credential that still holds. All the tokens take one query, and nothing is written."""
+    digests = [each.token_digest for each in credentials if each.token_digest]
+    tokens = get_token_model().objects.filter(Q(expiry=None) | Q(expiry__gt=timezone.now()), digest__in=digests)
+    found = {Credential(token_digest=token.digest): token.user for token in tokens.select_related("user")}
+    found |= {each: _session_user(each.session_key) for each in credentials if each.session_key}
+    return {credential: user for credential, user in found.items() if user.is_active}
+
+
+class _SessionCopy(dict[str, Any]):
+    """Django ends or renames a session as it checks it, and from here no new cookie would reach the browser."""
+
+    def flush(self) -> None:
+        pass
+
+    def cycle_key(self) -> None:
+        pass
+
+
+def _session_user(key: str) -> Any:
+    stored = import_module(settings.SESSION_ENGINE).SessionStore(key)
+    request: Any = SimpleNamespace(session=_SessionCopy(stored.items()))
+    return auth.get_user(request)
