@@ -1,7 +1,10 @@
 from django.apps import AppConfig
+from django.core import checks
 from django.db import connections
 from django.db.backends.signals import connection_created
 from django.utils.translation import gettext_lazy as _
+
+from dynmodel.locations import find_files_of_checkout, require_apps
 
 
 class DynmodelConfig(AppConfig):
@@ -9,10 +12,17 @@ class DynmodelConfig(AppConfig):
     verbose_name = _("Data model")
     default_auto_field = "django.db.models.BigAutoField"
 
+    def import_models(self) -> None:
+        require_apps(self, "django.contrib.admin", "django.contrib.auth", "django.contrib.contenttypes", "knox")
+        super().import_models()
+
     def ready(self) -> None:
+        from dynmodel.checks import check_project
         from dynmodel.storage import host_links
         from dynmodel.storage.formulas import sqlite
 
+        find_files_of_checkout()
+        checks.register(check_project, self.label)
         connection_created.connect(sqlite.add_functions)
         for connection in connections.all(initialized_only=True):
             if connection.connection is not None:

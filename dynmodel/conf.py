@@ -37,6 +37,8 @@ class Settings(BaseSettings):
     redis_url: SecretStr | None = Field(default=None, validation_alias="redis_url")
     secret_key: SecretStr | None = None
     allowed_hosts: CommaList = ["localhost", "127.0.0.1", "[::1]"]
+    https: bool = False
+    proxy_count: int | None = Field(default=None, ge=0, le=10)
     admin_password: SecretStr | None = None
     apps: CommaList = []
     llm: str | None = None
@@ -47,6 +49,11 @@ class Settings(BaseSettings):
     retained_events: PositiveInt = 1000
     evaluators: Annotated[dict[str, dict[str, Any]], NoDecode, BeforeValidator(_read_json)] = {}
     run_retention_days: float = Field(default=30, ge=0, le=36_500)
+
+    @property
+    def proxies(self) -> int:
+        """How many proxies add to X-Forwarded-For. The server speaks plain HTTP, so HTTPS means that there is one."""
+        return int(self.https) if self.proxy_count is None else self.proxy_count
 
 
 def read_settings(overrides: dict[str, Any]) -> Settings:
@@ -62,6 +69,11 @@ def read_settings(overrides: dict[str, Any]) -> Settings:
 @cache
 def get_settings() -> Settings:
     return read_settings(getattr(settings, "DYNMODEL", {}))
+
+
+def is_standalone() -> bool:
+    """Whether this is the ready-made project, or settings built on it. Any other project is a host."""
+    return bool(getattr(settings, "DYNMODEL_STANDALONE", False))
 
 
 @receiver(setting_changed)

@@ -48,7 +48,7 @@ def builder_page(request: HttpRequest) -> HttpResponse:
         "max_message_length": MAX_MESSAGE_LENGTH,
         "config": {
             "api": reverse("dynmodel-api:model").removesuffix("model/"),
-            "page": reverse("dynmodel-builder"),
+            "page": reverse("admin:dynmodel_builder"),
             "signIn": f"{reverse('admin:login')}?next={reverse('admin:index')}",
             "runs": reverse("admin:dynmodel_agent_run_changelist"),
             "csrfCookie": settings.CSRF_COOKIE_NAME,

@@ -9,8 +9,6 @@ from agent.service import DynamicModelAgentService
 from dynmodel.http.paging import require_integer
 from dynmodel.http.websockets import StreamConsumer
 
-__all__ = ["websocket_urlpatterns"]
-
 
 class RunEventsConsumer(StreamConsumer):
     def open_stream(self, user: Any, query: dict[str, str], **route: Any) -> AsyncIterator[Any]:
@@ -24,7 +22,7 @@ class ChunksConsumer(StreamConsumer):
         return AgentClient(route["name"]).stream(route["run_id"], after)
 
 
-websocket_urlpatterns = [
+urlpatterns = [
     path(f"ws/v1/{RUN}/events/", RunEventsConsumer.as_asgi()),
     path(f"ws/v1/{AGENT_RUN}/chunks/", ChunksConsumer.as_asgi()),
 ]

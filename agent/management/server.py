@@ -3,40 +3,16 @@
 import asyncio
 from typing import Any
 
-from daphne.http_protocol import HTTPFactory, WebRequest
+from daphne.http_protocol import HTTPFactory
 from daphne.server import Server
 from daphne.ws_protocol import WebSocketProtocol
 from twisted.internet.defer import Deferred
 
-from dynmodel.errors import BusyError, TooLargeError
+from agent.management.body_limits import LimitingFactory
+from dynmodel.errors import BusyError
 from dynmodel.http.errors import error_response
-from dynmodel.http.limits import MAX_BODY_BYTES
-from dynmodel.transfer.limits import MAX_IMPORT_BYTES
 
 REQUEST_GRACE_SECONDS = 20
-
-
-class _LimitedRequest(WebRequest):  # type: ignore[misc]
-    """Daphne takes in a whole body before any view sees it. One that no view would accept is refused by its length."""
-
-    def gotLength(self, length: int | None) -> None:  # noqa: N802
-        super().gotLength(length)
-        if length and length > MAX_IMPORT_BYTES + MAX_BODY_BYTES:
-            body = error_response(TooLargeError(f"An upload may have {MAX_IMPORT_BYTES // 10**6} MB at most.")).content
-            head = b"HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\nConnection: close\r\n"
-            transport = self.channel.transport
-            transport.write(b"%sContent-Length: %d\r\n\r\n%s" % (head, len(body), body))
-            self.requestHeaders.removeHeader("Expect")
-            # Many clients read no answer until they have sent everything, so that is taken in for a while and dropped.
-            self.channel.dataReceived = lambda data: None
-            asyncio.get_event_loop().call_later(REQUEST_GRACE_SECONDS, transport.loseConnection)
-
-
-class _LimitingFactory(HTTPFactory):  # type: ignore[misc]
-    def buildProtocol(self, address: Any) -> Any:  # noqa: N802
-        protocol = super().buildProtocol(address)
-        protocol.requestFactory = _LimitedRequest
-        return protocol
 
 
 class DrainingServer(Server):  # type: ignore[misc]
@@ -48,7 +24,7 @@ class DrainingServer(Server):  # type: ignore[misc]
 
     @http_factory.setter
     def http_factory(self, daphnes_own: HTTPFactory) -> None:
-        self._http_factory = _LimitingFactory(self)
+        self._http_factory = LimitingFactory(self)
 
     def listen_error(self, failure: Any) -> None:
         self.listen_failure = str(getattr(failure.value, "socketError", None) or failure.getErrorMessage())

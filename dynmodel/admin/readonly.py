@@ -8,6 +8,7 @@ from django.template.response import TemplateResponse
 
 from dynmodel.admin.inputs import OwnFiltersAdmin
 from dynmodel.http.gate import can_manage_model
+from dynmodel.http.routes import own_routes
 
 
 class ReadOnlyAdmin(OwnFiltersAdmin):
@@ -19,6 +20,10 @@ class ReadOnlyAdmin(OwnFiltersAdmin):
     class Media:
         css = {"all": ["dynmodel/pages.css"]}
         js = ["dynmodel/search-label.js"]
+
+    @property
+    def urls(self) -> list[Any]:
+        return own_routes(self.get_urls())
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         return can_manage_model(request.user)

@@ -23,6 +23,7 @@ from dynmodel.admin.retired import retired_page
 from dynmodel.admin.screens import access_of, searchable_admin
 from dynmodel.admin.versions import VersionAdmin
 from dynmodel.http.gate import can_manage_model
+from dynmodel.http.routes import modules_of_apps, own_routes
 from dynmodel.schema.document import translated
 from dynmodel.schema.hosts import host_models, is_host
 from dynmodel.storage.fields import APP_LABEL
@@ -97,7 +98,7 @@ class EntitySite(admin.AdminSite):
 
 def _builder_url(request: HttpRequest) -> str | None:
     try:
-        return reverse("dynmodel-builder") if can_manage_model(request.user) else None
+        return reverse("admin:dynmodel_builder") if can_manage_model(request.user) else None
     except NoReverseMatch:
         return None  # The project has the data model without the agent.
 
@@ -128,15 +129,16 @@ def site_with_entities(original: admin.AdminSite, state: ModelState) -> EntitySi
     site.entity_admins = [EntityAdmin(entity_class, site) for entity_class in state.classes.values()]
     versions = VersionAdmin(Version, site)
     # Listed here and not by `get_urls`, so that an address follows the entity's name and not its class's.
-    site.patterns = [
+    ours: list[URLPattern | URLResolver] = [
         path(f"{APP_LABEL}/", site.admin_view(site.app_index), {"app_label": APP_LABEL}, name="app_list"),
         *(
             path(f"{APP_LABEL}/{each.entity_class.entity.name.lower()}/", include(each.urls))
             for each in site.entity_admins
         ),
         path("dynmodel/retired/", versions.gated(partial(retired_page, versions)), name="dynmodel_retired"),
-        *site.get_urls(),
+        *(pattern for module in modules_of_apps("admin") for pattern in module.urlpatterns),
     ]
+    site.patterns = [*own_routes(ours), *site.get_urls()]
     site._registry |= {each.model: each for each in site.entity_admins}
     return site
 

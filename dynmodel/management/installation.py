@@ -1,6 +1,12 @@
-"""Gets an installation ready for a command, so that each of them works on an empty data folder."""
+"""Gets an installation ready for a command, so that each of them works on an empty data folder.
+
+A host project's migrations and users are its own, so there a command only says what is missing.
+"""
 
 import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.contrib.auth import get_user_model
@@ -9,12 +15,14 @@ from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
-from dynmodel.conf import get_settings
+from dynmodel.conf import get_settings, is_standalone
+from dynmodel.locations import OWN_LABELS
 from dynmodel.transfer.staging import sweep
 
 ADMIN_USERNAME = "admin"
 #: Unusable as a password, and tells the first `serve` that it has yet to choose one.
 _PASSWORD_PENDING = "!pending"
+SETUP_LOCK_KEY = int.from_bytes(b"dynsetup")
 
 
 class InstallationCommand(BaseCommand):
@@ -22,22 +30,40 @@ class InstallationCommand(BaseCommand):
         home = get_settings().home
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
-            with FileLock(home / "setup.lock"):
-                _try_connecting()
-                _migrate()
-                _create_first_user()
+            with FileLock(home / "setup.lock"), _database_lock():
+                if is_standalone():
+                    _migrate()
+                    _create_first_user()
+                else:
+                    _require_migrations()
         except OperationalError as error:
             raise CommandError(f"The database cannot be used: {error}") from error
         sweep()
         return super().execute(*args, **options)
 
 
-def _try_connecting() -> None:
-    """Goes round the pool, which would keep trying for a while and then hide the cause."""
-    if connection.vendor == "postgresql":
-        backend: Any = connection
-        with connection.wrap_database_errors:
-            backend.Database.connect(**{"connect_timeout": 10, **connection.get_connection_params()}).close()
+@contextmanager
+def _database_lock() -> Iterator[None]:
+    """Processes on one PostgreSQL database need not share a data folder. Those on one SQLite file do."""
+    if connection.vendor != "postgresql":
+        yield
+        return
+    backend: Any = connection
+    # Goes round the pool, which would keep trying for a while and then hide the cause of a failure.
+    parameters = {"connect_timeout": 10, **connection.get_connection_params(), "autocommit": True}
+    with connection.wrap_database_errors, backend.Database.connect(**parameters) as holder:
+        # A statement that waited for the lock would in turn hold up a migration's CREATE INDEX CONCURRENTLY, for ever.
+        while not holder.execute("SELECT pg_try_advisory_lock(%s)", [SETUP_LOCK_KEY]).fetchone()[0]:
+            time.sleep(0.1)
+        yield
+
+
+def _require_migrations() -> None:
+    executor = MigrationExecutor(connection)
+    ours = [leaf for leaf in executor.loader.graph.leaf_nodes() if leaf[0] in (*OWN_LABELS, "knox")]
+    plan = executor.migration_plan(ours)
+    if labels := sorted({migration.app_label for migration, _ in plan}):
+        raise CommandError(f"The migrations of {', '.join(labels)} are not applied. Run `manage.py migrate` first.")
 
 
 def _migrate() -> None:
@@ -55,6 +81,8 @@ def _create_first_user() -> None:
 
 def set_first_password() -> str | None:
     """Gives `admin` a password if it has never had one, and returns it. Only one caller ever gets it."""
+    if not is_standalone():
+        return None
     users: Any = get_user_model()._default_manager
     pending = users.filter(**{users.model.USERNAME_FIELD: ADMIN_USERNAME}, password=_PASSWORD_PENDING)
     if (user := pending.first()) is None:
