@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from django.db import InterfaceError, OperationalError
+
 __all__ = [
     "BusyError",
     "DynmodelError",
@@ -12,6 +14,11 @@ __all__ = [
     "StaleBaselineError",
     "TooLargeError",
 ]
+
+#: PostgreSQL's lock_not_available and deadlock_detected.
+_LOCK_STATES = ("55P03", "40P01")
+#: Its connection exceptions; its shutdown, crash and start; and too_many_connections.
+_AWAY_STATES = ("08", "57P0", "53300")
 
 
 class DynmodelError(Exception):
@@ -62,8 +69,27 @@ class BusyError(DynmodelError):
 
     @classmethod
     def instead_of(cls, error: BaseException) -> "BusyError | None":
-        """The refusal to give if `error` is a database's word that it did not get a lock."""
-        lock_states = ("55P03", "40P01")  # PostgreSQL's lock_not_available and deadlock_detected
-        if getattr(error.__cause__, "sqlstate", None) in lock_states or "database is locked" in str(error):
+        """The refusal to give if `error` says that the database gave no lock in time, or is away."""
+        if is_database_away(error):
+            return cls(
+                "The database does not answer. Try again in a moment, "
+                "and check first whether a change that was under way has been made."
+            )
+        if isinstance(error, OperationalError) and (
+            getattr(error.__cause__, "sqlstate", None) in _LOCK_STATES or "database is locked" in str(error)
+        ):
             return cls("The database is busy with other work, and nothing was changed. Try again in a moment.")
         return None
+
+
+def is_database_away(error: BaseException | None) -> bool:
+    """Whether `error`, or what caused it, is a connection to PostgreSQL that broke or could not be had."""
+    seen = []
+    while error is not None and error not in seen:
+        if isinstance(error, OperationalError | InterfaceError) and hasattr(error.__cause__, "sqlstate"):
+            # An error with no state is the driver's own: the server never answered.
+            state = getattr(error.__cause__, "sqlstate", None)
+            return state is None or state.startswith(_AWAY_STATES)
+        seen.append(error)
+        error = error.__cause__
+    return False

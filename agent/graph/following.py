@@ -4,20 +4,24 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, suppress
+from functools import partial
 from typing import TypeVar
 from uuid import UUID
 
 from channels.db import database_sync_to_async
+from django import db
 
 from agent.graph.errors import ChunkGapError, UnknownRunError
 from agent.graph.models import ChunkRow, Run
 from agent.graph.notifications import listening
 from agent.graph.values import ACTIVE, Chunk
+from dynmodel.errors import BusyError
 
 T = TypeVar("T")
 
 #: How long a reader goes without looking when no notification reaches it. It starts short, and doubles.
 FALLBACK_POLL_SECONDS = 0.25, 2
+_OUTAGE_PAUSE_SECONDS = 1
 _CHUNKS_PER_READ = 200
 
 
@@ -33,6 +37,17 @@ async def _looks(run_id: UUID) -> AsyncGenerator[None, None]:
             pause = min(pause * 2, longest)
 
 
+async def _patiently(read: Callable[[], T]) -> T:
+    """Reads in a thread, and waits out a database that is away: the run will go on when it is back."""
+    while True:
+        try:
+            return await database_sync_to_async(read, thread_sensitive=False)()  # type: ignore[no-any-return]
+        except db.Error as error:
+            if not BusyError.instead_of(error):
+                raise
+        await asyncio.sleep(_OUTAGE_PAUSE_SECONDS)
+
+
 def wait_for(run_id: UUID, look: Callable[[], T | None], seconds: float | None) -> T:
     """Blocks until `look` finds something. Raises TimeoutError."""
 
@@ -40,8 +55,8 @@ def wait_for(run_id: UUID, look: Callable[[], T | None], seconds: float | None) 
         async with asyncio.timeout(seconds), aclosing(_looks(run_id)) as looks:
             while True:
                 await anext(looks)
-                if found := await database_sync_to_async(look, thread_sensitive=False)():
-                    return found  # type: ignore[no-any-return]
+                if found := await _patiently(look):
+                    return found
 
     try:
         return look() or asyncio.run(watch())
@@ -76,11 +91,10 @@ class ChunkStream:
                 thread.submit(runner.close).result()
 
     async def _follow(self, after: int) -> AsyncGenerator[Chunk, None]:
-        read = database_sync_to_async(self._read, thread_sensitive=False)
         async with aclosing(_looks(self._run_id)) as looks:
             async for _ in looks:
                 while True:
-                    run, chunks = await read(after)
+                    run, chunks = await _patiently(partial(self._read, after))
                     for chunk in chunks:
                         if chunk.sequence != after + 1:
                             raise gap(after, chunk.sequence)

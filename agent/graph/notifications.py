@@ -17,6 +17,7 @@ from agent.graph.loops import background_loop
 logger = logging.getLogger(__name__)
 
 _SEND_TIMEOUT_SECONDS = 5
+_RETRY_SECONDS = 1
 _guard = threading.Lock()
 #: For each group, the event loops of this process that listen to it.
 _listening: dict[str, Counter[asyncio.AbstractEventLoop]] = {}
@@ -74,20 +75,33 @@ async def listening(run_id: UUID) -> AsyncIterator[asyncio.Event]:
 
 
 async def _relay(group: str, changed: asyncio.Event) -> None:
+    """Subscribes again and again until the layer is back. Meanwhile the reader's own polls find what is new."""
     layer, task = get_channel_layer(), asyncio.current_task()
     if layer is None or task is None:
         return
-    try:
-        channel = await layer.new_channel()
+    level = logging.WARNING
+    # The Redis client can swallow a cancellation that arrives while it connects.
+    while not task.cancelling():
         try:
-            await layer.group_add(group, channel)
-            # The Redis client can swallow a cancellation that arrives while it connects.
-            while not task.cancelling():
-                # Set first for what happened before the subscription, and then for each notification.
-                changed.set()
-                await layer.receive(channel)
-        finally:
-            with suppress(Exception):
-                await asyncio.wait_for(layer.group_discard(group, channel), _SEND_TIMEOUT_SECONDS)
-    except Exception as error:
-        logger.warning("The channel layer is unavailable, so a stream falls back to polling: %r", error)
+            await _subscribe(layer, group, changed, task)
+        except Exception as error:
+            logger.log(level, "The channel layer is unavailable, so a stream polls until it is back: %r", error)
+            level = logging.DEBUG
+            if not task.cancelling():
+                await asyncio.sleep(_RETRY_SECONDS)
+
+
+async def _subscribe(layer: Any, group: str, changed: asyncio.Event, task: asyncio.Task[Any]) -> None:
+    if not isinstance(layer, InMemoryChannelLayer):
+        # The Redis layer never frees a channel that it failed to open, so something harmless goes first.
+        await layer.group_send("dynmodel.nobody", {"type": "look.again"})
+    channel = await layer.new_channel()
+    try:
+        await layer.group_add(group, channel)
+        while not task.cancelling():
+            # Set first for what happened before the subscription, and then for each notification.
+            changed.set()
+            await layer.receive(channel)
+    finally:
+        with suppress(Exception):
+            await asyncio.wait_for(layer.group_discard(group, channel), _SEND_TIMEOUT_SECONDS)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from django import db
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
-from django.db import OperationalError
-from django.http import HttpRequest, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 from rest_framework.response import Response
@@ -33,7 +33,7 @@ _CODE_BY_STATUS = {401: "NOT_AUTHENTICATED", 403: "PERMISSION_DENIED", 404: "NOT
 
 def handle_exception(error: Exception, context: Any) -> Response | None:
     """The response for a refusal. None for anything else, which is then a fault of ours and is logged as one."""
-    if isinstance(error, OperationalError):
+    if isinstance(error, db.Error):
         error = BusyError.instead_of(error) or error
     elif isinstance(error, RequestDataTooBig | TooManyFieldsSent):
         error = TooLargeError("The request is larger than this server accepts.")
@@ -52,6 +52,13 @@ def handle_exception(error: Exception, context: Any) -> Response | None:
 def error_response(error: DynmodelError) -> JsonResponse:
     """For refusals outside a DRF view."""
     return JsonResponse(error.as_json(), status=STATUS_BY_CODE[error.code])
+
+
+def busy_page(error: Exception) -> HttpResponse | None:
+    """For a person at a browser, if `error` is a database that is busy or away."""
+    if busy := error if isinstance(error, BusyError) else BusyError.instead_of(error):
+        return HttpResponse(busy.message, status=503, content_type="text/plain; charset=utf-8")
+    return None
 
 
 @csrf_exempt
