@@ -6,19 +6,24 @@ On PostgreSQL that is one advisory lock, shared by writers. SQLite lets one tran
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from django.db import OperationalError, connection, transaction
+from django import db
+from django.db import connection, transaction
 
 from dynmodel.errors import BusyError
 from dynmodel.storage.state import ModelState, current_state
 
 LOCK_TIMEOUT_SECONDS = 20
+#: Writers queue behind a publish that waits, so it gives up before they do: first for the writers that are ahead of
+#: it, and then for each table, where readers queue behind it too.
+PUBLISH_TIMEOUT_SECONDS = 10
+TABLE_TIMEOUT_SECONDS = 5
 LOCK_KEY = int.from_bytes(b"dynmodel")
 
 
 @contextmanager
 def writing_rows() -> Iterator[ModelState]:
     """A transaction in which the yielded state stays the live one."""
-    with _transaction("pg_advisory_xact_lock_shared"):
+    with _transaction("pg_advisory_xact_lock_shared", LOCK_TIMEOUT_SECONDS):
         yield current_state()
 
 
@@ -28,8 +33,9 @@ def changing_tables() -> Iterator[ModelState]:
     # SQLite's schema editor needs foreign keys off, and that cannot be switched inside a transaction.
     switched_off = connection.disable_constraint_checking()
     try:
-        with _transaction("pg_advisory_xact_lock"):
+        with _transaction("pg_advisory_xact_lock", PUBLISH_TIMEOUT_SECONDS):
             if connection.vendor == "postgresql":
+                _limit_waits(TABLE_TIMEOUT_SECONDS)
                 # A table that has deferred checks waiting cannot be altered.
                 connection.cursor().execute("SET CONSTRAINTS ALL IMMEDIATE")
             yield current_state()
@@ -39,15 +45,20 @@ def changing_tables() -> Iterator[ModelState]:
 
 
 @contextmanager
-def _transaction(lock_function: str) -> Iterator[None]:
+def _transaction(lock_function: str, seconds: float) -> Iterator[None]:
     try:
         with transaction.atomic():
             if connection.vendor == "postgresql":
+                _limit_waits(seconds)
                 with connection.cursor() as cursor:
-                    cursor.execute("SELECT set_config('lock_timeout', %s, true)", [f"{LOCK_TIMEOUT_SECONDS}s"])
                     cursor.execute(f"SELECT {lock_function}(%s)", [LOCK_KEY])
             yield
-    except OperationalError as error:
+    except db.Error as error:
         if busy := BusyError.instead_of(error):
             raise busy from error
         raise
+
+
+def _limit_waits(seconds: float) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT set_config('lock_timeout', %s, true)", [f"{seconds}s"])
