@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -64,12 +64,16 @@ def enqueue_task(task_id: UUID, dispatch: int, due: datetime | None) -> None:
     _after_commit(TASK_QUEUE, RUN_TASK, f"{task_id}/{dispatch}", task_id, due)
 
 
-def queued_tasks(dispatches: Sequence[tuple[UUID, int]]) -> set[UUID]:
-    """Those of the tasks whose job for that dispatch is still to be done."""
+def queued_tasks(dispatches: Sequence[tuple[UUID, int]], workers: Collection[str]) -> set[UUID]:
+    """Those of the tasks whose job for that dispatch is still to be taken, or is with one of the workers."""
     if not (ids := [f"{task_id}/{dispatch}" for task_id, dispatch in dispatches]):
         return set()
     jobs = _connect().list_workflows(workflow_ids=ids, load_input=False, load_output=False)
-    return {UUID(job.workflow_id.partition("/")[0]) for job in jobs if job.status in ("DELAYED", "ENQUEUED", "PENDING")}
+    return {
+        UUID(job.workflow_id.partition("/")[0])
+        for job in jobs
+        if job.status in ("DELAYED", "ENQUEUED") or (job.status == "PENDING" and job.executor_id in workers)
+    }
 
 
 def enqueue_visit(run_id: UUID, due: datetime | None = None) -> None:
@@ -104,7 +108,7 @@ def _connect() -> "DBOSClient":
         if _client is None:
             _client = DBOSClient(
                 system_database_url=system_database_url(),
-                system_database_pool_size=3,
+                system_database_pool_size=2,
                 serializer=DBOSPortableJSONSerializer(),
                 application_name=APPLICATION,
                 lazy=True,

@@ -1,17 +1,20 @@
 """Finds in the rows whatever a crash left undone, and queues it again."""
 
 import logging
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from uuid import UUID
 
+from django.db import OperationalError, connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from agent.graph import queue
 from agent.graph.errors import UnknownRunError
 from agent.graph.ledger import open_ledger
-from agent.graph.models import HumanInput, Run, Task
+from agent.graph.models import HumanInput, Run, Task, WorkerHeartbeat
+from dynmodel.errors import BusyError, is_database_away
 
 logger = logging.getLogger(__name__)
 
@@ -22,11 +25,26 @@ MAX_CRASHES = 20
 _BATCH = 1000
 
 
+@contextmanager
+def _passing_over_locked(run_id: UUID) -> Iterator[None]:
+    """A worker that has frozen may hold a run's lock. That run is left for the next round, and holds up no other."""
+    try:
+        with suppress(UnknownRunError), transaction.atomic():
+            if connection.vendor == "postgresql":
+                with connection.cursor() as cursor:
+                    cursor.execute("SET LOCAL lock_timeout = '1s'")
+            yield
+    except OperationalError as error:
+        if is_database_away(error) or not BusyError.instead_of(error):
+            raise
+        logger.info("Run %s is locked, and will be looked at again", run_id)
+
+
 def requeue(tasks: QuerySet[Task], *, crashed: bool = False) -> None:
     """Takes running tasks from their attempts, which can write nothing from then on."""
     running = tasks.filter(status=Task.Status.RUNNING)
     for task_id, run_id, attempt in list(running.values_list("id", "run_id", "attempt")):
-        with suppress(UnknownRunError), open_ledger(run_id) as ledger:
+        with _passing_over_locked(run_id), open_ledger(run_id) as ledger:
             if task := running.filter(id=task_id, attempt=attempt).first():
                 task.crashes += crashed
                 if task.crashes < MAX_CRASHES:
@@ -48,13 +66,15 @@ def visit(run_id: UUID) -> None:
 
 def enqueue_lost_jobs(older_than: timedelta = LOST_JOB_AGE) -> None:
     """Covers a crash between a commit and its enqueue, a job that ended before its claim, and a restored backup."""
-    now = timezone.now()
+    now, workers = timezone.now(), WorkerHeartbeat.objects.values_list("id", flat=True)
+    # What a takeover passed over, and what a worker took after it had been given up for dead.
+    requeue(Task.objects.exclude(worker__in=workers), crashed=True)
     pending = Task.objects.filter(status=Task.Status.PENDING, due_at__lte=now - older_than)
     oldest = list(pending.order_by("due_at").values_list("id", "dispatch", "run_id")[:_BATCH])
-    queued = queue.queued_tasks([(task_id, dispatch) for task_id, dispatch, _ in oldest])
+    queued = queue.queued_tasks([(task_id, dispatch) for task_id, dispatch, _ in oldest], set(workers))
     for task_id, dispatch, run_id in oldest:
         if task_id not in queued:
-            with suppress(UnknownRunError), open_ledger(run_id) as ledger:
+            with _passing_over_locked(run_id), open_ledger(run_id) as ledger:
                 if task := pending.filter(id=task_id, dispatch=dispatch).first():
                     ledger.dispatch(task)
     due = {

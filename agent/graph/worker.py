@@ -12,12 +12,14 @@ from uuid import UUID, uuid4
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, ScheduleInput
 from dbos import error as dbos_errors
 from django import db
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from agent.graph import queue, recovery, registry, retention, waking
 from agent.graph.execution import run_task
 from agent.graph.models import Task, WorkerHeartbeat
 from agent.graph.registry import PeriodicJob
+from dynmodel.errors import is_database_away
 
 __all__ = ["Worker"]
 
@@ -25,6 +27,8 @@ logger = logging.getLogger(__name__)
 
 MAX_PARALLEL_NODES = 16
 MAX_PARALLEL_TIMERS = 3
+#: One for each job, and one for the heartbeat.
+POOLED_CONNECTIONS = MAX_PARALLEL_NODES + MAX_PARALLEL_TIMERS + 1
 HEARTBEAT_SECONDS = 2
 DRAIN_SECONDS = 3
 PRESUMED_DEAD_AFTER = timedelta(seconds=10)
@@ -45,6 +49,14 @@ def _releasing_connections() -> Iterator[None]:
         db.connections.close_all()
 
 
+def _log_failure(error: Exception, message: str, *args: object) -> None:
+    """An outage is no fault of ours, and needs no traceback."""
+    if is_database_away(error):
+        logger.warning(f"{message}, since the database is away", *args)
+    else:
+        logger.error(message, *args, exc_info=error)
+
+
 @DBOS.step()
 @_releasing_connections()
 def _run_task_step(task_id: str) -> None:
@@ -52,9 +64,9 @@ def _run_task_step(task_id: str) -> None:
     _attempts.add(attempt)
     try:
         run_task(UUID(task_id), DBOS.executor_id, attempt)
-    except db.Error:
+    except Exception as error:
         # The row is left pending, or running under an attempt that is gone. Recovery finds both.
-        logger.exception("Task %s lost its database and will be queued again", task_id)
+        _log_failure(error, "Task %s was cut short and will be queued again", task_id)
     finally:
         _attempts.discard(attempt)
 
@@ -102,8 +114,8 @@ def _run_periodic_step(name: str) -> None:
     try:
         if job := _all_periodic_jobs().get(name):
             job.call()
-    except Exception:
-        logger.exception("The periodic job %s failed", name)
+    except Exception as error:
+        _log_failure(error, "The periodic job %s failed", name)
 
 
 @DBOS.workflow(name="dynmodel.run_periodic")
@@ -120,13 +132,15 @@ def _wake(queue_name: str) -> None:
 class Worker:
     """Runs nodes in this process for as long as the `with` block lasts. A process can have one at a time."""
 
-    def __init__(self) -> None:
-        self.id = uuid4().hex
+    def __init__(self, *, alone: bool = False) -> None:
+        """One that is not `alone` leaves the configured pool of connections to the rest of its process."""
+        self.id, self._alone = uuid4().hex, alone
         self._exits = ExitStack()
         self._heart = threading.Thread(target=self._keep_beating, name="dynmodel-heartbeat", daemon=True)
 
     def __enter__(self) -> "Worker":
         _stopping.clear()
+        self._widen_pool()
         self._mark_alive()
         self._dbos = DBOS(
             config=DBOSConfig(
@@ -136,7 +150,7 @@ class Worker:
                 executor_id=self.id,
                 serializer=DBOSPortableJSONSerializer(),
                 max_executor_threads=MAX_PARALLEL_NODES + MAX_PARALLEL_TIMERS + 4,
-                sys_db_pool_size=8,
+                sys_db_pool_size=4,
                 log_level="WARNING",
             )
         )
@@ -159,8 +173,8 @@ class Worker:
             ]
         )
         self._exits.enter_context(waking.woken((queue.TASK_QUEUE, queue.TIMER_QUEUE), _wake))
-        recovery.enqueue_lost_jobs(older_than=timedelta(0))
         self._heart.start()
+        recovery.enqueue_lost_jobs(older_than=timedelta(0))
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -168,15 +182,24 @@ class Worker:
         self._stop_taking_jobs()
         self._drain()
         _stopping.set()
-        self._heart.join()
+        self._heart.join(PRESUMED_DEAD_AFTER.total_seconds())
         try:
             recovery.requeue(Task.objects.filter(worker=self.id))
             self._drain()
+            WorkerHeartbeat.objects.filter(id=self.id).update(seen_at=Now() - PRESUMED_DEAD_AFTER)
+        except db.Error as error:
+            _log_failure(error, "The worker leaves its tasks to be taken over")
         finally:
             self._exits.close()
             DBOS.destroy()
-        WorkerHeartbeat.objects.filter(id=self.id).update(seen_at=timezone.now() - PRESUMED_DEAD_AFTER)
-        queue.disconnect()
+            queue.disconnect()
+
+    def _widen_pool(self) -> None:
+        """A node keeps its connection while it works, so slow nodes would otherwise leave none for anybody else."""
+        if pool := getattr(db.connection, "pool", None):
+            least, most = pool.min_size, pool.max_size
+            pool.resize(least, max(most, POOLED_CONNECTIONS) if self._alone else most + POOLED_CONNECTIONS)
+            self._exits.callback(pool.resize, least, most)
 
     def _stop_taking_jobs(self) -> None:
         """`DBOS.destroy` drops its threads before its pollers have stopped, and a job taken just then is stranded."""
@@ -189,31 +212,52 @@ class Worker:
 
     def _drain(self) -> None:
         deadline = time.monotonic() + DRAIN_SECONDS
-        while time.monotonic() < deadline and DBOS.list_workflows(
-            status="PENDING", executor_id=self.id, limit=1, load_input=False, load_output=False
-        ):
-            time.sleep(0.02)
+
+        def wait() -> None:
+            with suppress(dbos_errors.DBOSException):
+                while time.monotonic() < deadline and DBOS.list_workflows(
+                    status="PENDING", executor_id=self.id, limit=1, load_input=False, load_output=False
+                ):
+                    time.sleep(0.02)
+
+        # In a thread that can be left behind, since DBOS gives no answer for as long as the database is away.
+        thread = threading.Thread(target=wait, name="dynmodel-drain", daemon=True)
+        thread.start()
+        thread.join(DRAIN_SECONDS + 1)
 
     def _mark_alive(self) -> None:
-        WorkerHeartbeat(id=self.id, seen_at=timezone.now()).save()
+        # By the database's clock, since the workers' own may differ.
+        WorkerHeartbeat(id=self.id, seen_at=Now()).save()
 
+    @_releasing_connections()
     def _keep_beating(self) -> None:
+        """Keeps its connection between beats, so that a crowded pool cannot make this worker look dead."""
+        silence = PRESUMED_DEAD_AFTER.total_seconds()
+        last_beat = judges_from = time.monotonic()
         while True:
             try:
-                with _releasing_connections():
-                    self._mark_alive()
+                self._mark_alive()
+                gap, last_beat = time.monotonic() - last_beat, time.monotonic()
+                if gap > silence / 2:
+                    # What kept this worker from the database has probably kept the others from it too.
+                    judges_from = last_beat + silence
+                if last_beat >= judges_from:
                     self._take_over()
-            except Exception:
-                logger.exception("A heartbeat failed")
+                self._requeue_abandoned()
+            except Exception as error:
+                _log_failure(error, "A heartbeat failed")
+                db.connections.close_all()
             if _stopping.wait(HEARTBEAT_SECONDS):
                 return
 
     def _take_over(self) -> None:
-        silent = WorkerHeartbeat.objects.filter(seen_at__lte=timezone.now() - PRESUMED_DEAD_AFTER)
+        silent = WorkerHeartbeat.objects.filter(seen_at__lte=Now() - PRESUMED_DEAD_AFTER)
         if dead := list(silent.values_list("id", flat=True)):
             DBOS.recover_workflows(dead)
             recovery.requeue(Task.objects.filter(worker__in=dead), crashed=True)
             silent.filter(id__in=dead).delete()
+
+    def _requeue_abandoned(self) -> None:
         # The rows are read first: an attempt is in the set from before its claim until after its last write.
         mine = Task.objects.filter(worker=self.id, status=Task.Status.RUNNING)
         if abandoned := set(mine.values_list("attempt", flat=True)) - _attempts:

@@ -10,12 +10,13 @@ from django.db import connections
 from django.http.request import validate_host
 
 from agent.graph.worker import Worker
+from agent.management.leaving import WorkerCommand
 from agent.management.server import DrainingServer
 from dynmodel.conf import get_settings
-from dynmodel.management.installation import ADMIN_USERNAME, InstallationCommand, set_first_password
+from dynmodel.management.installation import ADMIN_USERNAME, set_first_password
 
 
-class Command(InstallationCommand):
+class Command(WorkerCommand):
     help = "Serves the admin, the builder and the API, and runs agents in the same process."
 
     def add_arguments(self, parser: ArgumentParser) -> None:

@@ -5,18 +5,20 @@ from typing import Any
 from django.db import connections
 
 from agent.graph.worker import Worker
-from dynmodel.management.installation import InstallationCommand
+from agent.management.leaving import WorkerCommand
 
 
-class Command(InstallationCommand):
+class Command(WorkerCommand):
     help = "Runs agents, and serves nothing."
 
     def handle(self, *args: Any, **options: Any) -> None:
         stop = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop.set())
-        with Worker():
+        with Worker(alone=True):
             connections.close_all()
             self.stdout.write("The worker is running. Ctrl-C stops it.")
             self.stdout.flush()
             stop.wait()
+            self.stdout.write("The worker is stopping.")
+            self.stdout.flush()

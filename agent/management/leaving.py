@@ -1,0 +1,24 @@
+import logging
+import os
+import sys
+import threading
+
+from dynmodel.management.installation import InstallationCommand
+
+_LAST_WAIT_SECONDS = 2
+
+
+class WorkerCommand(InstallationCommand):
+    """Its process ends even if a node never returns. Python would wait for that thread, which can write no more."""
+
+    def run_from_argv(self, argv: list[str]) -> None:
+        super().run_from_argv(argv)
+        timer = threading.Timer(_LAST_WAIT_SECONDS, _leave)
+        timer.daemon = True
+        timer.start()
+
+
+def _leave() -> None:
+    logging.shutdown()
+    sys.stdout.flush()
+    os._exit(0)
