@@ -68,13 +68,13 @@ class Process:
 
     def stop(self):
         self.popen.send_signal(signal.SIGTERM)
-        return self._wait()
+        return self.wait()
 
     def kill(self):
         self.popen.send_signal(signal.SIGKILL)
-        return self._wait()
+        return self.wait()
 
-    def _wait(self):
+    def wait(self):
         status = self.popen.wait(PATIENCE)
         self._reader.join()
         return status

@@ -1,7 +1,13 @@
 import os
 import threading
+import time
+from datetime import timedelta
+from pathlib import Path
+
+from django.db import connection
 
 from agent.graph import Topology
+from dynmodel import host
 
 topology = Topology()
 topology.declare_key_value_store("$$counts", str, int)
@@ -61,3 +67,29 @@ def repeat(node, text):
 @counts.node("read")
 def read(node, keys):
     node.result({key: node.get_store("$$counts").get(key) for key in keys})
+
+
+gated, reader, sleeper = map(topology.new_agent, ("gated", "reader", "sleeper"))
+
+
+@gated.node("wait")
+def wait_at_gate(node, gate):
+    """Says which process it is in, and goes on once the test has made the file `gate`."""
+    number = count(node, str(node.run_id))
+    node.stream_chunk(os.getpid())
+    while not Path(gate).exists():
+        time.sleep(0.05)
+    node.result({"count": number, "pid": os.getpid()})
+
+
+@reader.node("read")
+def read_records(node, entity):
+    node.result({"pid": os.getpid(), "records": list(host.get_entity_class(entity).objects.values())})
+
+
+@sleeper.node("query", timeout=timedelta(minutes=5), retries=0)
+def query_until_cut_off(node, gate):
+    """Is in a query of its own, unless the file `gate` exists."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 1" if Path(gate).exists() else "SELECT pg_sleep(300)")
+    node.result("woke")

@@ -14,3 +14,7 @@ class WorkshopConfig(AppConfig):
             module, _, name = path.rpartition(".")
             assert hasattr(import_module(module), name), path
             setattr(import_module(module), name, value)
+        if moment := os.environ.get("WORKSHOP_HALTS"):
+            import_module(f"{self.name}.halts").halt_at(moment)
+        if os.environ.get("WORKSHOP_CENSUS"):
+            import_module(f"{self.name}.census").install()
