@@ -31,7 +31,9 @@ def running():
         listener.bind(os.environ[ADDRESS])
         listener.listen()
         env = {name: value for name, value in os.environ.items() if not name.startswith(("DYNMODEL_", "DJANGO_"))}
-        with subprocess.Popen([sys.executable, "-P", __file__], stdin=listener, env=env) as nursery:
+        # A pipe, as its children get: Python's `sys.stdout` remembers whether the file that it began with could seek.
+        command = [sys.executable, "-P", __file__]
+        with subprocess.Popen(command, stdin=listener, stdout=subprocess.PIPE, env=env) as nursery:
             try:
                 yield
             finally:
