@@ -14,6 +14,7 @@ from django.db import InterfaceError, OperationalError, connection, connections
 from agent.graph.errors import AttemptEnded, GraphError, UnknownRunError
 from agent.graph.ledger import Ledger, open_ledger
 from agent.graph.models import Task
+from dynmodel.errors import is_database_away
 
 T = TypeVar("T")
 
@@ -36,7 +37,7 @@ def require_ownership(task: Task) -> None:
 def is_outage(error: BaseException) -> bool:
     """Whether the database was away or busy. SQLite raises the same class for a mistake in a statement."""
     if not isinstance(error, OperationalError | InterfaceError):
-        return False
+        return is_database_away(error)
     name = getattr(error.__cause__, "sqlite_errorname", None)
     return name is None or not name.startswith("SQLITE_ERROR")
 

@@ -26,6 +26,7 @@ from agent.graph.models import Task
 from agent.graph.node import AgentNode, run_to_end
 from agent.graph.reports import Reports
 from agent.graph.starting import current_run
+from dynmodel.errors import is_database_away
 
 logger = logging.getLogger(__name__)
 
@@ -71,6 +72,8 @@ def _run_node(task: Task, worker: str, attempt: UUID) -> Task | None:
     except AttemptEnded:
         raise
     except BaseException as error:
+        if is_database_away(error):
+            raise
         _fail(node, task, error)
         return None
     try:

@@ -7,6 +7,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from django import db
 from django.conf import settings
 from django.conf.urls.i18n import is_language_prefix_patterns_used
 from django.contrib import admin
@@ -18,6 +19,7 @@ from dynmodel.admin.site import EntitySite, site_with_entities
 from dynmodel.admin.stale_forms import follow_rename
 from dynmodel.admin.transfer import IMPORT_PATH
 from dynmodel.errors import BusyError, ProtectedRecordError
+from dynmodel.http.errors import busy_page
 from dynmodel.http.middleware import GetResponse
 from dynmodel.schema.hosts import host_models
 from dynmodel.storage.access import Access
@@ -44,6 +46,14 @@ class EntityAdminMiddleware:
         self._building = threading.Lock()
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        try:
+            return self._route(request)
+        except (BusyError, db.Error) as error:
+            if page := busy_page(error):
+                return page
+            raise
+
+    def _route(self, request: HttpRequest) -> HttpResponseBase:
         prefix = reverse("admin:index", current_app=admin.site.name)
         if not request.path.startswith(prefix):
             return self.get_response(request)
@@ -53,16 +63,18 @@ class EntityAdminMiddleware:
             and request.user.is_active
             and _may_write_records(request.path.removeprefix(prefix), state)
         ):
-            try:
-                with writing_rows() as state:
-                    return follow_rename(request, f"{prefix}{APP_LABEL}/", state) or self._respond(request, state)
-            except BusyError as error:
-                return HttpResponse(error.message, status=503, content_type="text/plain")
-        response = self._respond(request, state)
-        if response.status_code == 500 and request.method == "GET" and not is_current(state):
+            with writing_rows() as state:
+                return follow_rename(request, f"{prefix}{APP_LABEL}/", state) or self._respond(request, state)
+        if request.method != "GET":
+            return self._respond(request, state)
+        shows_records = request.path.startswith(f"{prefix}{APP_LABEL}/")
+        while True:
+            vars(request)["dynmodel_read_state"] = state
+            response = self._respond(request, state)
             # Reads take no lock, so a publish can change a column under one.
-            return self._respond(request, current_state())
-        return response
+            if not (shows_records or response.status_code >= 500) or is_current(state):
+                return response
+            state = current_state()
 
     def _respond(self, request: HttpRequest, state: ModelState) -> HttpResponseBase:
         with self._building:
@@ -82,6 +94,11 @@ class EntityAdminMiddleware:
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         """Any view of the host's may delete a record that an entity protects, and it cannot know of that."""
+        if busy := busy_page(error):
+            return busy
+        if (state := vars(request).get("dynmodel_read_state")) and not is_current(state):
+            # No fault to report: the page is about to be drawn again.
+            return HttpResponse(status=503)
         refusal = protection(error, "This record") if isinstance(error, ProtectedError) else error
         if isinstance(refusal, ProtectedRecordError):
             return HttpResponse(refusal.message, status=409, content_type="text/plain; charset=utf-8")

@@ -17,7 +17,8 @@ REFUSAL = f"This needs a superuser, or the permission {MANAGE_PERMISSION}."
 
 
 def can_manage_model(user: Any) -> bool:
-    return bool(user.is_authenticated and user.has_perm(MANAGE_PERMISSION))
+    # A host's REST_FRAMEWORK may make a stranger None.
+    return bool(user and user.is_authenticated and user.has_perm(MANAGE_PERMISSION))
 
 
 class CanManageModel(BasePermission):

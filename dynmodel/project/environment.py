@@ -32,7 +32,7 @@ def secret_key(config: Settings) -> str:
 def database(config: Settings) -> dict[str, Any]:
     if config.database_url is None:
         return {
-            "ENGINE": "django.db.backends.sqlite3",
+            "ENGINE": "dynmodel.project.sqlite",
             "NAME": config.home.resolve() / "db.sqlite3",
             # A transaction that takes the write lock as it starts waits its turn. One that asks later just fails.
             "OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": "PRAGMA journal_mode=WAL"},
@@ -41,12 +41,12 @@ def database(config: Settings) -> dict[str, Any]:
     try:
         if not url.startswith(("postgres://", "postgresql://")):
             raise ValueError
-        parsed: dict[str, Any] = dict(dj_database_url.parse(url, conn_health_checks=True))
+        parsed: dict[str, Any] = dict(dj_database_url.parse(url, engine="dynmodel.project.postgresql"))
     except ValueError:
         message = "DATABASE_URL must look like postgresql://user:password@host/name. Leave it unset for SQLite."
         raise ImproperlyConfigured(message) from None
     # Under ASGI each request has a thread of its own, so without a pool each would open a connection.
-    parsed["OPTIONS"] = {"pool": {"min_size": 1, "max_size": 30, "timeout": 20}, **parsed.get("OPTIONS", {})}
+    parsed["OPTIONS"] = {"pool": {"min_size": 1, "max_size": 16, "timeout": 20}, **parsed.get("OPTIONS", {})}
     return parsed
 
 

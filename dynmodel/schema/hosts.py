@@ -13,7 +13,7 @@ from dynmodel.schema.document import Attribute, Entity
 HOST_MARK = "@"
 
 #: Their rows are bookkeeping or secrets.
-_CLOSED_APPS = ("admin", "contenttypes", "sessions", "knox", "dynmodel", "dynmodel_history", "dynmodel_agent")
+_CLOSED_APPS = ("admin", "axes", "contenttypes", "sessions", "knox", "dynmodel", "dynmodel_history", "dynmodel_agent")
 #: A subclass stands before its base.
 _TYPES: tuple[tuple[type[Any], TypeName], ...] = (
     (models.CharField, "string"),

@@ -112,11 +112,17 @@ def is_current(state: ModelState) -> bool:
 
 
 def read_consistently(read: Callable[[ModelState], T]) -> T:
-    """Reads rows without a lock. If a publish went through meanwhile and broke the read, it is done again."""
+    """Reads rows without a lock. If a publish went through meanwhile, it is done again, whether or not it failed."""
+    # A stamp is never used twice, so one look afterwards is enough. But a failed read would spoil a transaction.
+    state = current_state() if connection.in_atomic_block else _latest
     while True:
-        state = current_state()
         try:
-            return read(state)
+            found = read(state)
         except Exception:
             if is_current(state):
                 raise
+        else:
+            if is_current(state):
+                return found
+            del found
+        state = current_state()

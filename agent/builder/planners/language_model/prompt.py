@@ -5,6 +5,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
+
 from agent.builder.planners.interface import PlanningRequest
 from agent.builder.planners.language_model.memory import transcript
 from agent.builder.planners.language_model.model_view import ModelView
@@ -13,7 +15,8 @@ from history.queries import Recollection
 
 @cache
 def instructions() -> str:
-    return Path(__file__).with_name("instructions.md").read_text(encoding="utf-8")
+    text = Path(__file__).with_name("instructions.md").read_text(encoding="utf-8")
+    return text.replace("auth.User", settings.AUTH_USER_MODEL)
 
 
 def request_text(request: PlanningRequest) -> str:
