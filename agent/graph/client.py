@@ -77,7 +77,8 @@ class AgentClient:
         def look() -> Run | None:
             return None if (run := self._get(run_id)).status in ACTIVE else run
 
-        if not (run := look()):
+        # A transaction is no fault where there is nothing to wait for.
+        if not (run := connection.in_atomic_block and look()):
             _require_no_transaction()
             run = wait_for(as_id(run_id), look, _seconds(max_wait))
         return queries.result_of(run)

@@ -21,11 +21,11 @@ from agent.graph.failures import step_error
 from agent.graph.handover import hand_over
 from agent.graph.journal import Journal, prepare_for_retry
 from agent.graph.ledger import open_ledger
-from agent.graph.logs import logged_as
 from agent.graph.models import Task
 from agent.graph.node import AgentNode, run_to_end
 from agent.graph.reports import Reports
 from agent.graph.starting import current_run
+from agent.logs import logged_as
 from dynmodel.errors import is_database_away
 
 logger = logging.getLogger(__name__)

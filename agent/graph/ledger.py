@@ -16,9 +16,9 @@ from agent.graph.definition import Agent
 from agent.graph.encoding import as_json, as_text, excerpt, millis
 from agent.graph.errors import UnknownRunError
 from agent.graph.failures import describe_failure
-from agent.graph.logs import logged_as
 from agent.graph.models import ChunkRow, HumanInput, NestedOperation, Run, Task
 from agent.graph.values import ACTIVE, Chunk, NestedOp, NestedOpType, RunStatus
+from agent.logs import logged_as
 
 logger = logging.getLogger(__name__)
 
@@ -105,7 +105,7 @@ class Ledger:
         task.dispatch += 1
         task.due_at = timezone.now() + delay
         task.save()
-        queue.enqueue_task(task.id, task.dispatch, task.due_at if delay else None)
+        queue.enqueue_task(task.id, self.run.id, task.dispatch, task.due_at if delay else None)
 
     def claim(self, task: Task, worker: str, attempt: UUID) -> Task:
         task.run, task.status, task.attempt, task.worker = self.run, Task.Status.RUNNING, attempt, worker

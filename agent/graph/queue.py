@@ -11,6 +11,7 @@ from uuid import UUID
 from django.db import connection, transaction
 from django.utils import timezone
 
+from agent.graph.places import start_here
 from agent.graph.waking import wake_workers
 
 if TYPE_CHECKING:
@@ -60,8 +61,12 @@ def disconnect() -> None:
             _client = None
 
 
-def enqueue_task(task_id: UUID, dispatch: int, due: datetime | None) -> None:
-    _after_commit(TASK_QUEUE, RUN_TASK, f"{task_id}/{dispatch}", task_id, due)
+def enqueue_task(task_id: UUID, run_id: UUID, dispatch: int, due: datetime | None) -> None:
+    def hand_on() -> None:
+        if due or not start_here(task_id, run_id):
+            _enqueue(TASK_QUEUE, RUN_TASK, f"{task_id}/{dispatch}", task_id, due)
+
+    transaction.on_commit(hand_on)
 
 
 def queued_tasks(dispatches: Sequence[tuple[UUID, int]], workers: Collection[str]) -> set[UUID]:
@@ -79,24 +84,22 @@ def queued_tasks(dispatches: Sequence[tuple[UUID, int]], workers: Collection[str
 def enqueue_visit(run_id: UUID, due: datetime | None = None) -> None:
     """Has a worker look at the run then. Most distant timeouts never fall due, so the periodic round finds those."""
     if due is None or due - timezone.now() < _DISTANT:
-        _after_commit(TIMER_QUEUE, VISIT_RUN, f"{run_id}/{due.timestamp() if due else 'ended'}", run_id, due)
+        job_id = f"{run_id}/{due.timestamp() if due else 'ended'}"
+        transaction.on_commit(lambda: _enqueue(TIMER_QUEUE, VISIT_RUN, job_id, run_id, due))
 
 
-def _after_commit(queue: str, workflow: str, job_id: str, row_id: UUID, due: datetime | None) -> None:
-    def enqueue() -> None:
-        from dbos import EnqueueOptions
+def _enqueue(queue: str, workflow: str, job_id: str, row_id: UUID, due: datetime | None) -> None:
+    from dbos import EnqueueOptions
 
-        options = EnqueueOptions(queue_name=queue, workflow_name=workflow, workflow_id=job_id, app_version=JOB_FORMAT)
-        if due:
-            options["delay_seconds"] = max((due - timezone.now()).total_seconds(), 0.001)
-        try:
-            _connect().enqueue(options, str(row_id))
-            if not due:
-                wake_workers(queue)
-        except Exception as error:
-            logger.warning("Job %s is not queued yet; a worker will find its row: %s", job_id, type(error).__name__)
-
-    transaction.on_commit(enqueue)
+    options = EnqueueOptions(queue_name=queue, workflow_name=workflow, workflow_id=job_id, app_version=JOB_FORMAT)
+    if due:
+        options["delay_seconds"] = max((due - timezone.now()).total_seconds(), 0.001)
+    try:
+        _connect().enqueue(options, str(row_id))
+        if not due:
+            wake_workers(queue)
+    except Exception as error:
+        logger.warning("Job %s is not queued yet; a worker will find its row: %s", job_id, type(error).__name__)
 
 
 def _connect() -> "DBOSClient":

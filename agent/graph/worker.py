@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 from uuid import UUID, uuid4
 
@@ -18,6 +19,7 @@ from django.utils import timezone
 from agent.graph import queue, recovery, registry, retention, waking
 from agent.graph.execution import run_task
 from agent.graph.models import Task, WorkerHeartbeat
+from agent.graph.places import Places
 from agent.graph.registry import PeriodicJob
 from dynmodel.errors import is_database_away
 
@@ -36,8 +38,8 @@ PRESUMED_DEAD_AFTER = timedelta(seconds=10)
 POLL_SECONDS = {"postgresql": 1, "sqlite": 0.25}
 _POLLER = "queue-worker-"
 
-#: The attempts that this process is at work on.
-_attempts: set[UUID] = set()
+#: Those of this process's worker.
+_places: Places
 _stopping = threading.Event()
 
 
@@ -57,18 +59,18 @@ def _log_failure(error: Exception, message: str, *args: object) -> None:
         logger.error(message, *args, exc_info=error)
 
 
-@DBOS.step()
 @_releasing_connections()
-def _run_task_step(task_id: str) -> None:
-    attempt = uuid4()
-    _attempts.add(attempt)
+def _attempt_task(worker: str, task_id: UUID, attempt: UUID) -> None:
     try:
-        run_task(UUID(task_id), DBOS.executor_id, attempt)
+        run_task(task_id, worker, attempt)
     except Exception as error:
         # The row is left pending, or running under an attempt that is gone. Recovery finds both.
         _log_failure(error, "Task %s was cut short and will be queued again", task_id)
-    finally:
-        _attempts.discard(attempt)
+
+
+@DBOS.step()
+def _run_task_step(task_id: str) -> None:
+    _places.run(UUID(task_id))
 
 
 @DBOS.workflow(name=queue.RUN_TASK)
@@ -135,10 +137,13 @@ class Worker:
     def __init__(self, *, alone: bool = False) -> None:
         """One that is not `alone` leaves the configured pool of connections to the rest of its process."""
         self.id, self._alone = uuid4().hex, alone
-        self._exits = ExitStack()
+        self._exits, self._openness = ExitStack(), ExitStack()
+        self._places = Places(MAX_PARALLEL_NODES, partial(_attempt_task, self.id))
         self._heart = threading.Thread(target=self._keep_beating, name="dynmodel-heartbeat", daemon=True)
 
     def __enter__(self) -> "Worker":
+        global _places
+        _places = self._places
         _stopping.clear()
         self._widen_pool()
         self._mark_alive()
@@ -175,10 +180,12 @@ class Worker:
         self._exits.enter_context(waking.woken((queue.TASK_QUEUE, queue.TIMER_QUEUE), _wake))
         self._heart.start()
         recovery.enqueue_lost_jobs(older_than=timedelta(0))
+        self._openness.enter_context(self._places.open_to_this_process())
         return self
 
     def __exit__(self, *exception: object) -> None:
         """Gives its nodes a moment to finish, and hands the rest back so that another worker starts them at once."""
+        self._openness.close()
         self._stop_taking_jobs()
         self._drain()
         _stopping.set()
@@ -214,6 +221,8 @@ class Worker:
         deadline = time.monotonic() + DRAIN_SECONDS
 
         def wait() -> None:
+            for each in list(self._places.started_here):
+                each.join(max(deadline - time.monotonic(), 0))
             with suppress(dbos_errors.DBOSException):
                 while time.monotonic() < deadline and DBOS.list_workflows(
                     status="PENDING", executor_id=self.id, limit=1, load_input=False, load_output=False
@@ -258,7 +267,7 @@ class Worker:
             silent.filter(id__in=dead).delete()
 
     def _requeue_abandoned(self) -> None:
-        # The rows are read first: an attempt is in the set from before its claim until after its last write.
+        # The rows are read first, so an attempt that is not in the set has made its last write.
         mine = Task.objects.filter(worker=self.id, status=Task.Status.RUNNING)
-        if abandoned := set(mine.values_list("attempt", flat=True)) - _attempts:
+        if abandoned := set(mine.values_list("attempt", flat=True)) - self._places.attempts:
             recovery.requeue(mine.filter(attempt__in=abandoned), crashed=True)

@@ -1,7 +1,10 @@
+import gc
 import logging
 import os
 import sys
 import threading
+
+from django.db import connections
 
 from dynmodel.management.installation import InstallationCommand
 
@@ -10,6 +13,11 @@ _LAST_WAIT_SECONDS = 2
 
 class WorkerCommand(InstallationCommand):
     """Its process ends even if a node never returns. Python would wait for that thread, which can write no more."""
+
+    def settle(self) -> None:
+        """Once it has started. What is in memory by then stays for good, so the collector need not go through it."""
+        connections.close_all()
+        gc.freeze()
 
     def run_from_argv(self, argv: list[str]) -> None:
         super().run_from_argv(argv)

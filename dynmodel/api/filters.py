@@ -100,6 +100,9 @@ def _filter(entity_class: EntityClass, access: Access, parameter: str) -> Any:
         parse = parse_text if each.attribute.definition.is_text else each.rules.parse
         if each.is_many:
             parse, filter_class = each.rules.parse_key, _LinkFilter
+        elif each.attribute.to and lookup == "range":
+            # A foreign key has no such lookup, but the key that it points at does.
+            column = f"{each.name}__pk"
     else:
         raise _refusal(
             parameter, f"There is no such parameter.{suggest(name, [*access.visible(entity_class), 'id', *CONTROLS])}"

@@ -11,10 +11,12 @@ from dynmodel.http.bodies import Body, validated
 from dynmodel.http.paging import Page, PageRequest
 from dynmodel.http.views import GatedViewSet
 from dynmodel.publishing import Publication, list_retired, publish, purge, restore
+from dynmodel.publishing.noticeboard import current_progress
 from dynmodel.publishing.purging import RetiredData
 from dynmodel.review import Review, review_restore
 from dynmodel.schema import Change, Snapshot, write_yaml
 from dynmodel.storage.models import Version
+from dynmodel.storage.progress import PublishProgress
 from dynmodel.storage.state import current_state, get_version
 
 
@@ -38,6 +40,10 @@ class LiveModel(TypedDict):
 
 class Published(TypedDict):
     version_id: UUID | None
+
+
+class Publishing(TypedDict):
+    progress: PublishProgress | None
 
 
 class Purged(TypedDict):
@@ -65,6 +71,9 @@ class ModelViewSet(GatedViewSet):
     def publish(self, request: Request) -> Response:
         body = validated(PublishBody, request.data)
         return _published(publish(body, author=request.user, confirm=body.confirm or False))
+
+    def progress(self, request: Request) -> Response:
+        return Response(Publishing(progress=current_progress()))
 
     def retired(self, request: Request) -> Response:
         return Response(PageRequest.for_fixed_order(request.query_params).cut(list_retired()))
@@ -120,6 +129,7 @@ describe(
         PublishBody,
         refusals=PUBLISH_REFUSALS,
     ),
+    progress=Action("get_publish_progress", "See how far a running publish or restore has come", {200: Publishing}),
     retired=Action("list_retired", "List the retired data", {200: Page[RetiredData]}, parameters=PAGING),
     purge=Action(
         "purge_retired",

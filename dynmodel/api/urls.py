@@ -22,6 +22,7 @@ urlpatterns = [
     path("model/versions/", VersionViewSet.as_view({"get": "list"})),
     path("model/versions/<uuid:version_id>/", VersionViewSet.as_view({"get": "retrieve"})),
     path("model/versions/<uuid:version_id>/restore/", VersionViewSet.as_view({"post": "restore"})),
+    path("model/progress/", ModelViewSet.as_view({"get": "progress"}), name="progress"),
     path("model/retired/", ModelViewSet.as_view({"get": "retired"})),
     path("model/purge/", ModelViewSet.as_view({"post": "purge"})),
     path("data/<str:entity>/<str:key>/<str:attribute>/<str:name>", RecordViewSet.as_view({"get": "download"})),

@@ -8,11 +8,12 @@ from urllib.parse import parse_qsl, urlsplit
 
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
+from django import db
 from django.conf import settings
 from django.http.request import split_domain_port, validate_host
 from pydantic_core import to_json
 
-from dynmodel.errors import DynmodelError
+from dynmodel.errors import BusyError, DynmodelError
 from dynmodel.http.credentials import Credential, PermissionDeniedError
 from dynmodel.http.errors import STATUS_BY_CODE
 from dynmodel.http.gate import REFUSAL, can_manage_model
@@ -42,8 +43,9 @@ def _is_own_origin(origin: str, host: str) -> bool:
 class StreamConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
     """Sends each item of `open_stream` as one JSON message, then closes.
 
-    A caller who is not signed in is refused at the handshake. Any other refusal is one last message in the error
-    shape, and the close code is then 4000 plus its HTTP status. That includes a caller who stops passing the gate.
+    A caller who is not signed in is refused at the handshake, and so is everyone while the database is away. Any other
+    refusal is one last message in the error shape, and the close code is then 4000 plus its HTTP status. That includes
+    a caller who stops passing the gate.
     """
 
     # The stream listens to the channel layer by itself, and carries on when the layer is down.
@@ -56,7 +58,12 @@ class StreamConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
 
     async def connect(self) -> None:
         credential = _credential(self.scope)
-        user = await database_sync_to_async(credential.user)()
+        try:
+            user = await database_sync_to_async(credential.user)()
+        except db.Error as error:
+            if not BusyError.instead_of(error):
+                raise
+            user = None
         if user is None:
             await self.close()
             return

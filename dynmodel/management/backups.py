@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError
-from django.db import DatabaseError, connection
+from django.db import DatabaseError
 
-from dynmodel.conf import get_settings
-from dynmodel.management.commands.dynmodel_model import _database_name
+from dynmodel.management.installation import database_name, setting_up
 from dynmodel.schema.names import counted
 from dynmodel.transfer.backup.manifest import BackupError, Manifest
 
@@ -25,10 +24,11 @@ class BackupCommand(BaseCommand):
     def handle(self, *args: Any, file: str, **options: Any) -> str:
         if file in ("", "-"):
             raise CommandError("Give the name of a file. A backup cannot go through a pipe.")
-        get_settings().home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.warn(f"Database: {_database_name()}")
+        self.warn(f"Database: {database_name()}")
         try:
-            _try_connecting()
+            # Lets another process finish migrating, and names the cause if the database cannot be reached.
+            with setting_up():
+                pass
             return self.work_on(Path(file))
         except BackupError as error:
             raise CommandError(f"{error.message.strip()} {self.reassurance}") from None
@@ -40,14 +40,6 @@ class BackupCommand(BaseCommand):
 
     def warn(self, line: str) -> None:
         self.stderr.write(line, style_func=str)
-
-
-def _try_connecting() -> None:
-    """Goes round the pool, which would keep trying for a while and then hide the cause."""
-    if connection.vendor == "postgresql":
-        backend: Any = connection
-        with connection.wrap_database_errors:
-            backend.Database.connect(**{"connect_timeout": 10, **connection.get_connection_params()}).close()
 
 
 def contents(manifest: Manifest) -> str:

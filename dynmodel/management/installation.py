@@ -27,19 +27,33 @@ SETUP_LOCK_KEY = int.from_bytes(b"dynsetup")
 
 class InstallationCommand(BaseCommand):
     def execute(self, *args: Any, **options: Any) -> Any:
-        home = get_settings().home
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        try:
-            with FileLock(home / "setup.lock"), _database_lock():
-                if is_standalone():
-                    _migrate()
-                    _create_first_user()
-                else:
-                    _require_migrations()
-        except OperationalError as error:
-            raise CommandError(f"The database cannot be used: {error}") from error
+        with setting_up():
+            if is_standalone():
+                _migrate()
+                _create_first_user()
+            else:
+                _require_migrations()
         sweep()
         return super().execute(*args, **options)
+
+
+@contextmanager
+def setting_up() -> Iterator[None]:
+    """Keeps every other process from migrating meanwhile."""
+    home = get_settings().home
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        with FileLock(home / "setup.lock"), _database_lock():
+            yield
+    except OperationalError as error:
+        raise CommandError(f"The database cannot be used: {error}") from error
+
+
+def database_name() -> str:
+    settings = connection.settings_dict
+    if connection.vendor == "sqlite":
+        return f"SQLite, {settings['NAME']}"
+    return f"PostgreSQL, {settings['NAME']} on {settings['HOST'] or 'this machine'}:{settings['PORT'] or 5432}"
 
 
 @contextmanager

@@ -1,10 +1,12 @@
 import os
 
-from django.core.asgi import get_asgi_application
+import django
 
 from dynmodel.asgi import with_websockets
+from dynmodel.http.handler import OneThreadHandler
 
 __all__ = ["application"]
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dynmodel.project.settings")
-application = with_websockets(get_asgi_application())
+django.setup(set_prefix=False)
+application = with_websockets(OneThreadHandler())

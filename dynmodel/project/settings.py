@@ -109,8 +109,9 @@ warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronou
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"plain": {"format": "{asctime} {levelname} {name} run={run_id}: {message}", "style": "{"}},
+    "filters": {"run": {"()": "agent.logs.RunFilter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["run"]}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     # A refused request is the client's news. Only faults are logged.
     "loggers": {"django.request": {"level": "ERROR"}},

@@ -6,7 +6,6 @@ from channels.routing import get_default_application
 from daphne.endpoints import build_endpoint_description_strings
 from django.conf import settings
 from django.core.management import CommandError
-from django.db import connections
 from django.http.request import validate_host
 
 from agent.graph.worker import Worker
@@ -34,7 +33,7 @@ class Command(WorkerCommand):
                 if not no_worker:
                     stack.enter_context(Worker())
                 self._announce(host, server.listening_addresses[0][1])
-                connections.close_all()
+                self.settle()
 
             endpoints = build_endpoint_description_strings(host=host, port=port)
             server = DrainingServer(get_default_application(), endpoints=endpoints, ready_callable=start, verbosity=0)

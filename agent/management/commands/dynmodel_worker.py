@@ -2,8 +2,6 @@ import signal
 import threading
 from typing import Any
 
-from django.db import connections
-
 from agent.graph.worker import Worker
 from agent.management.leaving import WorkerCommand
 
@@ -16,7 +14,7 @@ class Command(WorkerCommand):
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop.set())
         with Worker(alone=True):
-            connections.close_all()
+            self.settle()
             self.stdout.write("The worker is running. Ctrl-C stops it.")
             self.stdout.flush()
             stop.wait()

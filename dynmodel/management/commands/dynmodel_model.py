@@ -5,12 +5,11 @@ from typing import Any
 from uuid import UUID
 
 from django.core.management import CommandError
-from django.db import connection
 from tqdm import tqdm
 
 from dynmodel.errors import DynmodelError, InvalidArgumentError, NotFoundError, StaleBaselineError
 from dynmodel.management.files import read_text_file
-from dynmodel.management.installation import InstallationCommand
+from dynmodel.management.installation import InstallationCommand, database_name
 from dynmodel.management.reports import finding_lines, review_lines, version_line
 from dynmodel.publishing import ConfirmationRequiredError, Publication, list_retired, publish, purge, restore
 from dynmodel.review import review
@@ -51,7 +50,7 @@ class Command(InstallationCommand):
         # The output is UTF-8 whatever the locale, since it goes into files that are read back as that.
         if reconfigure := getattr(self.stdout, "reconfigure", None):
             reconfigure(encoding="utf-8")
-        self.stderr.write(f"Database: {_database_name()}", style_func=str)
+        self.stderr.write(f"Database: {database_name()}", style_func=str)
         try:
             getattr(self, f"do_{action}")(current_state(), **options)
         except FindingsError as error:
@@ -133,13 +132,6 @@ class Command(InstallationCommand):
     def _print(self, lines: Iterable[str]) -> None:
         for line in lines:
             self.stdout.write(line)
-
-
-def _database_name() -> str:
-    settings = connection.settings_dict
-    if connection.vendor == "sqlite":
-        return f"SQLite, {settings['NAME']}"
-    return f"PostgreSQL, {settings['NAME']} on {settings['HOST'] or 'this machine'}:{settings['PORT'] or 5432}"
 
 
 def _version_id(text: str) -> UUID:

@@ -273,7 +273,7 @@ def test_a_node_that_overruns_is_retried_and_can_write_nothing(lab, worker):
 
 def test_the_backoff_doubles_and_a_crash_spends_no_retry(lab, database, monkeypatch):
     delays = []
-    monkeypatch.setattr(queue, "enqueue_task", lambda _, __, due: due and delays.append(due - timezone.now()))
+    monkeypatch.setattr(queue, "enqueue_task", lambda *args: args[-1] and delays.append(args[-1] - timezone.now()))
     client = lab.agent(lambda node: 1 / 0, retries=3, backoff=timedelta(minutes=20))
     run_id = client.start()
     task = Task.objects.get()
