@@ -20,6 +20,8 @@ from agent.graph.values import ACTIVE, NestedOp, RunState, RunStatus, RunSummary
 from dynmodel.errors import InvalidArgumentError, NotFoundError
 from dynmodel.http.paging import DEFAULT_SIZE, Page, PageRequest
 
+_OUTCOME = "agent", "status", "result", "error", "error_code"
+
 
 class AgentClient:
     """The runs of an agent that a deploy has removed can still be read, answered and cancelled."""
@@ -75,7 +77,7 @@ class AgentClient:
         """Blocks until the run has ended. Raises RunFailedError, or TimeoutError after `max_wait`."""
 
         def look() -> Run | None:
-            return None if (run := self._get(run_id)).status in ACTIVE else run
+            return None if (run := self._get(run_id, *_OUTCOME)).status in ACTIVE else run
 
         # A transaction is no fault where there is nothing to wait for.
         if not (run := connection.in_atomic_block and look()):
@@ -87,7 +89,7 @@ class AgentClient:
         """Raises InputUnavailableError unless the request is open, so of two answers exactly one counts."""
         if not isinstance(answer, str):
             raise InvalidArgumentError.for_fields({"answer": ["Expected text."]})
-        with open_ledger(self._get(run_id).id) as ledger:
+        with open_ledger(self._get(run_id, "id").id) as ledger:
             request = next(iter(queries.open_requests(ledger.run, id=as_id(request_id))), None)
             if request is None or (request.expires_at and request.expires_at <= timezone.now()):
                 raise InputUnavailableError("That request has been answered or closed, or is not this run's.")
@@ -95,7 +97,7 @@ class AgentClient:
 
     def cancel(self, run_id: UUID | str, reason: str = "") -> bool:
         """True for the one call that ended the run. Its subagents end too, and no node can write afterwards."""
-        with open_ledger(self._get(run_id).id) as ledger:
+        with open_ledger(self._get(run_id, "id").id) as ledger:
             if was_active := ledger.is_active:
                 ledger.finish(RunStatus.CANCELLED, error=reason)
             return was_active
@@ -129,7 +131,7 @@ class AgentClient:
 
     def trace(self, run_id: UUID | str, *, page: int = 1, size: int = DEFAULT_SIZE) -> Page[Step]:
         """The run's steps, in the order in which they started."""
-        return PageRequest.of(page, size).fetch_together(queries.tasks_of(self._get(run_id)), queries.steps_of)
+        return PageRequest.of(page, size).fetch_together(queries.tasks_of(self._get(run_id, "id")), queries.steps_of)
 
     def nested_ops(
         self,
@@ -146,11 +148,11 @@ class AgentClient:
         operations = operations.filter(type=type) if type else operations
         return PageRequest.of(page, size).fetch_together(operations, queries.nested_ops_of)
 
-    def _get(self, run_id: UUID | str) -> Run:
-        run = Run.objects.filter(id=as_id(run_id), agent=self._name).first()
-        if run is None:
-            raise UnknownRunError(f"The agent {self._name!r} has no run {run_id}.")
-        return run
+    def _get(self, run_id: UUID | str, *only: str) -> Run:
+        runs = Run.objects.filter(id=as_id(run_id), agent=self._name)
+        for run in runs.only(*only) if only else runs:
+            return run
+        raise UnknownRunError(f"The agent {self._name!r} has no run {run_id}.")
 
     def _no_such_agent(self) -> NotFoundError:
         return NotFoundError(f"There is no agent named {self._name!r}. Is its app in DYNMODEL_APPS?")

@@ -12,13 +12,12 @@ from uuid import UUID
 
 from django.db import connections
 
-from agent.graph import flow, registry
+from agent.graph import flow, registry, shortcuts
 from agent.graph.attempt import Attempt, fenced, is_outage, release_pooled_connection
 from agent.graph.definition import Agent, Node
 from agent.graph.encoding import as_json
 from agent.graph.errors import AttemptEnded, GraphError, NodeError, NodeTimeoutError, RunFailedError, UnknownRunError
 from agent.graph.failures import step_error
-from agent.graph.handover import hand_over
 from agent.graph.journal import Journal, prepare_for_retry
 from agent.graph.ledger import open_ledger
 from agent.graph.models import Task
@@ -43,7 +42,7 @@ class _Outcome:
 def run_task(task_id: UUID, worker: str, attempt: UUID) -> None:
     """Does nothing unless the task is still pending, so it is safe to call any number of times."""
     try:
-        task = _claim(task_id, worker, attempt)
+        task = shortcuts.claim(task_id, worker, attempt) or _claim(task_id, worker, attempt)
         while task:
             with logged_as(task.run_id):
                 task = _run_node(task, worker, attempt)
@@ -78,7 +77,7 @@ def _run_node(task: Task, worker: str, attempt: UUID) -> Task | None:
         return None
     try:
         is_plain = not outcome.when_done and not outcome.reports.has_surplus
-        if is_plain and (following := hand_over(agent, task, outcome.output)):
+        if is_plain and (following := shortcuts.hand_over(agent, task, outcome.output)):
             return following
         with fenced(task) as ledger:
             ledger.check_deadline()

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, suppress
+from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 from uuid import UUID
@@ -25,6 +27,8 @@ FALLBACK_POLL_SECONDS = 0.25, 2
 _OUTAGE_PAUSE_SECONDS = 1
 _LINGER_SECONDS = 0.1
 _CHUNKS_PER_READ = 200
+
+_coming_reads: dict[tuple[object, UUID, int], asyncio.Task[tuple[Run, list[Chunk]]]] = {}
 
 
 async def _looks(run_id: UUID) -> AsyncGenerator[None, None]:
@@ -98,7 +102,7 @@ class ChunkStream:
         async with aclosing(_looks(self._run_id)) as looks:
             async for _ in looks:
                 while True:
-                    run, chunks = await _patiently(partial(self._read, after))
+                    run, chunks = await _read_together(self._run_id, after)
                     for chunk in chunks:
                         if chunk.sequence != after + 1:
                             raise gap(after, chunk.sequence)
@@ -109,20 +113,38 @@ class ChunkStream:
                 if run.status not in ACTIVE:
                     return
 
-    def _read(self, after: int) -> tuple[Run, list[Chunk]]:
-        # The run is read first: if it has ended, then all its chunks are there to be read next.
-        run = Run.objects.only("status", "last_sequence").filter(id=self._run_id).first()
-        if run is None:
-            raise UnknownRunError(f"There is no run {self._run_id}.")
-        if after >= run.last_sequence:
-            return run, []
-        rows = ChunkRow.objects.filter(run=run, sequence__gt=after).order_by("sequence")[:_CHUNKS_PER_READ]
-        chunks = [
-            Chunk(**row) for row in rows.values("sequence", "occurred_at", "value", "node", "step_id", "reset_from")
-        ]
-        if not chunks:
-            raise gap(after, run.last_sequence + 1)
-        return run, chunks
+
+async def _read_together(run_id: UUID, after: int) -> tuple[Run, list[Chunk]]:
+    """Streams that one notification has woken share a read. None joins one that has begun, which may be too old."""
+    key = asyncio.get_running_loop(), run_id, after
+
+    async def read() -> tuple[Run, list[Chunk]]:
+        try:
+            await asyncio.sleep(0)
+        finally:
+            del _coming_reads[key]
+        return await _patiently(partial(_read, run_id, after))
+
+    if key not in _coming_reads:
+        _coming_reads[key] = asyncio.create_task(read())
+        # All its streams may have left by the time that it fails.
+        _coming_reads[key].add_done_callback(lambda task: task.cancelled() or task.exception())
+    run, chunks = await asyncio.shield(_coming_reads[key])
+    return run, [replace(chunk, value=deepcopy(chunk.value)) for chunk in chunks]
+
+
+def _read(run_id: UUID, after: int) -> tuple[Run, list[Chunk]]:
+    # The run is read first: if it has ended, then all its chunks are there to be read next.
+    run = Run.objects.only("status", "last_sequence").filter(id=run_id).first()
+    if run is None:
+        raise UnknownRunError(f"There is no run {run_id}.")
+    if after >= run.last_sequence:
+        return run, []
+    rows = ChunkRow.objects.filter(run=run, sequence__gt=after).order_by("sequence")[:_CHUNKS_PER_READ]
+    chunks = [Chunk(**row) for row in rows.values("sequence", "occurred_at", "value", "node", "step_id", "reset_from")]
+    if not chunks:
+        raise gap(after, run.last_sequence + 1)
+    return run, chunks
 
 
 def gap(after: int, first: int) -> ChunkGapError:

@@ -45,10 +45,10 @@ class RunContext:
 def open_ledger(run_id: UUID) -> Iterator["Ledger"]:
     """One lock for a whole family, since a cancel goes from parent to child and a result the other way."""
     with logged_as(run_id), transaction.atomic():
-        locking, row = Run.objects.select_for_update(no_key=True), Run.objects.filter(id=run_id)
-        run = locking.filter(id=run_id, root=None).first()
-        if run is None and locking.filter(id__in=row.values("root")).values_list("id").first():
-            run = row.first()
+        locking = Run.objects.select_for_update(no_key=True)
+        if (run := next(iter(locking.filter(id=run_id, root=None)), None)) is None:
+            row = Run.objects.filter(id=run_id)
+            run = row.first() if locking.filter(id__in=row.values("root")).values_list("id").first() else None
         if run is None:
             raise UnknownRunError(f"There is no run {run_id}.")
         ledger = Ledger(run, {})

@@ -112,11 +112,12 @@ def steps_of(tasks: Sequence[Task]) -> list[Step]:
     """In a fixed number of queries."""
     operations = NestedOperation.objects.filter(task__in=[each.id for each in tasks])
     counts = dict(operations.values_list("task").annotate(Count("id")))
-    numbered = operations.annotate(place=Window(RowNumber(), partition_by=F("task"), order_by="id"))
-    rows = list(numbered.filter(place__lte=OPERATIONS_PER_STEP).order_by("id")) if counts else []
     by_task: dict[UUID, list[NestedOp]] = defaultdict(list)
-    for row, operation in zip(rows, nested_ops_of(rows), strict=True):
-        by_task[row.task_id].append(operation)
+    if counts:
+        numbered = operations.annotate(place=Window(RowNumber(), partition_by=F("task"), order_by="id"))
+        rows = list(numbered.filter(place__lte=OPERATIONS_PER_STEP).order_by("id"))
+        for row, operation in zip(rows, nested_ops_of(rows), strict=True):
+            by_task[row.task_id].append(operation)
     return [
         Step(
             id=task.id,

@@ -16,8 +16,10 @@ class Reports:
         self._task = task
         self._chunks, self._operations = 0, 0
         self._chunks_out = task.chunk_count
-        rows = ChunkRow.objects.filter(run_id=task.run_id, step_id=task.id, index__lt=task.chunk_count)
-        self._earlier = dict(rows.order_by("sequence").values_list("index", "value")) if task.chunk_count else {}
+        self._earlier: dict[int | None, Any] = {}
+        if task.chunk_count:
+            rows = ChunkRow.objects.filter(run_id=task.run_id, step_id=task.id, index__lt=task.chunk_count)
+            self._earlier = dict(rows.order_by("sequence").values_list("index", "value"))
 
     def stream(self, value: Any, ledger: Ledger | None = None) -> None:
         """Skips what an earlier attempt has streamed. Where this one differs from that, a reset comes first."""

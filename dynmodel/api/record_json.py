@@ -42,7 +42,7 @@ class RecordWriter:
                 exclude={"id", *(each.name for each in self._fields.values())} - written, validate_constraints=False
             )
             if not problems:
-                store(record, given=list(data), only=None if record._state.adding else written)
+                store(record, given=list(data), only=None if record._state.adding else written, goes_on=False)
                 for each, value in values.items():
                     if each.is_many:
                         getattr(record, each.name).set(value or ())

@@ -66,6 +66,11 @@ class PageRequest:
         return self.fetch_together(rows, lambda found: [convert(row) for row in found])
 
     def fetch_together(self, rows: QuerySet[Any, Any], convert: Callable[[list[Any]], Sequence[T]]) -> Page[T]:
-        count, start = rows.count(), (self.page - 1) * self.size
-        results = tuple(convert(list(rows[start : start + self.size]))) if start < count else ()
-        return Page(count=count, page=self.page, size=self.size, results=results)
+        if self.page == 1:
+            # A first page that is not full is its own count.
+            found = list(rows[: self.size])
+            count = len(found) if len(found) < self.size else rows.count()
+        else:
+            count, start = rows.count(), (self.page - 1) * self.size
+            found = list(rows[start : start + self.size]) if start < count else []
+        return Page(count=count, page=self.page, size=self.size, results=tuple(convert(found)) if found else ())

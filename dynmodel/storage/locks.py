@@ -18,6 +18,7 @@ LOCK_TIMEOUT_SECONDS = 20
 PUBLISH_TIMEOUT_SECONDS = 10
 TABLE_TIMEOUT_SECONDS = 5
 LOCK_KEY = int.from_bytes(b"dynmodel")
+_LIMIT_WAITS = "SELECT set_config('lock_timeout', %s, true)"
 
 
 @contextmanager
@@ -49,9 +50,11 @@ def _transaction(lock_function: str, seconds: float) -> Iterator[None]:
     try:
         with transaction.atomic():
             if connection.vendor == "postgresql":
-                _limit_waits(seconds)
                 with connection.cursor() as cursor:
-                    cursor.execute(f"SELECT {lock_function}(%s)", [LOCK_KEY])
+                    # One round trip. The subquery runs first, and a wait reads the limit as it starts.
+                    cursor.execute(
+                        f"SELECT {lock_function}(%s) FROM ({_LIMIT_WAITS} OFFSET 0) limited", [LOCK_KEY, f"{seconds}s"]
+                    )
             yield
     except db.Error as error:
         if busy := BusyError.instead_of(error):
@@ -61,4 +64,4 @@ def _transaction(lock_function: str, seconds: float) -> Iterator[None]:
 
 def _limit_waits(seconds: float) -> None:
     with connection.cursor() as cursor:
-        cursor.execute("SELECT set_config('lock_timeout', %s, true)", [f"{seconds}s"])
+        cursor.execute(_LIMIT_WAITS, [f"{seconds}s"])

@@ -21,11 +21,17 @@ RACE = gettext_lazy("Another request has just taken a unique value or changed a 
 
 
 def store(
-    record: Any, *, given: Collection[str] = (), only: Iterable[str] | None = None, force_insert: bool = False
+    record: Any,
+    *,
+    given: Collection[str] = (),
+    only: Iterable[str] | None = None,
+    force_insert: bool = False,
+    goes_on: bool = True,
 ) -> None:
     """Saves a record whose inputs have passed `clean_fields`. Raises ValidationError, keyed by Python name.
 
     `given` names the attributes that are to get no computed default, and `only` the fields that are to be written.
+    `goes_on` is False if a refusal ends the caller's transaction, which can spare a savepoint.
     """
     entity_class: EntityClass = record._entity_class
     columns = [each for each in entity_class.fields.values() if each.is_column]
@@ -36,11 +42,14 @@ def store(
             record.clean_fields(exclude={each.name for each in columns if each not in computed})
     if empty := [each for each in columns if each.attribute.required and each.is_empty_in(record)]:
         raise ValidationError({each.name: _("This is required.") for each in empty})
+    may_clash = bool(entity_class.entity.unique) or any(each.attribute.unique for each in columns)
     try:
-        with transaction.atomic():
+        with transaction.atomic(savepoint=may_clash or goes_on):
             names = None if only is None else set(only) & {each.name for each in columns}
             record.save(update_fields=names, force_insert=force_insert)
     except IntegrityError:
+        if not (may_clash or goes_on):
+            raise
         record.validate_unique()
         raise ValidationError({NON_FIELD_ERRORS: clashes(entity_class, record) or [RACE]}) from None
     except OperationalError as error:

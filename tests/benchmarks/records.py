@@ -42,6 +42,6 @@ def measure():
         assert len(first) == 200
         for work, method, rest, body, target in WORK:
             loads = [partial(requests_per_second, client, method, route + rest, body) for route in ROUTES]
-            ours, theirs = in_turns(*loads, rounds=7)
+            ours, theirs = in_turns(*loads, rounds=11)
             detail = f"{ours:.0f} against {theirs:.0f} a second"
             yield Figure(work, ours / theirs, "times the throughput", detail, at_least=target)

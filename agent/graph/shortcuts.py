@@ -1,9 +1,10 @@
-"""The commonest step of all, from a node to the one node that it has emitted to, as one statement on PostgreSQL.
+"""The two commonest changes to a run, each as one statement on PostgreSQL, under the ledger's lock and fence.
 
-It does what `flow.complete` and `Ledger.claim` do in seven, under the same lock and the same fence.
+They serve the plain case only. Where it does not hold they change nothing, and the caller goes through the ledger.
 """
 
 from typing import Any
+from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.utils import timezone
@@ -12,7 +13,18 @@ from agent.graph.definition import Agent
 from agent.graph.models import Run, Task
 
 _FIELDS = [field for field in Task._meta.fields if field.name != "number"]
-_STATEMENT = f"""
+_CLAIM = f"""
+    WITH locked AS (
+        SELECT FROM {Run._meta.db_table}
+        WHERE id = (SELECT run_id FROM {Task._meta.db_table} WHERE id = %(task)s)
+        AND root_id IS NULL AND status = 'RUNNING' AND (deadline > %(now)s) IS NOT FALSE
+        FOR NO KEY UPDATE
+    )
+    UPDATE {Task._meta.db_table} SET status = 'RUNNING', attempt = %(attempt)s, worker = %(worker)s,
+        starts = starts + 1, started_at = coalesce(started_at, %(now)s)
+    WHERE id = %(task)s AND status = 'PENDING' AND EXISTS (SELECT FROM locked) RETURNING *
+"""
+_HAND_OVER = f"""
     WITH locked AS (
         SELECT FROM {Run._meta.db_table}
         WHERE id = %(run)s AND status = 'RUNNING' AND steps < %(limit)s AND (deadline > %(due_at)s) IS NOT FALSE
@@ -29,8 +41,18 @@ _STATEMENT = f"""
 """
 
 
+def claim(task_id: UUID, worker: str, attempt: UUID) -> Task | None:
+    """As `Ledger.claim`."""
+    if connections[DEFAULT_DB_ALIAS].vendor != "postgresql":
+        return None
+    values = {"task": task_id, "worker": worker, "attempt": attempt, "now": timezone.now()}
+    if task := next(iter(Task.objects.raw(_CLAIM, values)), None):
+        task.run = Run.objects.get(id=task.run_id)
+    return task
+
+
 def hand_over(agent: Agent, task: Task, output: dict[str, Any]) -> Task | None:
-    """The next task, claimed by the same attempt. None if the step is any other kind, and then nothing has changed."""
+    """As `flow.complete` and `Ledger.claim`, for a node that has emitted to one other."""
     database, emits = connections[DEFAULT_DB_ALIAS], output["emits"]
     if database.vendor != "postgresql" or task.run.root_id or "result" in output or len(emits) != 1:
         return None
@@ -54,7 +76,7 @@ def hand_over(agent: Agent, task: Task, output: dict[str, Any]) -> Task | None:
     values = {field.name: field.get_db_prep_save(getattr(following, field.attname), database) for field in _FIELDS}
     values |= {"limit": agent.max_steps, "emitted": Task._meta.get_field("output").get_db_prep_save(output, database)}
     with database.cursor() as cursor:
-        cursor.execute(_STATEMENT, values)
+        cursor.execute(_HAND_OVER, values)
         if (row := cursor.fetchone()) is None:
             return None
     following.number, following._state.adding, following._state.db = row[0], False, DEFAULT_DB_ALIAS
