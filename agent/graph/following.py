@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -15,7 +15,7 @@ from django import db
 
 from agent.graph.errors import ChunkGapError, UnknownRunError
 from agent.graph.models import ChunkRow, Run
-from agent.graph.notifications import listening
+from agent.graph.notifications import Listener
 from agent.graph.places import linger
 from agent.graph.values import ACTIVE, Chunk
 from dynmodel.errors import BusyError
@@ -31,16 +31,17 @@ _CHUNKS_PER_READ = 200
 _coming_reads: dict[tuple[object, UUID, int], asyncio.Task[tuple[Run, list[Chunk]]]] = {}
 
 
-async def _looks(run_id: UUID) -> AsyncGenerator[None, None]:
-    """Yields at once, and then whenever the run may have changed."""
-    pause, longest = FALLBACK_POLL_SECONDS
-    async with listening(run_id) as changed:
-        while True:
-            changed.clear()
-            yield
+class _Looks(Listener):
+    _pause: float | None = None
+
+    async def next(self) -> None:
+        """Returns at once the first time, and then whenever the run may have changed."""
+        shortest, longest = FALLBACK_POLL_SECONDS
+        if self._pause is not None:
             with suppress(TimeoutError):
-                await asyncio.wait_for(changed.wait(), pause)
-            pause = min(pause * 2, longest)
+                await asyncio.wait_for(self.changed.wait(), self._pause)
+        self._pause = shortest if self._pause is None else min(self._pause * 2, longest)
+        self.changed.clear()
 
 
 async def _patiently(read: Callable[[], T]) -> T:
@@ -58,9 +59,9 @@ def wait_for(run_id: UUID, look: Callable[[], T | None], seconds: float | None) 
     """Blocks until `look` finds something. Raises TimeoutError."""
 
     async def watch() -> T:
-        async with asyncio.timeout(seconds), aclosing(_looks(run_id)) as looks:
+        async with asyncio.timeout(seconds), _Looks(run_id) as looks:
             while True:
-                await anext(looks)
+                await looks.next()
                 if found := await _patiently(look):
                     return found
 
@@ -99,8 +100,9 @@ class ChunkStream:
                 thread.submit(runner.close).result()
 
     async def _follow(self, after: int) -> AsyncGenerator[Chunk, None]:
-        async with aclosing(_looks(self._run_id)) as looks:
-            async for _ in looks:
+        async with _Looks(self._run_id) as looks:
+            while True:
+                await looks.next()
                 while True:
                     run, chunks = await _read_together(self._run_id, after)
                     for chunk in chunks:

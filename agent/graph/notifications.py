@@ -4,9 +4,8 @@ import asyncio
 import logging
 import threading
 from collections import Counter
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from typing import Any
+from contextlib import suppress
+from typing import Any, Self
 from uuid import UUID
 
 from channels.layers import InMemoryChannelLayer, get_channel_layer
@@ -56,22 +55,29 @@ async def _send(layer: Any, group: str) -> None:
         logger.info("The channel layer dropped a notification: %r", error)
 
 
-@asynccontextmanager
-async def listening(run_id: UUID) -> AsyncIterator[asyncio.Event]:
-    """An event that is set whenever the run may have changed."""
-    group, loop, changed = _group(run_id), asyncio.get_running_loop(), asyncio.Event()
-    with _guard:
-        _listening.setdefault(group, Counter())[loop] += 1
-    relay = asyncio.create_task(_relay(group, changed))
-    try:
-        yield changed
-    finally:
+class Listener:
+    """While its block lasts, `changed` is set whenever the run may have changed.
+
+    It is no generator, since a loop that ends closes all of those at once, inner and outer alike.
+    """
+
+    def __init__(self, run_id: UUID) -> None:
+        self._group, self.changed = _group(run_id), asyncio.Event()
+
+    async def __aenter__(self) -> Self:
+        self._loop = asyncio.get_running_loop()
         with _guard:
-            _listening[group] -= Counter([loop])
-            if not _listening[group]:
-                del _listening[group]
-        relay.cancel()
-        await asyncio.wait([relay], timeout=_SEND_TIMEOUT_SECONDS)
+            _listening.setdefault(self._group, Counter())[self._loop] += 1
+        self._relay = asyncio.create_task(_relay(self._group, self.changed))
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        with _guard:
+            _listening[self._group] -= Counter([self._loop])
+            if not _listening[self._group]:
+                del _listening[self._group]
+        if self._relay.cancel():
+            await asyncio.wait([self._relay], timeout=_SEND_TIMEOUT_SECONDS)
 
 
 async def _relay(group: str, changed: asyncio.Event) -> None:

@@ -18,6 +18,18 @@ _DEFAULT_TIMEOUT_SECONDS = 5
 _turns_by_file: dict[str, Turns] = {}
 
 
+class _Cursor(base.SQLiteCursorWrapper):
+    """Waits as SQLite itself would: below any wrapper that an app has put around its queries."""
+
+    in_turn: Callable[..., Any]
+
+    def execute(self, query: str, params: Any = None) -> Any:
+        return self.in_turn(super().execute, query, params)
+
+    def executemany(self, query: str, param_list: Any) -> Any:
+        return self.in_turn(super().executemany, query, param_list)
+
+
 class DatabaseWrapper(base.DatabaseWrapper):
     """Only orders the writers. SQLite's own lock still keeps them apart, and keeps other processes out."""
 
@@ -25,7 +37,11 @@ class DatabaseWrapper(base.DatabaseWrapper):
         super().__init__(*args, **kwargs)
         self._turn: tuple[Turns, threading.Event] | None = None
         self._has_temporary_tables = False
-        self.execute_wrappers.append(self._in_turn)
+
+    def create_cursor(self, name: str | None = None) -> Any:
+        cursor = self.connection.cursor(factory=_Cursor)
+        cursor.in_turn = self._in_turn
+        return cursor
 
     def _in_turn(self, execute: Callable[..., Any], sql: str, *rest: Any) -> Any:
         self._has_temporary_tables |= sql.startswith("CREATE TEMP")
