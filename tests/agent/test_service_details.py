@@ -150,7 +150,7 @@ def test_reading_opens_no_session_and_scans_no_messages_or_diagnostics(chat, ser
     assert (first.endswith("LIMIT 1"), "content" in first, count.startswith("SELECT COUNT(*)")) == (True, False, True)
     snapshots = reads("historyrecord", service.get_run_snapshots, **run)
     assert ["IN ('PlanProposed', 'RunCompleted')" in each for each in snapshots] == [True]
-    assert len(reads("historyrecord", service.get_run_history, **run)) == 2
+    assert len(reads("historyrecord", service.get_run_history, **run)) == 1
     assert reads("", service.is_run_active, **run) == []
     service.get_conversation_messages(**conversation)
     service.get_conversation_state(**conversation)
