@@ -69,4 +69,4 @@ def measure():
         assert count(plain, "orders") == count(home / "db.sqlite3", "dyn_orders") == ROWS
     detail = f"{shown(ours[0])} against {shown(theirs[0])}"
     yield Figure("Import 1,000,000 CSV rows", ours[0] / theirs[0], "times the time of sqlite-utils", detail, at_most=1)
-    yield Figure("The import's memory", ours[1], "MB", f"against {theirs[1]:.0f} MB", at_most=MEMORY_LIMIT_MB)
+    yield Figure("The import's memory", ours[1], "MB", "resident, at its peak", at_most=MEMORY_LIMIT_MB)
