@@ -199,7 +199,7 @@ def _convert(value: Any, source: Shape, target: Shape) -> tuple[Any, bool]:
     parsed = TYPES[target.type].parse(text)
     if target.length is None or len(parsed) <= target.length:
         return parsed, True
-    if target.type in ("string", "text"):
+    if target.type in ("string", "text") and parsed[: target.length].strip():
         return parsed[: target.length], False
     raise ValueError
 

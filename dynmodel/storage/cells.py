@@ -143,7 +143,7 @@ class Cells:
         if (
             start != latest
             and cell.outcome is Outcome.SAME
-            and cell.value != self._convert(values[latest], shapes[latest], target)[0]
+            and (cell.value, Outcome.SAME) != self._convert(values[latest], shapes[latest], target)
         ):
             cell.source, cell.source_shape, cell.outcome = values[latest], shapes[latest], Outcome.RETURNED
         return cell

@@ -115,7 +115,9 @@ class TableRows:
                 try:
                     check_storable(row[position])
                 except ValueError as error:
-                    raise BackupError(f"{self.name}.{name} holds {row[position]}. {error}") from None
+                    record = f"the record {row[columns.index('id')]}" if "id" in columns else "it"
+                    way_out = f"Correct {record}, or purge the column if it is retired or holds originals."
+                    raise BackupError(f"{self.name}.{name} holds {row[position]}. {error} {way_out}") from None
                 row[position] = field.get_db_prep_save(row[position], self._database)
 
     def _converters(self) -> Iterator[tuple[int, Any, Col]]:

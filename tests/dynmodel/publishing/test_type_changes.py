@@ -4,7 +4,18 @@ import pytest
 
 from dynmodel.publishing import ConfirmationRequiredError
 from dynmodel.schema.attribute_types import TYPES
-from tests.support.model import change, dump_tables, findings_of, live_yaml, publish_yaml, records, update, values
+from tests.support.model import (
+    change,
+    dump_tables,
+    findings_going_back,
+    findings_of,
+    go_back,
+    live_yaml,
+    publish_yaml,
+    records,
+    update,
+    values,
+)
 
 SAMPLES = {
     "string": "12",
@@ -91,3 +102,24 @@ def test_a_removed_enum_value_empties_its_rows_and_comes_back_with_its_uid(shop)
     assert values("Order", "status") == [None, "new"]
     publish_yaml(before)
     assert values("Order", "status") == ["paid", "new"]
+
+
+def test_a_text_that_would_be_cut_to_blanks_becomes_empty(database):
+    make_parts("   x", "a  x")
+    shorter = update("Part", "size", length=3)
+    assert {code: each.rows for code, each in findings_of(shorter).items()} == {
+        "VALUES_NOT_CONVERTED": 1,
+        "VALUES_ALTERED": 1,
+    }
+    change(shorter, confirm=True)
+    assert values("Part", "size") == [None, "a  "]
+
+
+def test_the_review_of_a_restore_counts_the_values_that_go_back_to_being_empty_or_rounded(database):
+    make_parts("x", "2.5", "7")
+    change(update("Part", "size", type="integer"), confirm=True)
+    go_back(1)
+    assert findings_going_back(2)["VALUES_RETURNED"].samples == (
+        {"id": 1, "value": "x", "becomes": None},
+        {"id": 2, "value": "2.5", "becomes": 3},
+    )

@@ -130,6 +130,7 @@ def test_an_installation_moves_to_postgresql_and_back(host):
     succeed(host, "backup", "too-exact")
     refused = host.run("load-backup", "too-exact", **on_sqlite("other"))
     assert "Host Thing.price holds 1234567890123456.78. SQLite keeps only 15" in refused.stderr
+    assert "Correct the record 1, or purge" in refused.stderr
 
 
 @pytest.mark.parametrize("has_tables", [False, True])
