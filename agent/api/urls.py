@@ -4,8 +4,6 @@ from agent.api.agents import AgentViewSet, EvaluationViewSet
 from agent.api.service_actions import describe_service
 from agent.api.views import ConversationViewSet, ReviewViewSet, RunViewSet
 
-__all__ = ["urlpatterns"]
-
 app_name = "dynmodel-agent-api"
 
 CONVERSATION = "conversations/<uuid:conversation_id>"

@@ -6,8 +6,6 @@ from urllib.parse import parse_qsl, urlsplit
 
 from dynmodel.conf import get_settings
 
-__all__ = ["redact", "safe_start", "without_keys"]
-
 #: Anything shorter is a placeholder for a local server, and may well be an ordinary word.
 _MIN_LENGTH = 8
 _of_models: set[str] = set()

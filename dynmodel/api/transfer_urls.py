@@ -5,8 +5,6 @@ from django.urls import path
 from dynmodel.api.imports import ImportViewSet
 from dynmodel.api.records import RecordViewSet
 
-__all__ = ["urlpatterns"]
-
 urlpatterns = [
     path("imports/", ImportViewSet.as_view({"post": "create"})),
     path("imports/<uuid:import_id>/", ImportViewSet.as_view({"get": "retrieve", "delete": "destroy"})),

@@ -5,8 +5,6 @@ from dynmodel.api.model import ModelViewSet, VersionViewSet
 from dynmodel.api.openapi.views import OpenApiViewSet
 from dynmodel.api.records import RecordViewSet
 
-__all__ = ["urlpatterns"]
-
 app_name = "dynmodel-api"
 
 urlpatterns = [
