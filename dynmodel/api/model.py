@@ -10,7 +10,7 @@ from dynmodel.api.openapi.actions import PAGING, Action, describe
 from dynmodel.http.bodies import Body, validated
 from dynmodel.http.paging import Page, PageRequest
 from dynmodel.http.views import GatedViewSet
-from dynmodel.publishing import Publication, list_retired, publish, purge, restore
+from dynmodel.publishing import Confirmation, Publication, list_retired, publish, purge, restore
 from dynmodel.publishing.noticeboard import current_progress
 from dynmodel.publishing.purging import RetiredData
 from dynmodel.review import Review, review_restore
@@ -21,7 +21,7 @@ from dynmodel.storage.state import current_state, get_version
 
 
 class ConfirmBody(Body):
-    confirm: StrictBool | list[str] | None = None
+    confirm: StrictBool | list[str | Confirmation] | None = None
 
 
 class PublishBody(Snapshot, ConfirmBody):

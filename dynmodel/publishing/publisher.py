@@ -1,6 +1,6 @@
 import logging
 import uuid
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 from django.contrib.auth.models import Group
 from django.db import DatabaseError, transaction
 
+from dynmodel.publishing.consent import Consent, unconfirmed
 from dynmodel.publishing.noticeboard import posting_progress
 from dynmodel.review.assessment import Assessment, assess, read_snapshot, require_current
 from dynmodel.schema import Finding, ModelInvalidError, Severity, Snapshot
@@ -41,13 +42,13 @@ class Publication:
 
 
 def publish(
-    snapshot: Snapshot, *, author: Any = None, confirm: bool | Collection[str] = False, then: Sequel | None = None
+    snapshot: Snapshot, *, author: Any = None, confirm: Consent = False, then: Sequel | None = None
 ) -> Publication:
     """All of it happens or none: the tables, the version and the running classes change together.
 
-    `confirm` holds the ids of the findings that the caller accepts, or is True for all of them. `then` runs in the
-    same transaction, even if nothing changes, and undoes the publish by raising. Raises StaleBaselineError,
-    ModelInvalidError, ConfirmationRequiredError or BusyError.
+    `confirm` holds the ids of the findings that the caller accepts, or is True for all of them. A Confirmation in
+    place of an id accepts only so many records. `then` runs in the same transaction, even if nothing changes, and
+    undoes the publish by raising. Raises StaleBaselineError, ModelInvalidError, ConfirmationRequiredError or BusyError.
     """
     # A long text is read before the lock is taken, so that writers do not wait for it.
     state = current_state()
@@ -61,7 +62,7 @@ def restore(
     *,
     baseline_version_id: uuid.UUID | None,
     author: Any = None,
-    confirm: bool | Collection[str] = False,
+    confirm: Consent = False,
 ) -> Publication:
     """Publishes an earlier version as a new one, and gives each value that has not been written since its old state.
 
@@ -75,7 +76,7 @@ def _publish(
     source: Source,
     baseline: uuid.UUID | None,
     author: Any,
-    confirm: bool | Collection[str],
+    confirm: Consent,
     restores: int | None = None,
     then: Sequel | None = None,
 ) -> Publication:
@@ -111,12 +112,11 @@ def database_refusal(error: DatabaseError) -> ModelInvalidError:
     return ModelInvalidError([Finding(id="DATABASE_REFUSED", code="DATABASE_REFUSED", message=message)])
 
 
-def _require_consent(findings: list[Finding], confirm: bool | Collection[str]) -> None:
+def _require_consent(findings: list[Finding], confirm: Consent) -> None:
     if errors := with_severity(findings, Severity.ERROR):
         raise ModelInvalidError(errors)
-    questions = with_severity(findings, Severity.CONFIRM)
-    if confirm is not True and (unconfirmed := [each for each in questions if each.id not in (confirm or ())]):
-        raise ConfirmationRequiredError(unconfirmed)
+    if questions := unconfirmed(with_severity(findings, Severity.CONFIRM), confirm):
+        raise ConfirmationRequiredError(questions)
 
 
 def _activate(assessment: Assessment, migration: Migration, author: Any) -> ModelState:

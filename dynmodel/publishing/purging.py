@@ -2,7 +2,7 @@
 
 import shutil
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -11,6 +11,7 @@ from django.db import DatabaseError, transaction
 from pydantic import BaseModel, ConfigDict
 
 from dynmodel.errors import NotFoundError
+from dynmodel.publishing.consent import Consent, accepted_rows, unconfirmed
 from dynmodel.publishing.publisher import ConfirmationRequiredError, database_refusal
 from dynmodel.schema import Finding, Severity
 from dynmodel.schema.names import counted, quote
@@ -52,19 +53,22 @@ def list_retired() -> list[RetiredData]:
     return read_consistently(lambda state: [item.shown for item in _items(state.catalogue)])
 
 
-def purge(confirm: bool | Collection[str] = False) -> list[RetiredData]:
+def purge(confirm: Consent = False) -> list[RetiredData]:
     """Drops the items whose ids are in `confirm`, or all of them for True, and returns those. It cannot be undone.
 
-    With nothing confirmed it raises ConfirmationRequiredError, whose findings list what there is.
+    With nothing confirmed it raises ConfirmationRequiredError, whose findings list what there is. It does so too,
+    and drops nothing, if an item has outgrown its Confirmation.
     """
     try:
         with changing_tables() as state:
             items = {item.shown.id: item for item in _items(state.catalogue)}
             if items and not confirm:
                 raise PurgeConfirmationError([_as_finding(item.shown) for item in items.values()])
-            wanted = list(items) if confirm is True else list(dict.fromkeys(confirm or ()))
+            wanted = list(items if confirm is True else accepted_rows(confirm))
             if unknown := [key for key in wanted if key not in items]:
                 raise NotFoundError(f"Nothing retired has the id {quote(unknown[0])}, so nothing was purged.")
+            if grown := unconfirmed((_as_finding(items[key].shown) for key in wanted), confirm):
+                raise PurgeConfirmationError(grown)
             if wanted:
                 _drop([items[key] for key in wanted], state)
             return [items[key].shown for key in wanted]

@@ -1,6 +1,6 @@
 """Publishes a proposal, perhaps edited, and loads its rows in the same transaction."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
@@ -8,6 +8,7 @@ from rest_framework.exceptions import PermissionDenied
 
 from dynmodel.errors import InvalidArgumentError
 from dynmodel.publishing import publish
+from dynmodel.publishing.consent import Consent
 from dynmodel.schema import Snapshot
 from dynmodel.storage.access import Access, unrestricted
 from dynmodel.storage.state import ModelState
@@ -39,7 +40,7 @@ def apply_proposal(
     *,
     snapshot: Snapshot | None = None,
     author: Any = None,
-    confirm: bool | Collection[str] = False,
+    confirm: Consent = False,
     skip_bad_rows: bool = False,
     report: Report = unreported,
 ) -> Applied:
