@@ -8,7 +8,7 @@ from pydantic import Field, create_model
 from typing_extensions import TypedDict
 
 from agent.api.agents import Cancellation
-from agent.api.views import ConversationViewSet, ReviewViewSet, RunViewSet
+from agent.api.views import ConversationViewSet, RunViewSet
 from agent.service import AgentRun, DynamicModelAgentService
 from dynmodel.api.openapi.actions import PAGING, Action, Content, Parameter, describe
 from dynmodel.api.openapi.shapes import PREFIX, SCHEMAS
@@ -61,11 +61,6 @@ def _action(
 def describe_service() -> None:
     service = DynamicModelAgentService
     last_event = Parameter("Last-Event-ID", Annotated[int, Field(ge=0)], "Wins over `after`.", place="header")
-    describe(
-        ReviewViewSet,
-        "model",
-        create=_action(service.review_editor_model, "Say what publishing a snapshot would do", has_body=True),
-    )
     describe(
         RunViewSet,
         "builder runs",

@@ -2,7 +2,7 @@ from django.urls import path
 
 from agent.api.agents import AgentViewSet, EvaluationViewSet
 from agent.api.service_actions import describe_service
-from agent.api.views import ConversationViewSet, ReviewViewSet, RunViewSet
+from agent.api.views import ConversationViewSet, RunViewSet
 
 app_name = "dynmodel-agent-api"
 
@@ -27,7 +27,6 @@ urlpatterns = [
         path(f"{CONVERSATION}/{name}/", ConversationViewSet.as_view({"post": name}))
         for name in ("touch", "close", "publications")
     ),
-    path("model/review/", ReviewViewSet.as_view({"post": "create"})),
     path("agents/", AgentViewSet.as_view({"get": "agents"})),
     path("agents/<str:name>/runs/", AgentViewSet.as_view({"get": "list", "post": "create"})),
     path(f"{AGENT_RUN}/", AgentViewSet.as_view({"get": "retrieve"})),

@@ -96,11 +96,6 @@ class RunViewSet(ServiceViewSet):
         return StreamingHttpResponse(_server_sent(events), content_type="text/event-stream", headers=headers)
 
 
-class ReviewViewSet(ServiceViewSet):
-    def create(self, request: Request) -> Response:
-        return Response(self.service.review_editor_model(**self.arguments()))
-
-
 async def _server_sent(events: AsyncIterator[AgentEvent]) -> AsyncIterator[bytes]:
     # A comment, so that the headers go out even when the next event is a long way off.
     yield b": open\n\n"

@@ -1,18 +1,14 @@
-"""What an editor needs beside a review: the working copy, and a snapshot read, edited or brought up to date."""
+"""What an editor needs beside a review: a snapshot read, edited or brought up to date."""
 
-from hashlib import sha256
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from django.contrib.auth import get_user_model
-from django.db import transaction
 from pydantic import BeforeValidator, Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 from typing_extensions import TypedDict
 
 from dynmodel.api.model import VersionSummary, version_summary
-from dynmodel.api.openapi.actions import Action, Parameter, describe
-from dynmodel.errors import NotFoundError, StaleBaselineError
+from dynmodel.api.openapi.actions import Action, describe
 from dynmodel.http.bodies import validated
 from dynmodel.http.views import GatedViewSet
 from dynmodel.review.assessment import read_snapshot
@@ -32,7 +28,7 @@ from dynmodel.schema.merging import merge
 from dynmodel.schema.operations import MAX_OPERATIONS, require_plain_meaning
 from dynmodel.schema.text_diff import DiffLine, text_diff
 from dynmodel.schema.uids import assign_uids
-from dynmodel.storage.models import Version, WorkingCopy
+from dynmodel.storage.models import Version
 from dynmodel.storage.state import current_state, get_version
 
 MAX_NEWER_VERSIONS = 20
@@ -117,49 +113,7 @@ class EditingViewSet(GatedViewSet):
         )
 
 
-def working_copy_of(user: Any) -> Snapshot | None:
-    found = WorkingCopy.objects.filter(pk=user.pk).values(*Snapshot.model_fields).first()
-    return Snapshot(**found) if found else None
-
-
-def tag_of(snapshot: Snapshot | None) -> str:
-    return f'"{sha256(snapshot.model_dump_json().encode()).hexdigest()[:32] if snapshot else "none"}"'
-
-
-class WorkingCopyViewSet(GatedViewSet):
-    def retrieve(self, request: Request) -> Response:
-        # A browser logs every 404 as an error, and having no copy is the usual state.
-        if (copy := working_copy_of(request.user)) is None and request.query_params.get("missing") != "null":
-            raise NotFoundError("You have no working copy.")
-        return Response(copy, headers={"ETag": tag_of(copy)})
-
-    def update(self, request: Request) -> Response:
-        return self._store(request, validated(Snapshot, request.data))
-
-    def destroy(self, request: Request) -> Response:
-        return self._store(request, None)
-
-    def _store(self, request: Request, snapshot: Snapshot | None) -> Response:
-        user: Any = request.user
-        with transaction.atomic():
-            # The user's row is locked, since the copy may have none yet.
-            list(get_user_model()._default_manager.select_for_update(no_key=True).filter(pk=user.pk).values("pk"))
-            stored, expected = working_copy_of(user), request.headers.get("If-Match")
-            # A proxy that compresses the answer marks its tag as weak.
-            if expected and expected.removeprefix("W/") != tag_of(stored) and stored != snapshot:
-                raise StaleBaselineError("Your working copy has been changed elsewhere since it was read.")
-            if snapshot:
-                WorkingCopy.objects.update_or_create(user=user, defaults=dict(snapshot))
-            else:
-                WorkingCopy.objects.filter(pk=user.pk).delete()
-        return Response(snapshot, status=200 if snapshot else 204, headers={"ETag": tag_of(snapshot)})
-
-
 _UNREADABLE = ["MODEL_INVALID"]
-_IF_UNCHANGED: dict[str, Any] = {
-    "parameters": [Parameter("If-Match", str, "The `ETag` that the copy had when it was read.", place="header")],
-    "refusals": ["STALE_BASELINE"],
-}
 
 describe(
     EditingViewSet,
@@ -167,16 +121,4 @@ describe(
     operations=Action("apply_operations", "Edit a snapshot", {200: Snapshot}, OperationsBody, refusals=_UNREADABLE),
     outline=Action("outline_model", "Read a snapshot, and compare it with its baseline", {200: Outline}, Snapshot),
     rebase=Action("rebase_model", "Carry edits over to the live model", {200: Rebased}, Snapshot, refusals=_UNREADABLE),
-)
-describe(
-    WorkingCopyViewSet,
-    "editing",
-    retrieve=Action(
-        "get_working_copy",
-        "Read your unpublished text",
-        {200: Snapshot},
-        parameters=[Parameter("missing", Literal["null"], "With no copy, answer with an empty body instead of 404.")],
-    ),
-    update=Action("put_working_copy", "Store your unpublished text", {200: Snapshot}, Snapshot, **_IF_UNCHANGED),
-    destroy=Action("delete_working_copy", "Discard your unpublished text", {204: None}, **_IF_UNCHANGED),
 )

@@ -13,7 +13,7 @@ from dynmodel.http.views import GatedViewSet
 from dynmodel.publishing import Confirmation, Publication, list_retired, publish, purge, restore
 from dynmodel.publishing.noticeboard import current_progress
 from dynmodel.publishing.purging import RetiredData
-from dynmodel.review import Review, review_restore
+from dynmodel.review import Review, review, review_restore
 from dynmodel.schema import Change, Snapshot, write_yaml
 from dynmodel.storage.models import Version
 from dynmodel.storage.progress import PublishProgress
@@ -67,6 +67,9 @@ class ModelViewSet(GatedViewSet):
     def retrieve(self, request: Request) -> Response:
         state = current_state()
         return Response(LiveModel(version_id=state.version_id, content=write_yaml(state.document)))
+
+    def review(self, request: Request) -> Response:
+        return Response(review(validated(Snapshot, request.data)))
 
     def publish(self, request: Request) -> Response:
         body = validated(PublishBody, request.data)
@@ -122,6 +125,7 @@ describe(
     ModelViewSet,
     "model",
     retrieve=Action("get_model", "Read the live model", {200: LiveModel}),
+    review=Action("review_editor_model", "Say what publishing a snapshot would do", {200: Review}, Snapshot),
     publish=Action(
         "publish_model",
         "Publish a snapshot. The status is 200 if nothing changes",

@@ -1,9 +1,10 @@
 from django.urls import path
 
-from dynmodel.api.editing import EditingViewSet, WorkingCopyViewSet
+from dynmodel.api.editing import EditingViewSet
 from dynmodel.api.model import ModelViewSet, VersionViewSet
 from dynmodel.api.openapi.views import OpenApiViewSet
 from dynmodel.api.records import RecordViewSet
+from dynmodel.api.working_copy import WorkingCopyViewSet
 
 app_name = "dynmodel-api"
 
@@ -11,6 +12,7 @@ urlpatterns = [
     path("schema/", OpenApiViewSet.as_view({"get": "document"}), name="schema"),
     path("docs/", OpenApiViewSet.as_view({"get": "page"}), name="docs"),
     path("model/", ModelViewSet.as_view({"get": "retrieve"}), name="model"),
+    path("model/review/", ModelViewSet.as_view({"post": "review"})),
     path("model/publish/", ModelViewSet.as_view({"post": "publish"})),
     *(path(f"model/{name}/", EditingViewSet.as_view({"post": name})) for name in ("operations", "outline", "rebase")),
     path(

@@ -124,6 +124,8 @@ def test_the_data_model_works_alone_beside_a_package_that_hides_the_agent(host):
         client = host.client(url)
         visit = client.call("POST", "data/Visit/", {"branch": add_branch(host), "at": "2031-01-30T20:00Z"}, expect=201)
         assert (visit["town"], visit["at"], visit["day"]) == ("Napier", "2031-01-30T20:00:00Z", "2031-01-31")
+        emptied = client.call("POST", "model/review/", {"candidate_yaml": "entities: []"})
+        assert [each["code"] for each in emptied["findings"]] == ["STALE_BASELINE"]
         chunked = client.http.post("data/Visit/", content=iter([b"{}"]), headers={"Content-Type": "application/json"})
         assert (chunked.status_code, "Content-Length" in chunked.text) == (400, True)
         with httpx.Client(base_url=url + host.ADMIN, trust_env=False, timeout=PATIENCE) as http:
