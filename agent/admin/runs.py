@@ -104,6 +104,7 @@ class RunAdmin(ReadOnlyAdmin):
             raise PermissionDenied
         form = StartForm(request.POST or None)
         if run_id := form.start():
+            messages.success(request, _("The run has started."))
             return redirect("admin:dynmodel_agent_run_change", run_id)
         return self.page(request, "dynmodel/agent/start.html", _("Start a run"), form=form)
 

@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from django import db
+from django.apps import apps
 from django.conf import settings
 from django.conf.urls.i18n import is_language_prefix_patterns_used
 from django.contrib import admin
@@ -15,12 +16,15 @@ from django.db.models import ProtectedError
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import URLResolver, clear_url_caches, reverse
 
+from dynmodel.admin.resubmission import respond_once
 from dynmodel.admin.site import EntitySite, site_with_entities
 from dynmodel.admin.stale_forms import follow_rename
 from dynmodel.admin.transfer import IMPORT_PATH
+from dynmodel.conf import is_standalone
 from dynmodel.errors import BusyError, ProtectedRecordError
-from dynmodel.http.errors import busy_page
+from dynmodel.http.errors import busy_page, text_page
 from dynmodel.http.middleware import GetResponse
+from dynmodel.locations import OWN_LABELS
 from dynmodel.schema.hosts import host_models
 from dynmodel.storage.access import Access
 from dynmodel.storage.entity_class import may_see_names
@@ -57,14 +61,12 @@ class EntityAdminMiddleware:
         prefix = reverse("admin:index", current_app=admin.site.name)
         if not request.path.startswith(prefix):
             return self.get_response(request)
-        state = current_state()
-        if (
-            request.method == "POST"
-            and request.user.is_active
-            and _may_write_records(request.path.removeprefix(prefix), state)
-        ):
-            with writing_rows() as state:
-                return follow_rename(request, f"{prefix}{APP_LABEL}/", state) or self._respond(request, state)
+        state, path = current_state(), request.path.removeprefix(prefix)
+        if request.method == "POST" and request.user.is_active:
+            if _may_write_records(path, state):
+                return respond_once(request, lambda: self._write(request, prefix))
+            if _is_own_screen(path):
+                return respond_once(request, lambda: self._respond(request, current_state()))
         if request.method != "GET":
             return self._respond(request, state)
         shows_records = request.path.startswith(f"{prefix}{APP_LABEL}/")
@@ -75,6 +77,10 @@ class EntityAdminMiddleware:
             if not (shows_records or response.status_code >= 500) or is_current(state):
                 return response
             state = current_state()
+
+    def _write(self, request: HttpRequest, prefix: str) -> HttpResponseBase:
+        with writing_rows() as state:
+            return follow_rename(request, f"{prefix}{APP_LABEL}/", state) or self._respond(request, state)
 
     def _respond(self, request: HttpRequest, state: ModelState) -> HttpResponseBase:
         with self._building:
@@ -101,8 +107,14 @@ class EntityAdminMiddleware:
             return HttpResponse(status=503)
         refusal = protection(error, "This record") if isinstance(error, ProtectedError) else error
         if isinstance(refusal, ProtectedRecordError):
-            return HttpResponse(refusal.message, status=409, content_type="text/plain; charset=utf-8")
+            return text_page(refusal.message, 409)
         return None
+
+
+def _is_own_screen(path: str) -> bool:
+    """Those of a host's own apps are left as they are, and so is signing in and out."""
+    labels = apps.app_configs if is_standalone() else (*OWN_LABELS, "knox")
+    return path.partition("/")[0] in (APP_LABEL, *labels)
 
 
 def _may_write_records(path: str, state: ModelState) -> bool:

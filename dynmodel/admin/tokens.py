@@ -2,7 +2,6 @@
 
 from datetime import timedelta
 from typing import Any
-from uuid import uuid4
 
 from django import forms
 from django.contrib import admin
@@ -18,6 +17,7 @@ from knox.admin import AuthTokenAdmin
 from knox.models import AuthToken
 
 from dynmodel.admin.readonly import ReadOnlyAdmin
+from dynmodel.admin.resubmission import acted
 from dynmodel.http.gate import can_manage_model
 
 
@@ -74,20 +74,12 @@ class TokenAdmin(ReadOnlyAdmin):
             raise PermissionDenied
         form, token = TokenForm(request.POST or None, initial={"username": request.user.get_username()}), None
         form.fields["username"].disabled = not getattr(request.user, "is_superuser", False)
-        if form.is_valid() and not _is_repeated(request):
+        if form.is_valid():
             days = form.cleaned_data["days"]
             token = AuthToken.objects.create(form.cleaned_data["username"], expiry=days and timedelta(days=days))[1]
-        context = {"form": form, "token": token, "nonce": uuid4().hex}
-        response = self.page(request, "dynmodel/token.html", _("New API token"), **context)
+        response = self.page(request, "dynmodel/token.html", _("New API token"), form=form, token=token)
         add_never_cache_headers(response)
-        return response
-
-
-def _is_repeated(request: HttpRequest) -> bool:
-    """Reloading the page that shows a token sends its form again."""
-    nonce, last = request.POST.get("nonce"), request.session.get("dynmodel_token_form")
-    request.session["dynmodel_token_form"] = nonce
-    return bool(nonce) and nonce == last
+        return acted(response) if token else response
 
 
 # Knox's own screen lets anyone who may add a token make one for a superuser. A host's own screen is left alone.

@@ -57,8 +57,13 @@ def error_response(error: DynmodelError) -> JsonResponse:
 def busy_page(error: Exception) -> HttpResponse | None:
     """For a person at a browser, if `error` is a database that is busy or away."""
     if busy := error if isinstance(error, BusyError) else BusyError.instead_of(error):
-        return HttpResponse(busy.message, status=503, content_type="text/plain; charset=utf-8")
+        return text_page(busy.message, 503)
     return None
+
+
+def text_page(message: str, status: int) -> HttpResponse:
+    """A refusal for a person at a browser, where there is no form to draw it on."""
+    return HttpResponse(message, status=status, content_type="text/plain; charset=utf-8")
 
 
 @csrf_exempt

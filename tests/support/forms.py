@@ -1,6 +1,11 @@
 """Sends an admin form back as a browser would, with some inputs changed."""
 
+from copy import deepcopy
 from html.parser import HTMLParser
+
+from django.test import Client
+
+from tests.support.threads import race
 
 
 class _Inputs(HTMLParser):
@@ -45,3 +50,20 @@ class Form:
         """`inline` holds the inputs of the first inline, under names such as `0-quantity`."""
         typed |= {f"{self.inline}-{name}": value for name, value in dict(inline).items()}
         return Form(self.client, self.path, self.client.post(f"/admin/{self.path}", {**self.inputs, **typed}))
+
+
+def double_click(form, **typed):
+    """Sends the form twice at once, neither request seeing the other's cookies. Returns the pages that they lead to."""
+
+    def click():
+        client = Client()
+        client.cookies = deepcopy(form.client.cookies)
+        response = client.post(f"/admin/{form.path}", {**form.inputs, **typed}, follow=True)
+        assert response.status_code == 200, response.text
+        return response
+
+    pages = race(click, click)
+    for page in pages:
+        if isinstance(page, Exception):
+            raise page
+    return pages
