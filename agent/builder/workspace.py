@@ -55,7 +55,7 @@ class Workspace:
         return self.state.document_of(self.run.baseline_version_id)
 
     def with_uids(self, document: Document) -> Document:
-        return assign_uids(document, self._baseline, self.state.catalogue.uids())
+        return assign_uids(document, self._baseline, self.state.catalogue.uids(), are_new=True)
 
     def new_errors(self, result: Document) -> list[str]:
         known = {finding.id for finding in validate(self.document)}

@@ -69,7 +69,7 @@ class EditingViewSet(GatedViewSet):
         body, state = validated(OperationsBody, request.data), current_state()
         document = apply_operations(read_snapshot(body, state).document, body.operations)
         baseline = state.document_of(body.baseline_version_id)
-        document = assign_uids(document, baseline, state.catalogue.uids())
+        document = assign_uids(document, baseline, state.catalogue.uids(), are_new=True)
         require_plain_meaning(baseline, document)
         return Response(Snapshot(baseline_version_id=body.baseline_version_id, candidate_yaml=write_yaml(document)))
 

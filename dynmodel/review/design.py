@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from dynmodel.schema import Document, Entity, Finding, Severity
 from dynmodel.schema.document import Element
+from dynmodel.schema.uids import is_replacement
 from dynmodel.storage.state import ModelState
 
 
@@ -15,10 +16,11 @@ def check_identities(document: Document, state: ModelState) -> Iterator[Finding]
     def compare(parent: list[Element], before: Sequence[Element], after: Sequence[Element]) -> Iterator[Finding]:
         dropped = {element.name: element.uid for element in before if element.uid not in kept}
         for element in after:
-            if element.name in dropped and element.uid not in known:
+            namesake = dropped.get(element.name)
+            if namesake and element.uid not in known and not is_replacement(element.uid, namesake):
                 title = ".".join(each.name for each in (*parent, element))
                 message = (
-                    f"{title} is live under the uid {dropped[element.name]}, and {element.uid} would replace it with "
+                    f"{title} is live under the uid {namesake}, and {element.uid} would replace it with "
                     "an empty one. Delete the uid to keep the data, or publish its removal first."
                 )
                 yield Finding.about([*parent, element], "UID_MISMATCH", message, "uid")
@@ -40,8 +42,12 @@ def check_design(document: Document, state: ModelState) -> Iterator[Finding]:
             yield from _check_lookalike_renames(before, entity)
         elif old := removed.pop(_outline(entity), None):
             message = (
-                f"{old.name} is removed and {entity.name} is added with the same attributes. If that is a rename, "
-                f"give {entity.name} `uid: {old.uid}` and it keeps the records."
+                _starts_empty(entity.name, old)
+                if old.name == entity.name
+                else (
+                    f"{old.name} is removed and {entity.name} is added with the same attributes. If that is a rename, "
+                    f"give {entity.name} `uid: {old.uid}` and it keeps the records."
+                )
             )
             yield Finding.about([entity], "POSSIBLE_RENAME", message, severity=Severity.ADVICE)
         if not entity.display_attribute and not entity.extends and (before is None or before.display_attribute):
@@ -53,6 +59,10 @@ def check_design(document: Document, state: ModelState) -> Iterator[Finding]:
         if not entity.permissions.groups() and (before is None or before.permissions.groups()):
             message = f"No group has access to {entity.name}, so only superusers will. Set `permissions` to share it."
             yield Finding.about([entity], "NO_GROUP_HAS_ACCESS", message, severity=Severity.ADVICE)
+
+
+def _starts_empty(title: str, old: Element) -> str:
+    return f"{title} is removed and added again, so it starts empty. To keep its data, give it `uid: {old.uid}`."
 
 
 def _outline(entity: Entity) -> frozenset[tuple[str, str]]:
@@ -69,7 +79,11 @@ def _check_lookalike_renames(before: Entity, after: Entity) -> Iterator[Finding]
             and (old := removed.pop(attribute.type, None))
         ):
             message = (
-                f"{after.name}.{old.name} is removed and {attribute.name} is added. If that is a rename, "
-                f"give {attribute.name} `uid: {old.uid}` and it keeps the values."
+                _starts_empty(f"{after.name}.{old.name}", old)
+                if old.name == attribute.name
+                else (
+                    f"{after.name}.{old.name} is removed and {attribute.name} is added. If that is a rename, "
+                    f"give {attribute.name} `uid: {old.uid}` and it keeps the values."
+                )
             )
             yield Finding.about([after, attribute], "POSSIBLE_RENAME", message, severity=Severity.ADVICE)

@@ -10,10 +10,14 @@ from dynmodel.schema.document import Document, Element
 _CHILDREN = {"enumerations": "values", "entities": "attributes"}
 
 
-def assign_uids(document: Document, baseline: Document, used: Iterable[str] = ()) -> Document:
+def assign_uids(
+    document: Document, baseline: Document, used: Iterable[str] = (), *, are_new: bool = False, salt: str = ""
+) -> Document:
     """An element takes the uid that its name has in `baseline`, or else one derived from its parent and name.
 
     A derived uid is never one in `used`, so a new element cannot inherit the values of a retired one.
+    With `are_new`, the elements that lack a uid were just created, so one with a name from `baseline` replaces its
+    namesake and starts empty. With a `salt`, no element that is made elsewhere gets the same uid.
     """
     claimed = document.uids()
     spent = {*used, *baseline.uids()}
@@ -26,8 +30,9 @@ def assign_uids(document: Document, baseline: Document, used: Iterable[str] = ()
         for element in getattr(owner, key):
             if not element.uid:
                 uid = uid_by_name.get(element.name)
-                if not uid or uid in claimed:
-                    candidates = _derived(parent_uid, element.name)
+                if not uid or uid in claimed or are_new:
+                    suffix = _replacement_suffix(uid) if uid and uid not in claimed else ""
+                    candidates = (each + suffix for each in _derived(salt + parent_uid, element.name))
                     uid = next(new for new in candidates if new not in claimed and new not in spent)
                 claimed.add(uid)
                 element = element.model_copy(update={"uid": uid})
@@ -39,6 +44,16 @@ def assign_uids(document: Document, baseline: Document, used: Iterable[str] = ()
     for key in _CHILDREN:
         document = fill(document, baseline, key, key)
     return document
+
+
+def is_replacement(uid: str, replaced_uid: str) -> bool:
+    """Whether `uid` was given out to replace that element, as opposed to coming from another installation."""
+    return uid.endswith(_replacement_suffix(replaced_uid))
+
+
+def _replacement_suffix(replaced_uid: str) -> str:
+    # The proof is part of the uid so that it travels with the text, through a rebase or a file in git.
+    return "-" + sha256(replaced_uid.encode()).hexdigest()[:6]
 
 
 def _derived(parent_uid: str, name: str) -> Iterator[str]:

@@ -21,9 +21,14 @@ def propose(
     *,
     start: Snapshot | None = None,
     replacing: Collection[str] = (),
+    salt: str = "",
     report: Report = unreported,
 ) -> Proposal:
-    """`start` is the live model unless given. Unpublished elements with a uid in `replacing` are taken out of it."""
+    """`start` is the live model unless given. Unpublished elements with a uid in `replacing` are taken out of it.
+
+    The entities are always new ones, even under the name of a live one that `start` removes. A `salt` gives them uids
+    that no other entity of their name will get.
+    """
     state = current_state()
     baseline_id = start.baseline_version_id if start else state.version_id
     before = read_snapshot(start, state).document if start else state.document
@@ -36,7 +41,7 @@ def propose(
     surveys = survey_tables(contents.tables, options, report)
     draft = Draft(surveys, before, options, contents.omissions)
     document = apply_operations(before, draft.operations)
-    document = assign_uids(document, state.document_of(baseline_id), state.catalogue.uids())
+    document = assign_uids(document, state.document_of(baseline_id), state.catalogue.uids(), are_new=True, salt=salt)
     for source in draft.sources:
         _enter_uids(source, document)
     known = before.uids()

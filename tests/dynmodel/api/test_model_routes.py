@@ -2,7 +2,7 @@ from uuid import uuid4
 
 import pytest
 
-from tests.support.model import add, records, remove
+from tests.support.model import add, publish_yaml, records, remove, values
 from tests.support.shop import SHOP
 
 
@@ -103,3 +103,29 @@ def test_an_outline_reads_a_text_and_says_where_it_cannot(api):
     assert {"kind": "added", "text": "- name: A"} in read["diff"]
     assert api.json("POST", "model/outline/", {"candidate_yaml": "["})["document"] is None
     api("POST", "model/rebase/", {"candidate_yaml": "["}, 422)
+
+
+@pytest.mark.parametrize(
+    ("operations", "code", "left"),
+    [
+        ([remove("Part", "size"), add("Part", "size", "string")], "REMOVAL_HIDES_VALUES", [None]),
+        (
+            [
+                {"action": "remove_entity", "entity": "Part"},
+                {"action": "create_entity", "entity": "Part", "attributes": [{"name": "size", "type": "string"}]},
+            ],
+            "REMOVAL_HIDES_RECORDS",
+            [],
+        ),
+    ],
+)
+def test_a_name_that_is_removed_and_added_again_in_one_draft_starts_empty(api, operations, code, left):
+    text = "entities: [{name: Part, attributes: [{name: size, type: string}]}]"
+    draft = {"baseline_version_id": publish_yaml(text).version_id, "candidate_yaml": text}
+    api("POST", "data/Part/", {"size": "large"}, 201)
+    for operation in operations:
+        draft = api.json("POST", "model/operations/", {**draft, "operations": [operation]})
+
+    assert [each["code"] for each in api.json("POST", "model/publish/", draft, 409)["findings"]] == [code]
+    api("POST", "model/publish/", {**draft, "confirm": True}, 201)
+    assert values("Part", "size") == left

@@ -139,6 +139,30 @@ def test_a_proposal_that_was_published_first_takes_its_rows_from_those_who_may_a
     assert (values("Tasks", "title")[:2], Version.objects.count()) == (["Mine", "T0"], 1)
 
 
+def test_an_entity_that_is_removed_and_imported_again_in_one_draft_has_only_the_new_rows(api):
+    first = send(api, date_order="dmy")
+    version_id = apply(api, first, snapshot(first))["version_id"]
+    records("Tasks").create(title="Typed in")
+    emptied = edited(
+        api,
+        {**first, "baseline_version_id": version_id},
+        {"action": "remove_entity", "entity": "Tasks"},
+        {"action": "remove_enumeration", "enumeration": "TasksState"},
+    )
+    again = send(api, date_order="dmy", **emptied)
+
+    [hidden] = apply(api, again, snapshot(again), 409)["findings"]
+    assert (hidden["code"], hidden["rows"], hidden in again["review"]["findings"]) == (
+        "REMOVAL_HIDES_RECORDS",
+        13,
+        True,
+    )
+    second = apply(api, again, snapshot(again), confirm=[hidden["id"]])["version_id"]
+    assert values("Tasks", "title") == [f"T{at}" for at in range(12)]
+    api("POST", f"model/versions/{version_id}/restore/", {"baseline_version_id": second, "confirm": True}, 201)
+    assert values("Tasks", "title")[12:] == ["Typed in"]
+
+
 def test_a_load_shows_its_progress_and_shuts_out_other_requests(api):
     answer = send(api, date_order="dmy")
     stage, path = Stage(UUID(answer["id"])), f"imports/{answer['id']}/"
