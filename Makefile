@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-production lint bench
+.PHONY: run test test-production lint lint-js bench
 
 # Options for the server go in ARGS: make run ARGS="--port 9000"
 run: .venv/.run
@@ -22,6 +22,11 @@ lint: .venv/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
+
+# The only target that needs Node. The files that biome.json lists with a "!" are left out of both checks.
+lint-js: node_modules/.installed
+	node_modules/.bin/biome ci --error-on-warnings --colors=off
+	$(PYTHON) .ci/check_js_types.py
 
 # Some of them only: make bench ARGS="records conversion"
 bench: .venv/.bench
@@ -50,3 +55,7 @@ $(BIN)/python:
 .venv/.bench: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[test,bench]'
 	@touch .venv/.run .venv/.test $@
+
+node_modules/.installed: package.json
+	npm install --no-package-lock --ignore-scripts --no-audit --no-fund
+	@touch $@
