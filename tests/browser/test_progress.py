@@ -23,7 +23,7 @@ def a_long_write(installation):
             database.execute("SELECT pg_advisory_xact_lock_shared(%s)", [LOCK_KEY])
             yield
     else:
-        with closing(sqlite3.connect(installation.folder / ".dynmodel" / "db.sqlite3", 60)) as database:
+        with closing(sqlite3.connect(installation.folder / ".dynmodel" / "db.sqlite3", timeout=60)) as database:
             database.execute("BEGIN IMMEDIATE")
             yield
 

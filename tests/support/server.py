@@ -137,8 +137,9 @@ class Installation:
 
     def connect(self):
         """As an outside program would. Use it in a `with`, which closes it and commits nothing."""
-        file = self.folder / ".dynmodel" / "db.sqlite3"
-        return closing(psycopg.connect(self.env["DATABASE_URL"]) if self.database else sqlite3.connect(file, PATIENCE))
+        if self.database:
+            return closing(psycopg.connect(self.env["DATABASE_URL"]))
+        return closing(sqlite3.connect(self.folder / ".dynmodel" / "db.sqlite3", timeout=PATIENCE))
 
     def query(self, statement):
         with self.connect() as database:
