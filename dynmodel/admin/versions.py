@@ -14,9 +14,11 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
 from dynmodel.admin.readonly import ReadOnlyAdmin
-from dynmodel.errors import DynmodelError
+from dynmodel.errors import DynmodelError, StaleBaselineError
 from dynmodel.http.paging import MAX_SIZE
-from dynmodel.publishing import restore
+from dynmodel.publishing import ConfirmationRequiredError, restore
+from dynmodel.publishing.consent import parse_confirmation
+from dynmodel.publishing.outcome import versions_since
 from dynmodel.review import review_restore
 from dynmodel.schema import Document, diff
 from dynmodel.schema.text_diff import text_diff
@@ -91,16 +93,16 @@ class VersionAdmin(ReadOnlyAdmin):
             with suppress(ValueError):
                 baseline = UUID(request.POST.get("baseline", ""))
             try:
-                confirm = request.POST.getlist("confirm")
-                done = restore(version.id, baseline_version_id=baseline, author=request.user, confirm=confirm)
-            except DynmodelError as refusal:
-                is_stale = refusal.code == "STALE_BASELINE"
-                error = (
-                    _("Someone has published since the review. This is the new one.") if is_stale else refusal.message
+                published_id = _restore_once(request, version, baseline)
+            except ConfirmationRequiredError:
+                error = _(
+                    "This affects more than you have accepted, so it must be confirmed again. Nothing was changed."
                 )
+            except DynmodelError as refusal:
+                error = refusal.message
             else:
                 messages.success(request, _("Version %d is restored.") % version.number)
-                return redirect("admin:dynmodel_version_change", done.version_id)
+                return redirect("admin:dynmodel_version_change", published_id)
         state = current_state()
         return self.page(
             request,
@@ -112,6 +114,20 @@ class VersionAdmin(ReadOnlyAdmin):
             review=review_restore(version.id, baseline_version_id=state.version_id),
             **_difference(state.number, version.number),
         )
+
+
+def _restore_once(request: HttpRequest, version: Version, baseline: UUID | None) -> UUID | None:
+    """Returns the new version's id, also if an earlier sending of the form has made it and its answer was lost."""
+    confirm = [parse_confirmation(each) for each in request.POST.getlist("confirm")]
+    try:
+        return restore(version.id, baseline_version_id=baseline, author=request.user, confirm=confirm).version_id
+    except StaleBaselineError:
+        newer = list(versions_since(baseline).values_list("id", "author_id", "restores"))
+        if [each[1:] for each in newer] == [(request.user.pk, version.number)]:
+            return newer[0][0]
+        if all(author_id == request.user.pk for _id, author_id, _restores in newer):
+            raise StaleBaselineError(_("You have published since the review. This is the new one.")) from None
+        raise StaleBaselineError(_("Someone has published since the review. This is the new one.")) from None
 
 
 def _title(number: int) -> str:

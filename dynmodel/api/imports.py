@@ -1,28 +1,32 @@
 """`imports/`: files in, a snapshot out; then that snapshot in, and the rows loaded."""
 
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
 from django.core.files.uploadedfile import UploadedFile
-from pydantic import BaseModel, Field, StrictBool, WithJsonSchema
+from pydantic import BaseModel, Field, StrictBool, StrictInt, WithJsonSchema
 from rest_framework.request import Request
 from rest_framework.response import Response
 from typing_extensions import TypedDict
 
 from dynmodel.api.model import PUBLISH_REFUSALS, PublishBody
-from dynmodel.api.openapi.actions import BINARY, Action, Content, describe
+from dynmodel.api.openapi.actions import BINARY, PAGING, Action, Content, describe
 from dynmodel.api.uploads import ImportParser
-from dynmodel.errors import InvalidArgumentError
+from dynmodel.errors import InvalidArgumentError, NotFoundError
 from dynmodel.http.bodies import JsonParser, validated
+from dynmodel.http.paging import Page, PageRequest
 from dynmodel.http.views import GatedViewSet
 from dynmodel.review import Review
 from dynmodel.schema import Finding, Snapshot
+from dynmodel.storage.models import WaitingImport
 from dynmodel.transfer.applying import Applied, apply_proposal
 from dynmodel.transfer.options import DateOrder, Options
 from dynmodel.transfer.plan import Proposal, Question, SourceOutline
 from dynmodel.transfer.progress import Progress
 from dynmodel.transfer.proposing import propose, review_proposal
 from dynmodel.transfer.staging import Stage
+from dynmodel.transfer.waiting import is_in_working_copy, waiting_imports
 
 
 class ProposeBody(Options):
@@ -30,12 +34,19 @@ class ProposeBody(Options):
     candidate_yaml: str | None = None
 
 
-class UploadForm(ProposeBody):
+class UploadOptions(ProposeBody):
+    #: Whether it is to be listed with the user's working copy, and kept for as long as that has its entities.
+    for_working_copy: bool = False
+
+
+class UploadForm(UploadOptions):
     files: list[Annotated[Any, WithJsonSchema(BINARY)]] = Field(min_length=1)
 
 
 class ApplyBody(PublishBody):
     skip_bad_rows: StrictBool = False
+    #: With `skip_bad_rows`, the most rows that may be skipped.
+    max_bad_rows: Annotated[StrictInt, Field(ge=0)] | None = None
     date_order: DateOrder | None = None
 
 
@@ -45,6 +56,15 @@ class ImportState(BaseModel):
     options: Options
     proposal: Proposal
     result: Applied | None = None
+    for_working_copy: bool = False
+
+
+class ImportInWaiting(TypedDict):
+    """`options` is null if the files are gone."""
+
+    id: UUID
+    entity_uids: list[str]
+    options: Options | None
 
 
 class ImportStatus(TypedDict):
@@ -74,9 +94,20 @@ class ImportViewSet(GatedViewSet):
             raise InvalidArgumentError.for_fields({"files": ["Send one or more files, as multipart/form-data."]})
         # A form has no null, so an empty value stands for one that is left out.
         given = {name: form[name] for name in form if name != "files" and form[name] != ""}
-        body = validated(ProposeBody, given | {"declined_enums": form.getlist("declined_enums")})
+        body = validated(UploadOptions, given | {"declined_enums": form.getlist("declined_enums")})
         with Stage.receiving(uploads) as stage:
-            return Response(_answer(stage, _propose(stage, body, None)), status=201)
+            state = _propose(stage, body, None)
+            answer = _answer(stage, state)
+            if state.for_working_copy:
+                _forget_finished(request.user)
+                WaitingImport.objects.create(
+                    id=stage.id, user_id=request.user.pk, entity_uids=state.proposal.entity_uids
+                )
+            return Response(answer, status=201)
+
+    def waiting(self, request: Request) -> Response:
+        page = PageRequest.for_fixed_order(request.query_params)
+        return Response(page.cut([_in_waiting(each) for each in waiting_imports(request.user)]))
 
     def retrieve(self, request: Request, import_id: UUID) -> Response:
         stage = Stage(import_id)
@@ -90,6 +121,8 @@ class ImportViewSet(GatedViewSet):
         body, stage = validated(ProposeBody, request.data), Stage(import_id)
         with stage.working():
             state = _propose(stage, body, _waiting(stage))
+            if state.for_working_copy:
+                WaitingImport.objects.filter(id=stage.id).update(entity_uids=state.proposal.entity_uids)
         return Response(_answer(stage, state))
 
     def apply(self, request: Request, import_id: UUID) -> Response:
@@ -104,6 +137,7 @@ class ImportViewSet(GatedViewSet):
                 author=request.user,
                 confirm=body.confirm or False,
                 skip_bad_rows=body.skip_bad_rows,
+                max_bad_rows=body.max_bad_rows,
                 report=stage.write,
             )
             stage.write(state)
@@ -112,10 +146,26 @@ class ImportViewSet(GatedViewSet):
 
     def destroy(self, request: Request, import_id: UUID) -> Response:
         stage = Stage(import_id)
-        stage.read(ImportState)
-        with stage.working():
-            stage.remove()
+        waiting = WaitingImport.objects.filter(id=import_id)
+        if stage.exists or not waiting.exists():
+            stage.read(ImportState)
+            with stage.working():
+                stage.remove()
+        waiting.delete()
         return Response(status=204)
+
+
+def _in_waiting(waiting: WaitingImport) -> ImportInWaiting:
+    options = None
+    with suppress(NotFoundError):
+        options = Stage(waiting.id).read(ImportState).options
+    return {"id": waiting.id, "entity_uids": waiting.entity_uids, "options": options}
+
+
+def _forget_finished(user: Any) -> None:
+    """Forgets the imports that are published, or that have lost both their files and their place in the text."""
+    live = [each.id for each in waiting_imports(user) if Stage(each.id).exists or is_in_working_copy(each.id)]
+    WaitingImport.objects.filter(user=user).exclude(id__in=live).delete()
 
 
 def _waiting(stage: Stage) -> ImportState:
@@ -134,8 +184,12 @@ def _propose(stage: Stage, body: ProposeBody, earlier: ImportState | None) -> Im
     if body.candidate_yaml is not None:
         start = validated(Snapshot, body.model_dump(include=set(Snapshot.model_fields)))
     replacing = earlier.proposal.added if earlier else ()
-    proposal = propose(stage.files, options, start=start, replacing=replacing, report=stage.write)
-    state = ImportState(start=start, options=options, proposal=proposal)
+    for_working_copy = (
+        body.for_working_copy if isinstance(body, UploadOptions) else bool(earlier and earlier.for_working_copy)
+    )
+    salt = stage.id.hex if for_working_copy else ""
+    proposal = propose(stage.files, options, start=start, replacing=replacing, salt=salt, report=stage.write)
+    state = ImportState(start=start, options=options, proposal=proposal, for_working_copy=for_working_copy)
     stage.write(state)
     return state
 
@@ -175,6 +229,12 @@ describe(
         {201: ImportDetail},
         Content({"multipart/form-data": UploadForm}),
         refusals=_PROPOSE_REFUSALS,
+    ),
+    waiting=Action(
+        "list_waiting_imports",
+        "List your imports that wait for the working copy to be published, newest first",
+        {200: Page[ImportInWaiting]},
+        parameters=PAGING,
     ),
     retrieve=Action("get_import", "Read an import", {200: ImportDetail}),
     progress=Action("get_import_progress", "Read how far an import has come", {200: ImportStatus}),

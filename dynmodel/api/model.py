@@ -12,6 +12,7 @@ from dynmodel.http.paging import Page, PageRequest
 from dynmodel.http.views import GatedViewSet
 from dynmodel.publishing import Confirmation, Publication, list_retired, publish, purge, restore
 from dynmodel.publishing.noticeboard import current_progress
+from dynmodel.publishing.outcome import PublishOutcome, outcome_of
 from dynmodel.publishing.purging import RetiredData
 from dynmodel.review import Review, review, review_restore
 from dynmodel.schema import Change, Snapshot, write_yaml
@@ -75,6 +76,9 @@ class ModelViewSet(GatedViewSet):
         body = validated(PublishBody, request.data)
         return _published(publish(body, author=request.user, confirm=body.confirm or False))
 
+    def outcome(self, request: Request) -> Response:
+        return Response(outcome_of(validated(Snapshot, request.data), request.user))
+
     def progress(self, request: Request) -> Response:
         return Response(Publishing(progress=current_progress()))
 
@@ -132,6 +136,9 @@ describe(
         {200: Published, 201: Published},
         PublishBody,
         refusals=PUBLISH_REFUSALS,
+    ),
+    outcome=Action(
+        "get_publish_outcome", "Learn whether you have published a snapshot already", {200: PublishOutcome}, Snapshot
     ),
     progress=Action("get_publish_progress", "See how far a running publish or restore has come", {200: Publishing}),
     retired=Action("list_retired", "List the retired data", {200: Page[RetiredData]}, parameters=PAGING),

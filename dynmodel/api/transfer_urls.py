@@ -11,5 +11,6 @@ urlpatterns = [
     path("imports/<uuid:import_id>/propose/", ImportViewSet.as_view({"post": "propose"})),
     path("imports/<uuid:import_id>/apply/", ImportViewSet.as_view({"post": "apply"})),
     path("imports/<uuid:import_id>/progress/", ImportViewSet.as_view({"get": "progress"})),
+    path("model/working-copy/imports/", ImportViewSet.as_view({"get": "waiting"})),
     path("data/<str:entity>/export/", RecordViewSet.as_view({"get": "export"})),
 ]

@@ -14,6 +14,7 @@ urlpatterns = [
     path("model/", ModelViewSet.as_view({"get": "retrieve"}), name="model"),
     path("model/review/", ModelViewSet.as_view({"post": "review"})),
     path("model/publish/", ModelViewSet.as_view({"post": "publish"})),
+    path("model/publish/outcome/", ModelViewSet.as_view({"post": "outcome"})),
     *(path(f"model/{name}/", EditingViewSet.as_view({"post": name})) for name in ("operations", "outline", "rebase")),
     path(
         "model/working-copy/",

@@ -17,17 +17,6 @@ class Confirmation(BaseModel):
     id: str
     rows: Annotated[StrictInt, Field(ge=0)] | None
 
-    def __str__(self) -> str:
-        """The form that it has in a form field or on a command line."""
-        return f"{self.id}={self.rows or 0}"
-
-    @classmethod
-    def parse(cls, text: str) -> "Confirmation":
-        """Reads `ID=ROWS`. Any other text is an id with no count, which covers no record."""
-        key, _, rows = text.rpartition("=")
-        is_counted = key and rows.isascii() and rows.isdigit() and len(rows) < 20
-        return cls(id=key, rows=int(rows)) if is_counted else cls(id=text, rows=None)
-
 
 #: True accepts everything, and a plain id accepts its finding whatever the count. A mapping is read as a Confirmation.
 Consent = bool | Collection[str | Confirmation | Mapping[str, Any]]
@@ -51,3 +40,15 @@ def unconfirmed(findings: Iterable[Finding], confirm: Consent) -> list[Finding]:
         return []
     limits = accepted_rows(confirm)
     return [each for each in findings if (each.rows or 0) > limits.get(each.id, -1)]
+
+
+def format_confirmation(finding_id: str, rows: int | None) -> str:
+    """The form that a Confirmation has in a form field or on a command line."""
+    return f"{finding_id}={rows or 0}"
+
+
+def parse_confirmation(text: str) -> str | Confirmation:
+    """Reads `ID=ROWS`. Any other text is a plain id."""
+    key, _, rows = text.rpartition("=")
+    is_counted = key and rows.isascii() and rows.isdigit() and len(rows) < 20
+    return Confirmation(id=key, rows=int(rows)) if is_counted else text

@@ -70,3 +70,19 @@ class WorkingCopy(models.Model):
 
     def __str__(self) -> str:
         return f"Working copy of user {self.pk}"
+
+
+class WaitingImport(models.Model):
+    """An upload that was added to a user's working copy. It outlives the files, so that their loss can be reported."""
+
+    #: That of the upload's folder.
+    id = models.UUIDField(primary_key=True)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, on_delete=models.CASCADE, related_name="+")
+    entity_uids = models.JSONField()
+    created_date = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Waiting import {self.pk}"

@@ -10,8 +10,10 @@ from dynmodel.errors import InvalidArgumentError
 from dynmodel.publishing import publish
 from dynmodel.publishing.consent import Consent
 from dynmodel.schema import Snapshot
+from dynmodel.schema.names import counted
 from dynmodel.storage.access import Access, unrestricted
 from dynmodel.storage.state import ModelState
+from dynmodel.transfer.loading.bad_rows import BadRowsError
 from dynmodel.transfer.loading.loader import Loaded, load_sources
 from dynmodel.transfer.options import Options
 from dynmodel.transfer.plan import Proposal, Question
@@ -33,6 +35,15 @@ class OpenQuestionsError(InvalidArgumentError):
         self.questions = questions
 
 
+class TooManyBadRowsError(BadRowsError):
+    """More rows would be skipped than the caller has accepted."""
+
+    def __init__(self, loaded: Loaded) -> None:
+        self.count, self.cells = loaded.skipped, loaded.bad_rows
+        self.summary = f"{counted(self.count, 'row')} would be skipped, which is too many, so nothing was changed."
+        InvalidArgumentError.__init__(self, f"{self.summary} {self.cells[0]}")
+
+
 def apply_proposal(
     proposal: Proposal,
     files: Sequence[SourceFile],
@@ -42,9 +53,13 @@ def apply_proposal(
     author: Any = None,
     confirm: Consent = False,
     skip_bad_rows: bool = False,
+    max_bad_rows: int | None = None,
     report: Report = unreported,
 ) -> Applied:
-    """Raises BadRowsError, OpenQuestionsError, PermissionDenied, or as `publish` does. Nothing has then changed."""
+    """Raises BadRowsError, OpenQuestionsError, PermissionDenied, or as `publish` does. Nothing has then changed.
+
+    `max_bad_rows` is the most rows that `skip_bad_rows` may skip.
+    """
     if questions := [each for each in proposal.questions if getattr(options, each.option) is None]:
         raise OpenQuestionsError(questions)
     tables, results = read_files(files, options.encoding).tables, []
@@ -54,7 +69,10 @@ def apply_proposal(
     def load(before: ModelState, after: ModelState) -> None:
         access = Access(author or unrestricted(), after)
         _require_access(proposal, before, access)
-        results.append(load_sources(proposal.sources, tables, access, options, skip_bad_rows, report))
+        loaded = load_sources(proposal.sources, tables, access, options, skip_bad_rows, report)
+        if max_bad_rows is not None and loaded.skipped > max_bad_rows:
+            raise TooManyBadRowsError(loaded)
+        results.append(loaded)
 
     publication = publish(snapshot or proposal.snapshot, author=author, confirm=confirm, then=load)
     return Applied(version_id=publication.version_id, **dict(results[0]))

@@ -98,5 +98,9 @@ class Proposal(BaseModel):
     #: The uids of the entities and enumerations that it adds.
     added: list[str]
 
+    @property
+    def entity_uids(self) -> list[str]:
+        return list(dict.fromkeys(source.uid for source in self.sources))
+
     def understood(self) -> list[SourceOutline]:
         return [SourceOutline.model_validate(source.model_dump()) for source in self.sources]

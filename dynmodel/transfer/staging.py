@@ -17,6 +17,7 @@ from dynmodel.errors import BusyError, NotFoundError
 from dynmodel.transfer.limits import check_sizes
 from dynmodel.transfer.progress import Progress
 from dynmodel.transfer.sources import SourceFile
+from dynmodel.transfer.waiting import is_in_working_copy
 
 KEPT_SECONDS = 24 * 3600
 
@@ -32,11 +33,18 @@ def _root() -> Path:
 
 
 def sweep() -> None:
-    """Removes the uploads that nobody has worked on for a day."""
+    """Removes the uploads that nobody has worked on for a day, except those that a working copy still needs."""
     for folder in _root().glob("*"):
         with suppress(FileNotFoundError):
-            if folder.stat().st_mtime < time.time() - KEPT_SECONDS:
+            if folder.stat().st_mtime < time.time() - KEPT_SECONDS and not _is_needed(folder):
                 shutil.rmtree(folder, ignore_errors=True)
+
+
+def _is_needed(folder: Path) -> bool:
+    try:
+        return is_in_working_copy(UUID(folder.name))
+    except ValueError:
+        return False
 
 
 class Stage:
@@ -67,6 +75,10 @@ class Stage:
     def files(self) -> list[SourceFile]:
         names = self.read(_Manifest).names
         return [SourceFile(name, self._folder / "files" / str(at)) for at, name in enumerate(names)]
+
+    @property
+    def exists(self) -> bool:
+        return self._note(_Manifest).exists()
 
     def read(self, kind: type[M]) -> M:
         try:

@@ -1,3 +1,4 @@
+import shlex
 from argparse import ArgumentParser
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,10 +12,19 @@ from dynmodel.errors import DynmodelError, InvalidArgumentError, NotFoundError, 
 from dynmodel.management.files import read_text_file
 from dynmodel.management.installation import InstallationCommand, database_name
 from dynmodel.management.reports import finding_lines, review_lines, version_line
-from dynmodel.publishing import ConfirmationRequiredError, Publication, list_retired, publish, purge, restore
+from dynmodel.publishing import (
+    ConfirmationRequiredError,
+    Publication,
+    RetiredData,
+    list_retired,
+    publish,
+    purge,
+    restore,
+)
+from dynmodel.publishing.consent import Confirmation, accepted_rows, format_confirmation, parse_confirmation
 from dynmodel.review import review
 from dynmodel.review.assessment import read_snapshot
-from dynmodel.schema import ModelInvalidError, Severity, Snapshot, diff, write_yaml
+from dynmodel.schema import Finding, ModelInvalidError, Severity, Snapshot, diff, write_yaml
 from dynmodel.schema.findings import FindingsError, with_severity
 from dynmodel.schema.names import listed, quote
 from dynmodel.storage.models import Version
@@ -40,7 +50,16 @@ class Command(InstallationCommand):
         for each in (reviewing, publishing):
             each.add_argument("file", help="A YAML file, or - for standard input.")
         for each in (publishing, restoring, purging):
-            each.add_argument("--confirm", action="store_true", help="Accept what it does to existing data.")
+            consent = each.add_mutually_exclusive_group()
+            consent.add_argument("--confirm", action="store_true", help="Accept what it does to existing data.")
+            consent.add_argument(
+                "--accept",
+                action="append",
+                default=[],
+                type=parse_confirmation,
+                metavar="ID=ROWS",
+                help="Accept one effect, on that many records at most. It may be repeated.",
+            )
         reviewing.add_argument("--json", action="store_true")
         publishing.add_argument("--expect", metavar="PREVIOUS_FILE", help="Refuse unless this file is the live model.")
         restoring.add_argument("target", metavar="ID", help="A version's id or number.")
@@ -56,7 +75,8 @@ class Command(InstallationCommand):
         except FindingsError as error:
             self.stderr.write("\n".join(finding_lines(error.findings)), style_func=str)
             if isinstance(error, ConfirmationRequiredError):
-                message = f"{error.preamble} Nothing was changed. Run it again with --confirm."
+                way_on = _way_to_accept(error.findings, options.get("accept", ()))
+                message = f"{error.preamble} Nothing was changed. Run it again with --confirm.{way_on}"
                 raise CommandError(message, returncode=NEEDS_CONFIRMATION) from None
             raise CommandError(f"{error.preamble} Nothing was changed.", returncode=REFUSED) from None
         except DynmodelError as error:
@@ -75,8 +95,9 @@ class Command(InstallationCommand):
         if not result.valid:
             first = next(finding_lines(result.findings))
             raise CommandError(f"The model cannot be published. The first {first}", returncode=REFUSED)
-        if with_severity(result.findings, Severity.CONFIRM):
-            raise CommandError("Publishing this will need --confirm.", returncode=NEEDS_CONFIRMATION)
+        if questions := with_severity(result.findings, Severity.CONFIRM):
+            message = f"Publishing this will need --confirm.{_way_to_accept(questions)}"
+            raise CommandError(message, returncode=NEEDS_CONFIRMATION)
 
     def do_publish(self, state: ModelState, *, file: str, confirm: bool, expect: str | None, **options: Any) -> None:
         if expect is not None:
@@ -90,22 +111,29 @@ class Command(InstallationCommand):
                     f"The live model is not {expect}, so nothing was changed. It differs:\n{changes}"
                 )
         with self._showing_progress():
-            publication = publish(_snapshot(file, state), confirm=confirm)
+            publication = publish(_snapshot(file, state), confirm=confirm or options["accept"])
         self._report(publication)
 
     def do_restore(self, state: ModelState, *, target: str, confirm: bool, **options: Any) -> None:
         with self._showing_progress():
-            publication = restore(_version_id(target), baseline_version_id=state.version_id, confirm=confirm)
+            publication = restore(
+                _version_id(target), baseline_version_id=state.version_id, confirm=confirm or options["accept"]
+            )
         self._report(publication)
 
     def do_purge(self, state: ModelState, *, ids: list[str], confirm: bool, **options: Any) -> None:
-        if confirm:
-            self._print([f"Purged: {each.message}" for each in purge(ids or True)] or ["Nothing is retired."])
+        accept = options["accept"]
+        if accept and ids and set(ids) != accepted_rows(accept).keys():
+            raise InvalidArgumentError("--accept names the items to purge, so give no other ids beside it.")
+        if confirm or accept:
+            self._print([f"Purged: {each.message}" for each in purge(accept or ids or True)] or ["Nothing is retired."])
             return
         retired = [each for each in list_retired() if each.id in ids or not ids]
         self._print([f"{each.id}  {each.message}" for each in retired] or ["Nothing is retired."])
         if retired:
-            message = "A purge cannot be undone. Nothing was dropped. Run it again with --confirm."
+            message = (
+                f"A purge cannot be undone. Nothing was dropped. Run it again with --confirm.{_way_to_accept(retired)}"
+            )
             raise CommandError(message, returncode=NEEDS_CONFIRMATION)
 
     @contextmanager
@@ -132,6 +160,16 @@ class Command(InstallationCommand):
     def _print(self, lines: Iterable[str]) -> None:
         for line in lines:
             self.stdout.write(line)
+
+
+def _way_to_accept(shown: Iterable[Finding | RetiredData], accepted: Iterable[str | Confirmation] = ()) -> str:
+    """All the options that the next run needs. A refusal lists only what `accepted` does not cover."""
+    texts = dict(
+        (each, each) if isinstance(each, str) else (each.id, format_confirmation(each.id, each.rows))
+        for each in (*accepted, *shown)
+    )
+    options = " ".join(f"--accept {shlex.quote(text)}" for text in texts.values())
+    return f"\nTo accept no more than you were shown, use this instead: {options}"
 
 
 def _version_id(text: str) -> UUID:

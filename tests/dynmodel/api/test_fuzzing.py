@@ -36,15 +36,16 @@ def use_the_model(client):
     live = client.call("POST", f"model/versions/{first}/restore/", going_back, expect=201)["version_id"]
     snapshot = {"baseline_version_id": live, "candidate_yaml": EVERY_TYPE}
     converted = EVERY_TYPE.replace("type: text", "type: integer, default: 5")
-    for action in ("review", "outline"):
+    for action in ("review", "outline", "publish/outcome"):
         client.call("POST", f"model/{action}/", snapshot | {"candidate_yaml": converted})
     client.call("POST", "model/operations/", snapshot | {"operations": []})
     client.call("PUT", "model/working-copy/", snapshot)
     client.call("GET", "model/working-copy/")
+    client.call("GET", "model/working-copy/imports/")
     client.call("POST", "model/purge/", {"confirm": [client.call("GET", "model/retired/")["results"][0]["id"]]})
     return {
         "_version$": {"path.version_id": first},
-        "^(review_editor|outline|rebase)_model$": {"body.baseline_version_id": live},
+        "^(review_editor|outline|rebase)_model$|^get_publish_outcome$": {"body.baseline_version_id": live},
         "^apply_operations$": {f"body.{key}": value for key, value in snapshot.items()},
         "^(get|propose|apply)_import": {"path.import_id": kept["id"]},
         "^delete_import$": {"path.import_id": discarded["id"]},

@@ -129,3 +129,18 @@ def test_a_name_that_is_removed_and_added_again_in_one_draft_starts_empty(api, o
     assert [each["code"] for each in api.json("POST", "model/publish/", draft, 409)["findings"]] == [code]
     api("POST", "model/publish/", {**draft, "confirm": True}, 201)
     assert values("Part", "size") == left
+
+
+def test_a_publisher_can_learn_whether_a_stale_snapshot_is_their_own_publish(api, api_for, make_user):
+    def outcome(client, snapshot):
+        return tuple(client.json("POST", "model/publish/outcome/", snapshot).values())
+
+    mine, other = {"candidate_yaml": "entities: [{name: Part}]"}, api_for(make_user("other", manager=True))
+    assert outcome(api, mine) == (None, False)
+    version_id = api.json("POST", "model/publish/", mine, 201)["version_id"]
+
+    assert (outcome(api, mine), outcome(other, mine)) == ((version_id, False), (None, True))
+    for edited_since in ("entities: [{name: Part, label: Spare}]", "entities: ["):
+        assert outcome(api, {"candidate_yaml": edited_since}) == (None, False)
+    publish_yaml("entities: []")
+    assert outcome(api, mine) == (version_id, True)

@@ -90,6 +90,28 @@ def test_review_restore_and_purge_tell_their_outcome_by_exit_code(model, tmp_pat
     assert [model("purge")[0], model("purge", "--confirm")[0], model("purge")] == [3, 0, (0, "Nothing is retired.\n")]
 
 
+def test_the_options_that_a_refusal_offers_accept_no_more_than_it_showed(model, tmp_path):
+    def offered(*arguments):
+        status, text = model(*arguments)
+        assert status == 3
+        return text.rpartition("instead: ")[2].split()
+
+    text = "entities: [{name: Part, attributes: [{name: a, type: string}, {name: b, type: string}]}]"
+    publish_yaml(text)
+    records("Part").create(a="x", b="x")
+    (tmp_path / "next.yaml").write_text(text.replace("string", "integer"))
+    first = offered("review", "next.yaml")
+    records("Part").create(a="y")
+
+    second = offered("publish", "next.yaml", *first)
+
+    assert ([each[-2:] for each in second[1::2]], values("Part", "a")) == (["=2", "=1"], ["x", "y"])
+    assert model("publish", "next.yaml", *second)[0] == 0
+    purging = offered("purge")
+    assert model("purge", *purging[:2])[0] == 0
+    assert offered("purge") == purging[2:]
+
+
 def test_the_real_command_works_on_an_empty_folder_in_any_locale(installation, tmp_path):
     (tmp_path / "model.yaml").write_text("entities: [{name: Zoë}]", encoding="utf-8")
     result = installation.run("model", "review", "model.yaml", PYTHONIOENCODING="ascii")

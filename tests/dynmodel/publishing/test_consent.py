@@ -1,5 +1,7 @@
 """A confirmation with a count covers that many records, and no more."""
 
+import re
+
 import pytest
 
 from dynmodel.storage.models import Version
@@ -58,6 +60,38 @@ def test_a_purge_drops_nothing_if_an_item_has_grown_since_it_was_listed(api, fir
 
     assert grown == as_shown(api.json("GET", "model/retired/")["results"]) == [{**shown[0], "rows": 2}]
     assert as_shown(api.json("POST", "model/purge/", {"confirm": grown})["purged"]) == grown
+
+
+def sent_by(page, name):
+    return re.findall(f'name="{name}" value="([^"]+)"', page.text)
+
+
+def test_the_restore_page_asks_again_and_knows_its_own_restore(api, first):
+    path = f"/admin/dynmodel/version/{first.id}/restore/"
+    page = api.client.get(path)
+    form = {"baseline": page.context["baseline"], "confirm": sent_by(page, "confirm")}
+    add_part(api)
+
+    page = api.client.post(path, form)
+
+    assert ("more than you have accepted" in page.text, "in 2 records" in page.text) == (True, True)
+    answers = [api.client.post(path, {**form, "confirm": sent_by(page, "confirm")}).url for _repeat in range(2)]
+    assert answers == [f"/admin/dynmodel/version/{Version.objects.get(restores=1).id}/change/"] * 2
+
+
+def test_the_purge_page_asks_again(api, first):
+    path, second = "/admin/dynmodel/retired/", Version.objects.get(number=2)
+    publish_yaml("entities: []", confirm=True)
+    shown = sent_by(api.client.post(path, {"item": sent_by(api.client.get(path), "item")}), "item")
+    api("POST", f"model/versions/{second.id}/restore/", live(api), 201)
+    add_part(api)
+    publish_yaml("entities: []", confirm=True)
+
+    page = api.client.post(path, {"item": shown, "understood": "on"})
+
+    assert ("more to purge" in page.text, "with 2 records" in page.text) == (True, True)
+    form = {"item": sent_by(page, "item"), "understood": "on"}
+    assert "Nothing is retired" in api.client.post(path, form, follow=True).text
 
 
 @pytest.mark.parametrize("count", [{}, {"rows": -1}, {"rows": "1"}, {"rows": True}, {"rows": 1, "row": 1}])

@@ -1,4 +1,5 @@
 import os
+import shutil
 from datetime import date
 from decimal import Decimal
 from uuid import UUID
@@ -9,7 +10,7 @@ from dynmodel.api.uploads import ImportParser
 from dynmodel.conf import get_settings
 from dynmodel.models import Version
 from dynmodel.transfer.progress import Progress
-from dynmodel.transfer.staging import Stage
+from dynmodel.transfer.staging import Stage, sweep
 from tests.dynmodel.transfer.files import upload
 from tests.support.model import add, entity_tables, publish_yaml, records, remove, rename, update, values
 
@@ -115,7 +116,8 @@ def test_limits_rules_and_uniqueness_make_bad_rows_and_nothing_changes(api):
         (8, "code", "Another record has the same code."),
     ]
     assert (entity_tables(), Version.objects.count()) == ([], 0)
-    assert apply(api, answer, body, skip_bad_rows=True)["skipped"] == refusal["bad_row_count"] == 5
+    assert apply(api, answer, body, 400, skip_bad_rows=True, max_bad_rows=4)["bad_rows"] == refusal["bad_rows"]
+    assert apply(api, answer, body, skip_bad_rows=True, max_bad_rows=5)["skipped"] == refusal["bad_row_count"] == 5
     assert values("Tasks", "code") == ["a", "f"]
 
 
@@ -182,6 +184,39 @@ def test_uploads_go_when_they_are_refused_deleted_or_a_day_old(api):
     send(api)
     assert len(staged_files()) == 1
     api("GET", f"imports/{old['id']}/", expect=404)
+
+
+def waiting(api):
+    return {each["id"]: each["options"] for each in api.json("GET", "model/working-copy/imports/")["results"]}
+
+
+def test_an_import_for_the_working_copy_waits_for_its_own_entities_alone(api, api_for, make_user):
+    answer = send(api, for_working_copy="true")
+    again = api.json("POST", f"imports/{answer['id']}/propose/", {"date_order": "dmy"})
+    assert (waiting(api), waiting(api_for(make_user("other", manager=True)))) == ({answer["id"]: again["options"]}, {})
+    assert again["sources"][0]["uid"] == answer["sources"][0]["uid"]
+
+    later = {"candidate_yaml": "entities: [{name: Tasks}]"}
+    assert "none of this import's entities" in apply(api, answer, later, 400)["message"]
+    apply(api, answer, snapshot(again))
+    assert (waiting(api), records("Tasks").count()) == ({}, 12)
+
+
+def test_files_stay_while_the_working_copy_needs_them_and_their_loss_is_reported(api):
+    discarded, kept = (send(api, for_working_copy="true") for _ in range(2))
+    api("PUT", "model/working-copy/", {"candidate_yaml": kept["candidate_yaml"] + "[unfinished"}, 200)
+    for file in staged_files():
+        os.utime(file.parents[1], (0, 0))
+
+    sweep()
+
+    assert waiting(api) == {kept["id"]: kept["options"], discarded["id"]: None}
+    shutil.rmtree(staged_files()[0].parents[1])
+    newest = send(api, for_working_copy="true")
+    assert waiting(api) == {newest["id"]: newest["options"], kept["id"]: None}
+    for each in (kept, newest):
+        api("DELETE", f"imports/{each['id']}/", expect=204)
+    assert (waiting(api), staged_files()) == ({}, [])
 
 
 def test_the_gate_the_size_limit_and_bad_options_refuse_an_upload(api, api_for, make_user, monkeypatch):
