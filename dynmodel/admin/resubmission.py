@@ -94,9 +94,12 @@ def _notices(request: HttpRequest) -> list[Notice]:
     storage: Any = messages.get_messages(request)
     if storage.used:
         return []
-    notices = [Notice(level=each.level, html=conditional_escape(each.message)) for each in storage]
+    waiting = list(storage)
     storage.used = False
-    return notices
+    for each in waiting:
+        # Django resolves lazy translations only in the messages that nobody has read.
+        each.message, each.extra_tags = str(each.message), each.extra_tags and str(each.extra_tags)
+    return [Notice(level=each.level, html=conditional_escape(each.message)) for each in waiting]
 
 
 def _answer(response: HttpResponseBase, notices: list[Notice]) -> Answer | None:
