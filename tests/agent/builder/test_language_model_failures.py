@@ -2,8 +2,10 @@ import logging
 import socket
 
 import pytest
+from pydantic_ai.exceptions import ModelAPIError, ModelHTTPError
 
 from agent.builder.planners.language_model.connection import Connection
+from agent.builder.planners.language_model.failures import classified, explain
 from agent.graph.models import ChunkRow, NestedOperation, Run
 from history.models import HistoryRecord, Message
 from tests.support.language_model import Call, Failure, Held, Raw, Text, plan
@@ -40,7 +42,7 @@ def test_each_failure_is_explained_and_recorded_and_shows_no_key(chat, language_
         run, end = chat.finish("Add a due date")
         found[name] = (
             end["outcome"],
-            words if words in end["summary"] else end["summary"],
+            words if words in end["summary"] and "{" not in end["summary"] else end["summary"],
             len(chat.history(run, "ModelCall")),
         )
         while not language_model.script.empty():
@@ -49,6 +51,23 @@ def test_each_failure_is_explained_and_recorded_and_shows_no_key(chat, language_
     stored = [list(model.objects.values()) for model in (HistoryRecord, Message, Run, ChunkRow, NestedOperation)]
     assert "sk-test-secret" not in f"{stored} {caplog.text}"
     assert language_model.headers[0]["authorization"] == "Bearer sk-test-secret"
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        (ModelHTTPError(400, "m", {"message": "No good", "type": "invalid"}), "HTTP 400: No good"),
+        (ModelHTTPError(529, "m", {"type": "error", "error": {"message": "Overloaded"}}), "HTTP 529: Overloaded"),
+        (ModelHTTPError(400, "m", '[{"error": {"code": 400, "message": "Bad key"}}]'), "HTTP 400: Bad key"),
+        (ModelHTTPError(422, "m", {"detail": [{"loc": ["body"], "msg": "Too short"}]}), "HTTP 422: Too short"),
+        (ModelHTTPError(502, "m", "<html><h1>Bad gateway</h1></html>"), "HTTP 502."),
+        (ModelHTTPError(500, "m", {"code": 7}), "HTTP 500."),
+        (ModelHTTPError(400, "m", {"error": "Exceeds the context size"}), "HTTP 400: Exceeds the context size"),
+        (ModelAPIError("m", "Stream failed: {'code': 7}"), "Stream failed"),
+    ],
+)
+def test_a_cause_is_the_providers_sentence_and_never_its_structure(error, cause):
+    assert str(explain(classified(error))).endswith(f"Cause: {cause}")
 
 
 def test_a_rate_limit_is_waited_out_for_as_long_as_the_server_asks(chat, language_model, monkeypatch):

@@ -1,5 +1,6 @@
 """Says in plain words why a model call failed, and what to do about it."""
 
+import json
 import math
 import re
 
@@ -37,6 +38,8 @@ class EndlessLookUpError(Exception):
 
 
 _TOO_LONG = re.compile(r"exceed.{0,40}context.(size|length|window)|context.(size|length|window).{0,40}exceed", re.I)
+#: Where a dict, a list of them or a web page starts in a text.
+_STRUCTURE = re.compile(r"""\[?\s*\{\s*['"}]|<(?:!doctype|html)""", re.I)
 _EMPTY = "The language model's reply was empty. Try again, or use another model."
 _FILTERED = "The provider's content filter stopped the reply. Try other words."
 _TIMEOUTS = (errors.ModelTimeoutError, errors.ModelRequestTimeout)
@@ -74,15 +77,37 @@ _EXPLANATIONS: tuple[tuple[type[Exception] | tuple[type[Exception], ...], str], 
 def classified(error: Exception) -> Exception:
     """Pydantic AI knows how hosted providers say that a request is too long, but not how each local server does."""
     if isinstance(error, errors.ModelAPIError) and _TOO_LONG.search(str(error)):
-        return errors.ModelContextWindowExceededError(error.model_name, str(error))
+        return errors.ModelContextWindowExceededError(error.model_name, describe(error))
     return error
+
+
+def describe(error: Exception) -> str:
+    """The failure in the provider's own words, without the structure that they came in. It may hold a key."""
+    said = _message_in(getattr(error, "body", None))
+    if isinstance(error, errors.ModelHTTPError):
+        suggestion = error.suggested_model_id and f"Did you mean {error.suggested_model_id}?"
+        return " ".join(filter(None, [f"HTTP {error.status_code}{':' if said else '.'}", said, suggestion, error.hint]))
+    start, *structure = _STRUCTURE.split(str(error), maxsplit=1)
+    return (said or start.rstrip(" :,-")) if structure else start
+
+
+def _message_in(body: object) -> str:
+    """Providers nest their message under different keys, and a gateway may pass one on as JSON text."""
+    if isinstance(body, str):
+        try:
+            return _message_in(json.loads(body)) if _STRUCTURE.match(body.strip()) else body.strip()
+        except (ValueError, RecursionError):
+            return ""
+    if isinstance(body, dict):
+        body = [body.get(key) for key in ("message", "Message", "error", "Error", "errors", "detail", "msg", "title")]
+    return next(filter(None, map(_message_in, body)), "") if isinstance(body, list) else ""
 
 
 def explain(error: Exception) -> PlannerError:
     seconds = retry_after(error)
     advice = next(text for kind, text in _EXPLANATIONS if isinstance(error, kind))
     advice = advice.format(wait=counted(math.ceil(seconds), "second") if seconds and seconds >= 1 else "a little")
-    cause = redact(str(error)).partition("\n")[0][:300]
+    cause = redact(describe(error)).partition("\n")[0][:300]
     return PlannerError(
         f"{advice} Nothing was changed." + (f"\n\nCause: {cause}" if cause else ""),
         timed_out=isinstance(error, _TIMEOUTS),
