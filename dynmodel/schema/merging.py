@@ -1,10 +1,12 @@
 """Carries one person's edits over to a version that someone else has published meanwhile."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from dynmodel.schema.diff import show
-from dynmodel.schema.document import Document
+from dynmodel.schema.document import Document, Element
 from dynmodel.schema.renames import follow_renames
+from dynmodel.schema.validation import validate
 
 _MISSING: Any = object()
 #: The lists whose items have an identity, and the key that holds it.
@@ -16,7 +18,10 @@ _SHAPE = ("type", "to", "enumeration")
 
 
 def merge(base: Document, mine: Document, theirs: Document) -> tuple[Document, list[str]]:
-    """All three have their uids. Where both changed the same thing, `mine` wins and the second value says so."""
+    """All three have their uids. Where both changed the same thing, `mine` wins and the second value says so.
+
+    It also tells of what is sound on each side and wrong in the two together, which is left for the user to mend.
+    """
     conflicts: list[str] = []
     mine = _with_their_uids(base, mine, theirs)
     old, own, other = ({each.uid: each.name for _, each in side.elements()} for side in (base, mine, theirs))
@@ -26,7 +31,60 @@ def merge(base: Document, mine: Document, theirs: Document) -> tuple[Document, l
             conflicts.append(f"They renamed {old.get(uid, name)} to {name}. Your name for it, {names[uid]}, stands.")
     # With the same names on all sides, a formula that only follows a rename is no edit.
     sides = (follow_renames(side, _renamed(side, names)).as_json() for side in (base, mine, theirs))
-    return Document.model_validate(_Merger(conflicts).value(*sides, title="", key="")), conflicts
+    merged = Document.model_validate(_Merger(conflicts).value(*sides, title="", key=""))
+    told = [*_name_clashes(merged, mine), *_lost_targets(merged, mine, theirs)]
+    known = {finding.id for finding in validate(mine)}
+    uids = {uid for uid, _ in told}
+    errors = (each for each in validate(merged) if each.id not in known and each.uid not in uids)
+    conflicts += [message for _, message in told]
+    conflicts += [f"Your edits and theirs do not fit together: {each.message}" for each in errors]
+    return merged, conflicts
+
+
+def _name_clashes(merged: Document, mine: Document) -> Iterator[tuple[str, str]]:
+    """The uid and a message for each element whose name an earlier one has, unless that was so in `mine`."""
+    own = {each.uid: each.name.lower() for _, each in mine.elements()}
+    lists: list[tuple[str, tuple[Element, ...]]] = [("", merged.entities), ("", merged.enumerations)]
+    lists += [(f"{each.name}.", each.attributes) for each in merged.entities]
+    lists += [(f"{each.name}.", each.values) for each in merged.enumerations]
+    for prefix, elements in lists:
+        bearers: dict[str, Element] = {}
+        for element in elements:
+            first = bearers.setdefault(name := element.name.lower(), element)
+            if first is not element and not own.get(first.uid) == own.get(element.uid) == name:
+                message = (
+                    f"You and they each have a different {prefix}{element.name}. Both are kept, so rename or remove "
+                    "one, and then check whatever uses that name."
+                )
+                yield element.uid, message
+
+
+def _lost_targets(merged: Document, mine: Document, theirs: Document) -> Iterator[tuple[str, str]]:
+    """The uid and a message for each attribute whose entity or enumeration the other side has removed.
+
+    That is told even where something else now has the name, since the attribute would silently use that instead.
+    """
+    kept, own, other, result = merged.uids(), _targets(mine), _targets(theirs), _targets(merged)
+    for entity, attribute in merged.attributes():
+        title, uid = f"{entity.name}.{attribute.name}", attribute.uid
+        if not (name := attribute.to or attribute.enumeration):
+            continue
+        for meant, opposite, who, whose in ((own, other, "They", "your"), (other, own, "You", "their")):
+            target = meant.get(uid)
+            if target and target.name == name and target.uid not in kept and uid not in opposite:
+                way_out = f"It now uses the other {name}." if uid in result else f"Change or remove {title}."
+                yield uid, f"{who} removed {name}, which {whose} {title} needs. {way_out}"
+
+
+def _targets(document: Document) -> dict[str, Element]:
+    """By an attribute's uid, the entity or enumeration that it names."""
+    entities = {each.name: each for each in document.entities}
+    enumerations = {each.name: each for each in document.enumerations}
+    return {
+        each.uid: target
+        for _, each in document.attributes()
+        if (target := entities.get(each.to or "") or enumerations.get(each.enumeration or ""))
+    }
 
 
 def _renamed(document: Document, names: dict[str, str]) -> Document:

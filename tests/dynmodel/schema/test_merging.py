@@ -69,6 +69,36 @@ def test_edits_are_carried_over_and_each_conflict_is_told(mine, theirs, expected
     assert [conflict in each for each in conflicts] == [True] * bool(conflict)
 
 
+PART = "entities:\n", "entities:\n- {name: Part, uid: p}\n"
+OTHER_PART = "entities:\n", "entities:\n- {name: Part, uid: p2}\n"
+LINK = added("{name: part, type: reference, to: Part}")
+
+
+@pytest.mark.parametrize(
+    ("mine", "theirs", "conflict"),
+    [
+        ([PART, ("name: note", "name: a")], [PART, added("{name: a, type: date}")], "a different Order.a."),
+        ([PART, added("{name: A, type: date}")], [PART, ("name: note", "name: a")], "a different Order.A."),
+        ([PART, ("name: Part", "name: Job")], [PART, ("name: Order", "name: Job")], "a different Job."),
+        ([PART, ("name: new", "name: x")], [PART, ("name: done", "name: x")], "a different State.x."),
+        ([PART, LINK], [], "They removed Part, which your Order.part needs. Change or remove"),
+        ([], [PART, LINK], "You removed Part, which their Order.part needs."),
+        ([PART, LINK], [OTHER_PART], "It now uses the other Part."),
+        ([PART, added("{name: a, type: string, formula: note}")], [PART, (NOTE, "")], "do not fit together"),
+        ([PART, ("uid: o\n", "uid: o\n  display: note\n")], [PART, (NOTE, "")], "do not fit together"),
+    ],
+)
+def test_edits_that_are_sound_apart_and_wrong_together_are_a_conflict(mine, theirs, conflict):
+    assert validate(read(*mine)) == validate(read(*theirs)) == []
+    (told,) = merge(read(PART), read(*mine), read(*theirs))[1]
+    assert conflict in told
+
+
+def test_an_error_of_ones_own_is_no_conflict():
+    mine = read(added("{name: note, type: reference, to: Nothing}"))
+    assert merge(read(), mine, read(("name: net", "name: price")))[1] == []
+
+
 def test_what_both_have_added_under_one_name_keeps_their_uid_and_so_their_data():
     theirs = read(added("{name: due, type: date}"))
     mine = read(added("{name: due, type: date, index: true}"), used=theirs.uids() - read().uids())
