@@ -26,6 +26,8 @@ from dynmodel.http.paging import MAX_SIZE, require_integer
 from dynmodel.http.views import GatedViewSet
 from dynmodel.schema.attribute_types import STORED_OPTIONS, TYPES
 from dynmodel.schema.hosts import host_models
+from dynmodel.schema.names import names_from_labels
+from dynmodel.schema.validation import MAX_ENUM_VALUES
 from dynmodel.storage.access import Access
 from dynmodel.storage.fields import APP_LABEL
 from dynmodel.storage.models import Version
@@ -85,7 +87,16 @@ class MarkdownBody(Body):
     texts: Annotated[list[Annotated[str, Field(max_length=100_000)]], Field(max_length=MAX_SIZE)]
 
 
+class NamesBody(Body):
+    labels: Annotated[list[str], Field(max_length=MAX_ENUM_VALUES)]
+    is_type: bool = False
+
+
 class PageViewSet(GatedViewSet):
+    def names(self, request: Request) -> Response:
+        body = validated(NamesBody, request.data)
+        return Response(names_from_labels(body.labels, is_type=body.is_type))
+
     def markdown(self, request: Request) -> Response:
         return Response(list(map(markdown_tree, validated(MarkdownBody, request.data).texts)))
 

@@ -9,6 +9,7 @@ from agent.admin.builder import PageViewSet, builder_page
 urlpatterns = [
     path("builder/", admin.site.admin_view(builder_page), name="dynmodel_builder"),
     path("builder/texts.js", JavaScriptCatalog.as_view(packages=["dynmodel"]), name="dynmodel_builder_texts"),
+    path("builder/names/", PageViewSet.as_view({"post": "names"})),
     path("builder/markdown/", PageViewSet.as_view({"post": "markdown"})),
     path("builder/screens/", PageViewSet.as_view({"get": "screens"})),
 ]

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any
 
+from django.utils.translation import get_language
 from pydantic import BeforeValidator, Field
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -18,16 +19,20 @@ from dynmodel.schema import (
     Finding,
     ModelInvalidError,
     Operation,
+    OperationError,
     Snapshot,
     apply_operations,
     diff,
     validate,
     write_yaml,
 )
+from dynmodel.schema.document import best_language
+from dynmodel.schema.hand_renames import follow_hand_renames
 from dynmodel.schema.merging import merge
 from dynmodel.schema.operations import MAX_OPERATIONS, require_plain_meaning
 from dynmodel.schema.text_diff import DiffLine, text_diff
 from dynmodel.schema.uids import assign_uids
+from dynmodel.schema.yaml_comments import has_comments, rewrite_yaml
 from dynmodel.storage.models import Version
 from dynmodel.storage.state import current_state, get_version
 
@@ -54,6 +59,9 @@ class Outline(TypedDict):
     findings: list[Finding]
     changes: list[Change]
     diff: list[DiffLine]
+    has_comments: bool
+    #: For each set of languages that a label has, sorted and joined by spaces: the one that the caller is shown.
+    label_languages: dict[str, str]
 
 
 class Rebased(TypedDict):
@@ -62,16 +70,39 @@ class Rebased(TypedDict):
     versions: list[VersionSummary]
 
 
+def _apply(document: Document, operations: list[Operation]) -> Document:
+    """A single operation is refused with its reason alone, since there are no steps to tell apart."""
+    try:
+        return apply_operations(document, operations)
+    except OperationError as error:
+        if len(operations) > 1 or not error.fields:
+            raise
+        raise OperationError(error.fields["operations.0"][0], fields=error.fields) from None
+
+
+def _has_shared_names(document: Document) -> bool:
+    places = [(path[:-1], element.name) for path, element in document.elements()]
+    return len(set(places)) < len(places)
+
+
+def _label_languages(*documents: Document) -> dict[str, str]:
+    offered = {tuple(label) for each in documents for label in each.labels() if isinstance(label, dict)}
+    return {" ".join(keys): best_language(keys, get_language() or "en") for keys in offered}
+
+
 class EditingViewSet(GatedViewSet):
     """None of these stores anything, or reads a record."""
 
     def operations(self, request: Request) -> Response:
         body, state = validated(OperationsBody, request.data), current_state()
-        document = apply_operations(read_snapshot(body, state).document, body.operations)
-        baseline = state.document_of(body.baseline_version_id)
-        document = assign_uids(document, baseline, state.catalogue.uids(), are_new=True)
+        before, baseline = read_snapshot(body, state).document, state.document_of(body.baseline_version_id)
+        document = assign_uids(_apply(before, body.operations), baseline, state.catalogue.uids(), are_new=True)
+        if _has_shared_names(before):
+            # Where a name meant two elements, its published uses meant the published one, and follow that.
+            document = follow_hand_renames(baseline, document)
         require_plain_meaning(baseline, document)
-        return Response(Snapshot(baseline_version_id=body.baseline_version_id, candidate_yaml=write_yaml(document)))
+        text = rewrite_yaml(body.candidate_yaml, before, document)
+        return Response(Snapshot(baseline_version_id=body.baseline_version_id, candidate_yaml=text))
 
     def outline(self, request: Request) -> Response:
         snapshot, state = validated(Snapshot, request.data), current_state()
@@ -85,6 +116,8 @@ class EditingViewSet(GatedViewSet):
                 "findings": error.findings,
                 "changes": [],
                 "diff": [],
+                "has_comments": False,
+                "label_languages": _label_languages(baseline),
             }
             return Response({"baseline": baseline.as_json(), **unread})
         return Response(
@@ -95,6 +128,8 @@ class EditingViewSet(GatedViewSet):
                 "findings": source.locate(validate(source.document)),
                 "changes": diff(baseline, source.document),
                 "diff": text_diff(baseline, source.document),
+                "has_comments": has_comments(snapshot.candidate_yaml),
+                "label_languages": _label_languages(baseline, source.document),
             }
         )
 
@@ -103,10 +138,11 @@ class EditingViewSet(GatedViewSet):
         since = get_version(snapshot.baseline_version_id).number if snapshot.baseline_version_id else 0
         baseline, mine = state.document_of(snapshot.baseline_version_id), read_snapshot(snapshot, state).document
         document, conflicts = merge(baseline, mine, state.document)
+        text = rewrite_yaml(snapshot.candidate_yaml, mine, document)
         newer = Version.objects.filter(number__gt=since, number__lte=state.number).defer("document")
         return Response(
             Rebased(
-                snapshot=Snapshot(baseline_version_id=state.version_id, candidate_yaml=write_yaml(document)),
+                snapshot=Snapshot(baseline_version_id=state.version_id, candidate_yaml=text),
                 conflicts=conflicts,
                 versions=list(map(version_summary, newer[:MAX_NEWER_VERSIONS])),
             )

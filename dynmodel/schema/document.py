@@ -41,12 +41,15 @@ Path = tuple[str | int, ...]
 
 
 def translated(label: str | dict[str, str], language: str) -> str:
-    if isinstance(label, str):
-        return label
-    texts = {key.lower().replace("_", "-"): text for key, text in label.items()}
+    return label if isinstance(label, str) else label[best_language(label, language)]
+
+
+def best_language(offered: Iterable[str], language: str) -> str:
+    """Which of a label's languages a reader of `language` is shown."""
+    keys = {key.lower().replace("_", "-"): key for key in offered}
     general = language.lower().partition("-")[0]
-    regional = (key for key in texts if key.startswith(f"{general}-"))
-    return next(texts[key] for key in (language.lower(), general, *regional, "en", *texts) if key in texts)
+    regional = (key for key in keys if key.startswith(f"{general}-"))
+    return next(keys[key] for key in (language.lower(), general, *regional, "en", *keys) if key in keys)
 
 
 class Part(BaseModel):
@@ -288,6 +291,14 @@ class Document(Part):
             yield ("entities", position), entity
             for index, attribute in enumerate(entity.attributes):
                 yield ("entities", position, "attributes", index), attribute
+
+    def labels(self) -> Iterator[str | dict[str, str] | None]:
+        """Every text that may have translations."""
+        yield from (element.label for _, element in self.elements())
+        for entity in self.entities:
+            yield from (entity.plural, entity.menu.section)
+            yield from (rule.message for rule in entity.rules)
+            yield from (section.label for section in entity.views.form.sections)
 
     def uids(self) -> set[str]:
         return {element.uid for _, element in self.elements() if element.uid}

@@ -35,6 +35,19 @@ def pascal_case(phrase: str) -> str:
     return "".join(word[0].upper() + word[1:] for word in words_of(phrase))
 
 
+def names_from_labels(labels: Iterable[str], *, is_type: bool) -> list[str]:
+    """A valid name for each label, in any script, and no two alike. A type is an entity or an enumeration."""
+    names: dict[str, str] = {}
+    for label in labels:
+        # Grades and blood groups differ in nothing but their sign.
+        spelt = re.sub(r"-$", " minus", re.sub(r"\+$", " plus", label.strip()))
+        stem, prefix = (pascal_case(spelt), "Entity") if is_type else (snake_case(spelt), "value_")
+        stem = (stem if stem[:1].isalpha() else prefix + stem)[: MAX_NAME_LENGTH - 10].rstrip("_")
+        name = first_free(stem, lambda name: name.lower() in names)
+        names[name.lower()] = name
+    return list(names.values())
+
+
 def humanise(name: str) -> str:
     """The default label: `credit_limit` and `CreditLimit` give "Credit limit"."""
     return upper_first(" ".join(word if word.isupper() else word.lower() for word in words_of(name))) or name

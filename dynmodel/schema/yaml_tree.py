@@ -49,7 +49,7 @@ def check_size(text: str) -> None:
 def parse_tree(text: str) -> Tree:
     """Raises ModelInvalidError with the line at fault, or TooLargeError."""
     check_size(text)
-    encoded = text.removeprefix("\ufeff").encode(errors="surrogatepass")
+    encoded = _encode(text)
     try:
         return _Builder(yaml.parse(encoded, Loader=_Loader)).build()
     except yaml.MarkedYAMLError as error:
@@ -57,6 +57,19 @@ def parse_tree(text: str) -> Tree:
     except yaml.reader.ReaderError as error:
         line = encoded[: error.position].count(b"\n") + 1
         _refuse("INVALID_YAML", line, "This line holds a control character, which YAML does not allow. Remove it.")
+
+
+def text_spans(text: str) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
+    """Where each scalar and tag of valid YAML starts and ends, as a line from 1 and a column from 0."""
+    for token in yaml.scan(_encode(text), Loader=_Loader):
+        if isinstance(token, yaml.ScalarToken | yaml.TagToken):
+            start, end = ((mark.line + 1, mark.column) for mark in (token.start_mark, token.end_mark))
+            # A block scalar's text starts on the line after its `|` or `>`.
+            yield (start[0] + 1, 0) if getattr(token, "style", None) in ("|", ">") else start, end
+
+
+def _encode(text: str) -> bytes:
+    return text.removeprefix("\ufeff").encode(errors="surrogatepass")
 
 
 def _refuse(code: str, line: int, message: str) -> NoReturn:

@@ -6,6 +6,7 @@ from dynmodel.review.assessment import Review, read_snapshot, review
 from dynmodel.schema import Document, Finding, Severity, Snapshot, apply_operations, write_yaml
 from dynmodel.schema.document import named
 from dynmodel.schema.uids import assign_uids
+from dynmodel.schema.yaml_comments import rewrite_yaml
 from dynmodel.storage.state import current_state
 from dynmodel.transfer.inference.drafting import Draft
 from dynmodel.transfer.inference.survey import survey_tables
@@ -31,7 +32,7 @@ def propose(
     """
     state = current_state()
     baseline_id = start.baseline_version_id if start else state.version_id
-    before = read_snapshot(start, state).document if start else state.document
+    before = written = read_snapshot(start, state).document if start else state.document
     stale = set(replacing) - state.document.uids()
     before = before.replace(
         entities=[each for each in before.entities if each.uid not in stale],
@@ -45,8 +46,9 @@ def propose(
     for source in draft.sources:
         _enter_uids(source, document)
     known = before.uids()
+    text = rewrite_yaml(start.candidate_yaml, written, document) if start else write_yaml(document)
     return Proposal(
-        snapshot=Snapshot(baseline_version_id=baseline_id, candidate_yaml=write_yaml(document)),
+        snapshot=Snapshot(baseline_version_id=baseline_id, candidate_yaml=text),
         sources=draft.sources,
         questions=[each.question for survey in surveys for each in survey.readings if each.question],
         findings=[

@@ -95,7 +95,7 @@ Operation = Annotated[
 
 
 def apply_operations(document: Document, operations: Iterable[Operation]) -> Document:
-    """Raises OperationError, naming the step, if one cannot be applied.
+    """Raises OperationError, naming the step, if one cannot be applied. Its `fields` hold the reason alone.
 
     Only the end result has to be valid, so a reference may come before its target. New elements have no uid yet.
     """
@@ -103,7 +103,8 @@ def apply_operations(document: Document, operations: Iterable[Operation]) -> Doc
         try:
             document = operation.apply(document)
         except OperationError as error:
-            raise OperationError(f"Step {number} ({operation.describe()}): {error.message}") from None
+            message = f"Step {number} ({operation.describe()}): {error.message}"
+            raise OperationError(message, fields={f"operations.{number - 1}": [error.message]}) from None
     return document
 
 

@@ -8,6 +8,7 @@ from dynmodel.schema.operations.base import (
     added,
     describe_changes,
     find,
+    has_namesake,
     renamed,
     swapped,
     updated,
@@ -27,7 +28,7 @@ class AddAttribute(BaseOperation):
 
     def apply(self, document: Document) -> Document:
         entity = find(document.entities, self.entity, "entity")
-        attributes = added(entity.attributes, self.attribute, f"attribute of {self.entity}")
+        attributes = added(entity.attributes, self.attribute, f"attribute of {entity.name}")
         return with_entity(document, entity, attributes=attributes)
 
     def describe(self) -> str:
@@ -45,9 +46,11 @@ class RenameAttribute(BaseOperation):
 
     def apply(self, document: Document) -> Document:
         entity = find(document.entities, self.entity, "entity")
-        kind = f"attribute of {self.entity}"
+        kind = f"attribute of {entity.name}"
         attributes = renamed(entity.attributes, self.attribute, self.new_name, self.label, kind)
-        return follow_renames(document, with_entity(document, entity, attributes=attributes))
+        result = with_entity(document, entity, attributes=attributes)
+        is_shared = has_namesake(entity.attributes, find(entity.attributes, self.attribute, kind))
+        return result if is_shared else follow_renames(document, result)
 
     def describe(self) -> str:
         return f"Rename {self.entity}.{self.attribute} to {self.new_name}"
@@ -107,7 +110,7 @@ class UpdateAttribute(BaseOperation):
 
     def apply(self, document: Document) -> Document:
         entity = find(document.entities, self.entity, "entity")
-        old = find(entity.attributes, self.attribute, f"attribute of {self.entity}")
+        old = find(entity.attributes, self.attribute, f"attribute of {entity.name}")
         changes = self.changes.model_dump(exclude_none=True)
         new = updated(old, changes, self.clear)
         outdated = set(STORED_OPTIONS) if "formula" in changes else set()
@@ -144,9 +147,10 @@ class RemoveAttribute(BaseOperation):
 
     def apply(self, document: Document) -> Document:
         entity = find(document.entities, self.entity, "entity")
-        old = find(entity.attributes, self.attribute, f"attribute of {self.entity}")
-        display = None if entity.display == self.attribute else entity.display
-        views = map_view_names(entity.views, lambda name: None if name == self.attribute else name)
+        old = find(entity.attributes, self.attribute, f"attribute of {entity.name}")
+        gone = None if has_namesake(entity.attributes, old) else old.name
+        display = None if entity.display == gone else entity.display
+        views = map_view_names(entity.views, lambda name: None if name == gone else name)
         return with_entity(document, entity, attributes=without(entity.attributes, old), display=display, views=views)
 
     def describe(self) -> str:

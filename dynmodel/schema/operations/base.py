@@ -34,8 +34,19 @@ class BaseOperation(Part):
 
 
 def find(elements: Sequence[E], name: str, kind: str) -> E:
+    """`name` may also be `name#uid`. Then the uid decides, and the name only tells apart copies that share it."""
+    plain, _, uid = name.rpartition("#")
+    if same := [each for each in elements if uid and each.uid == uid and "#" in name]:
+        first, *others = [each for each in same if each.name == plain] or same
+        if any(each != first for each in others):
+            raise OperationError(
+                f"More than one {kind} has the uid of {quote(plain)}. Delete a copy's uid in the YAML."
+            )
+        return first
     if element := named(elements, name):
         return element
+    if plain and uid:
+        raise OperationError(f"{quote(plain)} is no longer an {kind}.")
     raise OperationError(f"There is no {kind} named {quote(name)}.{suggest(name, [each.name for each in elements])}")
 
 
@@ -55,12 +66,18 @@ def without(elements: Sequence[E], old: E) -> tuple[E, ...]:
 def renamed(elements: Sequence[E], name: str, new_name: str, label: Label | None, kind: str) -> tuple[E, ...]:
     """A label that only spelt out the old name follows the new one; any other stays unless `label` is given."""
     old = find(elements, name, kind)
-    _require_free(without(elements, old), new_name, kind)
+    if new_name != old.name:
+        _require_free(without(elements, old), new_name, kind)
     if label is None:
-        label = humanise(new_name) if old.label == humanise(name) else old.label
+        label = humanise(new_name) if old.label == humanise(old.name) else old.label
     elif label == humanise(new_name) and old.label is None:
         label = None
     return swapped(elements, old, old.replace(name=new_name, label=label))
+
+
+def has_namesake(elements: Sequence[E], element: E) -> bool:
+    """Whether another has the same name. If so, what uses the name stays with that one when `element` gives it up."""
+    return named(without(elements, element), element.name) is not None
 
 
 def _require_free(elements: Sequence[E], name: str, kind: str) -> None:

@@ -34,7 +34,7 @@ class RemoveRule(BaseOperation):
     def apply(self, document: Document) -> Document:
         entity = find(document.entities, self.entity, "entity")
         if self.rule not in (names := [rule.name for rule in entity.rules]):
-            raise OperationError(f"{self.entity} has no rule named {quote(self.rule)}.{suggest(self.rule, names)}")
+            raise OperationError(f"{entity.name} has no rule named {quote(self.rule)}.{suggest(self.rule, names)}")
         return with_entity(document, entity, rules=[rule for rule in entity.rules if rule.name != self.rule])
 
     def describe(self) -> str:
@@ -70,7 +70,7 @@ class RemoveUnique(BaseOperation):
         kept = [each for each in entity.unique if set(each.attributes) != set(self.attributes)]
         if len(kept) == len(entity.unique):
             known = "; ".join(", ".join(each.attributes) for each in entity.unique) or "none"
-            raise OperationError(f"{self.entity} is not unique by {', '.join(self.attributes)}. It has: {known}.")
+            raise OperationError(f"{entity.name} is not unique by {', '.join(self.attributes)}. It has: {known}.")
         return with_entity(document, entity, unique=kept)
 
     def describe(self) -> str:

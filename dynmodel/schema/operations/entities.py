@@ -9,6 +9,7 @@ from dynmodel.schema.operations.base import (
     added,
     describe_changes,
     find,
+    has_namesake,
     renamed,
     swapped,
     updated,
@@ -52,7 +53,9 @@ class RenameEntity(BaseOperation):
 
     def apply(self, document: Document) -> Document:
         entities = renamed(document.entities, self.entity, self.new_name, self.label, "entity")
-        return follow_renames(document, document.replace(entities=entities))
+        result = document.replace(entities=entities)
+        is_shared = has_namesake(document.entities, find(document.entities, self.entity, "entity"))
+        return result if is_shared else follow_renames(document, result)
 
     def describe(self) -> str:
         return f"Rename entity {self.entity} to {self.new_name}"

@@ -10,6 +10,7 @@ from dynmodel.schema.operations.base import (
     OperationError,
     added,
     find,
+    has_namesake,
     renamed,
     swapped,
     with_each_attribute,
@@ -45,7 +46,9 @@ class RenameEnumeration(BaseOperation):
 
     def apply(self, document: Document) -> Document:
         enumerations = renamed(document.enumerations, self.enumeration, self.new_name, self.label, "enumeration")
-        return follow_renames(document, document.replace(enumerations=enumerations))
+        result = document.replace(enumerations=enumerations)
+        is_shared = has_namesake(document.enumerations, find(document.enumerations, self.enumeration, "enumeration"))
+        return result if is_shared else follow_renames(document, result)
 
     def describe(self) -> str:
         if self.new_name == self.enumeration:
@@ -73,7 +76,7 @@ class _ValueOperation(BaseOperation):
 
     @property
     def _kind(self) -> str:
-        return f"option of {self.enumeration}"
+        return f"option of {self.enumeration.partition('#')[0]}"
 
     def _owner(self, document: Document) -> Enumeration:
         return find(document.enumerations, self.enumeration, "enumeration")
@@ -110,7 +113,9 @@ class RenameEnumValue(_ValueOperation):
     def apply(self, document: Document) -> Document:
         owner = self._owner(document)
         values = renamed(_released(owner.values, self.new_name), self.value, self.new_name, self.label, self._kind)
-        return follow_renames(document, with_enumeration(document, owner, values=values))
+        result = with_enumeration(document, owner, values=values)
+        is_shared = has_namesake(owner.values, find(owner.values, self.value, self._kind))
+        return result if is_shared else follow_renames(document, result)
 
     def describe(self) -> str:
         if self.new_name == self.value:
@@ -143,6 +148,8 @@ class RemoveEnumValue(_ValueOperation):
         owner = self._owner(document)
         old = find(owner.values, self.value, self._kind)
         values = without(owner.values, old)
+        if self.merge_into is None and has_namesake(owner.values, old):
+            return with_enumeration(document, owner, values=values)
         if self.merge_into is None:
             return with_each_attribute(
                 with_enumeration(document, owner, values=values),
@@ -150,9 +157,8 @@ class RemoveEnumValue(_ValueOperation):
                     each.replace(default=None) if (each.enumeration, each.default) == (owner.name, old.name) else each
                 ),
             )
-        if self.merge_into == self.value:
+        if (heir := find(owner.values, self.merge_into, self._kind)) is old:
             raise OperationError("A value cannot be merged into itself.")
-        heir = find(values, self.merge_into, self._kind)
         values = swapped(values, heir, heir.replace(replaces=(*heir.replaces, old.name, *old.replaces)))
         return follow_merges(with_enumeration(document, owner, values=values), {(owner.name, old.name): heir.name})
 

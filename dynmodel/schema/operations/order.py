@@ -28,8 +28,14 @@ class Reorder(BaseOperation):
     def _sorted(self, holder: Any) -> dict[str, Any]:
         parts = getattr(holder, self.parts)
         known = dict.fromkeys(part.name for part in parts)
+        addresses = {f"{part.name}#{part.uid}" for part in parts if self.parts != "rules"}
         for name in self.names:
-            if name not in known:
-                raise OperationError(f"None of the {self.parts} is named {quote(name)}.{suggest(name, known)}")
+            if name not in known and name not in addresses:
+                plain = name.partition("#")[0]
+                raise OperationError(f"None of the {self.parts} is named {quote(plain)}.{suggest(plain, known)}")
         ranks = {name: rank for rank, name in enumerate(dict.fromkeys(self.names))}
-        return {self.parts: sorted(parts, key=lambda part: ranks.get(part.name, len(ranks)))}
+
+        def rank(part: Any) -> int:
+            return ranks.get(f"{part.name}#{getattr(part, 'uid', '')}", ranks.get(part.name, len(ranks)))
+
+        return {self.parts: sorted(parts, key=rank)}

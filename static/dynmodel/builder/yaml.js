@@ -1,5 +1,5 @@
 import { byId, element, fill, format, withCode } from "./dom.js";
-import { button } from "./notices.js";
+import { button, offer } from "./notices.js";
 
 const ANNOTATIONS = { error: "error", confirm: "warning", advice: "info" };
 
@@ -28,6 +28,9 @@ export class YamlEditor {
     copy.addEventListener("change", () => this.#follow(copy.snapshot.candidate_yaml));
     copy.addEventListener("lock", () => this.#editor.setReadOnly(copy.isLocked));
     tabs.addEventListener("show", () => tabs.current === "yaml" && this.#editor.resize(true));
+    const warn = () => warnOfComments(copy, tabs);
+    copy.addEventListener("settled", warn);
+    tabs.addEventListener("show", warn);
   }
 
   #follow(text) {
@@ -76,6 +79,16 @@ export class YamlEditor {
       button(gettext("Show me where"), () => this.showLine(finding.line ?? 1), { className: "button" }),
     );
   }
+}
+
+/** Edits keep comments and a publish does not, so the view that publishes says so. */
+function warnOfComments({ outline }, tabs) {
+  if (tabs.current !== "review" || !outline?.has_comments || !outline.changes.length) return offer("comments");
+  if (byId("comments")) return;
+  const text = gettext(
+    "Your YAML has comments, and publishing drops them. To keep a note, make it the description of an entity or the help text of an attribute.",
+  );
+  offer("comments", element("p", {}, text));
 }
 
 export function lineButton({ id, line }, showLine) {

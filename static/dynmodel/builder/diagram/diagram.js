@@ -1,6 +1,6 @@
 import { byId, element, fill } from "../dom.js";
 import { markedOwners } from "../marks.js";
-import { labelOf } from "../visual/naming.js";
+import { adoptLanguages, labelOf } from "../visual/naming.js";
 import { asFile, drawDiagram } from "./drawing.js";
 
 const [MIN_SCALE, READABLE_SCALE, MAX_SCALE, ZOOM, PAN_PIXELS] = [0.03, 0.58, 3, 1.3, 60];
@@ -82,6 +82,7 @@ export class Diagram {
     const { outline } = this.#copy;
     if (!outline || this.#tabs.current !== "diagram" || outline === this.#drawn) return;
     this.#drawn = outline;
+    adoptLanguages(outline);
     const entities = outline.document ? markedOwners(outline, "entities", "attributes") : [];
     const select = byId("diagram-focus");
     const focus = entities.find(({ uid }) => uid === select.value)?.uid ?? "";

@@ -3,6 +3,7 @@ import { config } from "../config.js";
 import { format } from "../dom.js";
 import { openForm } from "./dialog.js";
 import {
+  addressOf,
   editedLabel,
   followingName,
   labelOf,
@@ -10,12 +11,12 @@ import {
   ownLabel,
   pascalCase,
   setAndClear,
-  snakeCase,
   suggestingName,
   valuesFrom,
 } from "./naming.js";
 
 const NEW_LIST = "*";
+const MAX_STEM_LENGTH = 95;
 
 export const typeNames = () => ({
   string: gettext("Short text"),
@@ -122,19 +123,33 @@ function fieldsFor(old, document) {
   ];
 }
 
+/** A name for a new list. One that an earlier attribute left behind is used again if it has the same values. */
+function listFor({ entities = [], enumerations = [] }, stem, values) {
+  const outline = (all = []) => JSON.stringify(all.map((each) => [each.name, labelOf(each)]));
+  const isUsed = ({ name }) => entities.some((each) => each.attributes?.some((one) => one.enumeration === name));
+  for (let number = 1; ; number += 1) {
+    const name = stem.slice(0, MAX_STEM_LENGTH) + (number > 1 ? number : "");
+    const found = enumerations.find((each) => each.name.toLowerCase() === name.toLowerCase());
+    if (!found) return { name, isNew: true };
+    if (!isUsed(found) && outline(found.values) === outline(values)) return { name: found.name, isNew: false };
+  }
+}
+
 /** The form's values as keys of an attribute, and the operation that makes a new list if it needs one. */
-function translate(document, entity, values, wanted) {
+async function translate(document, entity, values, wanted) {
   const { limit_view, limit_change, view, change, values: labels, ...keys } = wanted;
   const first = [];
   if (["limit_view", "limit_change", "view", "change"].some((key) => key in wanted)) {
     keys.permissions = values.view || values.change ? { view: values.view, change: values.change } : "";
   }
+  let listed = document.enumerations?.find(({ name }) => name === values.enumeration)?.values;
   if (values.enumeration === NEW_LIST) {
-    keys.enumeration = entity.name + pascalCase(values.name);
-    first.push({ action: "create_enumeration", enumeration: keys.enumeration, values: valuesFrom(values.values) });
+    listed = await valuesFrom(values.values);
+    const { name, isNew } = listFor(document, entity.name + pascalCase(values.name), listed);
+    keys.enumeration = name;
+    if (isNew) first.push({ action: "create_enumeration", enumeration: name, values: listed });
   }
   if (values.type === "enum" && keys.default) {
-    const listed = first[0]?.values ?? document.enumerations?.find(({ name }) => name === values.enumeration)?.values;
     keys.default = listed?.find((each) => labelOf(each) === keys.default)?.name ?? keys.default;
   }
   try {
@@ -149,9 +164,9 @@ export function addAttribute(edit, document, entity) {
   openForm({
     title: format(gettext("Add an attribute to %(name)s"), entity),
     fields: fieldsFor(null, document),
-    onInput: suggestingName(snakeCase),
-    submit: (values, _, isForced) => {
-      const { first, keys } = translate(document, entity, values, values);
+    onInput: suggestingName(),
+    submit: async (values, _, isForced) => {
+      const { first, keys } = await translate(document, entity, values, values);
       const attribute = { ...setAndClear(keys).set, label: ownLabel(values) };
       return edit([...first, { action: "add_attribute", entity: entity.name, attribute }], isForced);
     },
@@ -163,20 +178,20 @@ export function editAttribute(edit, document, entity, old) {
     title: `${entity.name}.${old.name}`,
     fields: fieldsFor(old, document),
     onInput: followingName(old),
-    submit: (values, changed, isForced) => {
+    submit: async (values, changed, isForced) => {
       // A choice that the new type has brought into the form counts, even if it was left as it came.
       const needed = "type" in changed ? { to: values.to, enumeration: values.enumeration } : {};
       const {
         first,
         keys: { name, ...keys },
-      } = translate(document, entity, values, { ...needed, ...changed });
+      } = await translate(document, entity, values, { ...needed, ...changed });
       if ("label" in keys) keys.label = editedLabel(old, values);
       const { set, clear } = setAndClear(keys);
-      const target = { entity: entity.name, attribute: values.name };
+      const target = { entity: entity.name, attribute: addressOf({ ...old, name: values.name }) };
       return edit(
         [
           ...first,
-          name && { action: "rename_attribute", ...target, attribute: old.name, new_name: name },
+          name && { action: "rename_attribute", ...target, attribute: addressOf(old), new_name: name },
           { action: "update_attribute", ...target, changes: set, clear },
         ],
         isForced,

@@ -70,6 +70,7 @@ function control(field) {
 /**
  * Opens a form. `submit(values, changed, isForced)` may throw, and the form then stays with its input. An error with
  * `problems` can be overruled. A hidden field has no value, and `changed` holds only what the user has altered.
+ * `onInput(inputs, edited)` is called once more before `submit`, with no `edited`, and is then waited for.
  */
 export function openForm({ title, text, fields = [], action = gettext("Save"), submit, onInput }) {
   const grid = () => element("div", { className: "fields" });
@@ -99,12 +100,21 @@ export function openForm({ title, text, fields = [], action = gettext("Save"), s
     for (const part of parts) part.hidden = !part.querySelector(".field:not([hidden])");
   };
 
+  const inputs = Object.fromEntries([...controls].map(([name, { input }]) => [name, input]));
+  /** The server's reasons, under the form's own labels and without the steps that it was sent. */
+  const reasonsOf = ({ fields, message }) =>
+    Object.entries(fields ?? { "": [message] }).map(([path, reasons]) =>
+      [controls.get(path.split(".").at(-1))?.field.label, reasons.join(" ")].filter(Boolean).join(": "),
+    );
+
   const problem = element("div", { role: "alert" });
   let isBusy = false;
   const send = async (isForced) => {
     if (isBusy) return;
     isBusy = true;
     try {
+      await onInput?.(inputs, null);
+      if (!dialog.open) return;
       await submit(
         collect(isShown),
         collect((each) => isShown(each) && each.first !== JSON.stringify(each.read())),
@@ -117,7 +127,7 @@ export function openForm({ title, text, fields = [], action = gettext("Save"), s
         { type: "button", className: "link", onclick: () => send(true) },
         gettext("Do it anyway, and fix this later"),
       );
-      const lines = (error.problems ?? [error.message]).map((line) => element("p", {}, line));
+      const lines = (error.problems ?? reasonsOf(error)).map((line) => element("p", {}, line));
       fill(problem, element("div", { className: "errornote" }, lines, error.problems && anyway));
     } finally {
       isBusy = false;
@@ -131,7 +141,8 @@ export function openForm({ title, text, fields = [], action = gettext("Save"), s
         send(false);
       },
       oninput: (event) => {
-        onInput?.(Object.fromEntries([...controls].map(([name, { input }]) => [name, input])), event.target);
+        // A failure shows on Save, which asks again.
+        onInput?.(inputs, event.target)?.catch(() => {});
         update();
       },
     },

@@ -5,11 +5,10 @@ import {
   editedLabel,
   followingName,
   labelOf,
+  namesFor,
   namingFields,
   ownLabel,
-  pascalCase,
   setAndClear,
-  snakeCase,
   suggestingName,
   textOf,
   withText,
@@ -57,7 +56,7 @@ export function addEntity(edit, onAdded) {
   openForm({
     title: gettext("Add an entity"),
     fields: entityFields(null),
-    onInput: suggestingName(pascalCase),
+    onInput: suggestingName({ isType: true }),
     submit: async (values, _, isForced) => {
       const { name: entity, section, hidden, ...keys } = values;
       const menu = menuOf(values);
@@ -114,8 +113,8 @@ export function editRule(edit, entity, old) {
       },
       { name: "message", label: gettext("Message when it does not"), value: textOf(old?.message), wide: true },
     ],
-    submit: ({ name, check, message }, changed, isForced) => {
-      const rule = "name" in changed ? snakeCase(name) || name : name;
+    submit: async ({ name, check, message }, changed, isForced) => {
+      const rule = "name" in changed ? (await namesFor([name]))[0] : name;
       const names = (entity.rules ?? []).map((each) => each.name);
       if (rule !== old?.name && names.includes(rule))
         throw new Error(format(gettext("There is already a rule %(rule)s."), { rule }));

@@ -3,7 +3,7 @@ import { isKept } from "../marks.js";
 import { button } from "../notices.js";
 import { addAttribute, editAttribute, typeNames } from "./attribute-form.js";
 import { actionNames, editGroup, editRule, editUnique, withGroup, withoutUnique } from "./entity-forms.js";
-import { labelOf, textOf } from "./naming.js";
+import { addressOf, labelOf, textOf } from "./naming.js";
 import { itemActions, markBadge, none, remove, section } from "./parts.js";
 import { viewsSection } from "./views.js";
 
@@ -33,14 +33,19 @@ function attributesSection(edit, document, entity, all) {
     isKept(attribute) &&
       itemActions({
         edit,
-        siblings: entity.attributes.map(({ name }) => name),
+        siblings: entity.attributes.map(addressOf),
+        address: addressOf(attribute),
         name: attribute.name,
         key: attribute.uid,
         parts: "attributes",
         owner: entity.name,
         onEdit: () => editAttribute(edit, document, entity, attribute),
         onRemove: () =>
-          remove(edit, attribute.name, { action: "remove_attribute", entity: entity.name, attribute: attribute.name }),
+          remove(edit, attribute.name, {
+            action: "remove_attribute",
+            entity: entity.name,
+            attribute: addressOf(attribute),
+          }),
       }),
   ];
   return section(

@@ -3,13 +3,12 @@ import { isKept } from "../marks.js";
 import { button } from "../notices.js";
 import { openForm } from "./dialog.js";
 import {
+  addressOf,
   followingName,
   humanise,
   labelOf,
   namingFields,
   ownLabel,
-  pascalCase,
-  snakeCase,
   suggestingName,
   valuesFrom,
   withText,
@@ -27,12 +26,12 @@ export function addEnumeration(edit, onAdded) {
       ...namingFields(null),
       { name: "values", kind: "lines", label: gettext("Values"), required: true, help: gettext("One on each line.") },
     ],
-    onInput: suggestingName(pascalCase),
+    onInput: suggestingName({ isType: true }),
     submit: async (values, _, isForced) => {
       const { name: enumeration } = values;
       await edit(
         [
-          { action: "create_enumeration", enumeration, values: valuesFrom(values.values) },
+          { action: "create_enumeration", enumeration, values: await valuesFrom(values.values) },
           ownLabel(values) && { action: "rename_enumeration", enumeration, new_name: enumeration, label: values.label },
         ],
         isForced,
@@ -78,7 +77,7 @@ export function enumerationPage(edit, document, { name: enumeration, values: all
           help: gettext("One on each line. For converting an attribute to this list."),
         },
       ],
-      onInput: old ? followingName(old) : suggestingName(snakeCase),
+      onInput: old ? followingName(old) : suggestingName(),
       submit: (given, changed, isForced) =>
         edit(
           [
@@ -86,12 +85,17 @@ export function enumerationPage(edit, document, { name: enumeration, values: all
               ? {
                   action: "rename_enum_value",
                   enumeration,
-                  value: old.name,
+                  value: addressOf(old),
                   new_name: given.name,
                   label: newLabel(old, given, changed),
                 }
               : { action: "add_enum_value", enumeration, value: given.name, label: ownLabel(given) },
-            changed.replaces && { action: "set_replaces", enumeration, value: given.name, replaces: given.replaces },
+            changed.replaces && {
+              action: "set_replaces",
+              enumeration,
+              value: addressOf({ ...old, name: given.name }),
+              replaces: given.replaces,
+            },
           ],
           isForced,
         ),
@@ -111,12 +115,12 @@ export function enumerationPage(edit, document, { name: enumeration, values: all
             ["", gettext("Become empty")],
             ...values
               .filter((each) => each !== old)
-              .map((each) => [each.name, format(gettext("Become %(label)s"), { label: labelOf(each) })]),
+              .map((each) => [addressOf(each), format(gettext("Become %(label)s"), { label: labelOf(each) })]),
           ],
         },
       ],
       submit: ({ heir }, _, isForced) =>
-        edit([{ action: "remove_enum_value", enumeration, value: old.name, merge_into: heir || null }], isForced),
+        edit([{ action: "remove_enum_value", enumeration, value: addressOf(old), merge_into: heir || null }], isForced),
     });
 
   const row = (value) => [
@@ -125,7 +129,8 @@ export function enumerationPage(edit, document, { name: enumeration, values: all
     isKept(value) &&
       itemActions({
         edit,
-        siblings: values.map(({ name }) => name),
+        siblings: values.map(addressOf),
+        address: addressOf(value),
         name: value.name,
         key: value.uid,
         parts: "values",

@@ -1,16 +1,17 @@
+import { api } from "../api.js";
 import { config } from "../config.js";
 import { format } from "../dom.js";
 
-const words = (text) =>
-  text
-    .replaceAll("ß", "ss")
-    .normalize("NFKD")
-    .replace(/\p{M}/gu, "")
-    .match(/[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z]+[0-9]*|[0-9]+/g) ?? [];
+const words = (name) => name.match(/[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z]+[0-9]*|[0-9]+/g) ?? [];
 const upperFirst = (text) => text.slice(0, 1).toUpperCase() + text.slice(1);
 
-export const snakeCase = (text) => words(text).join("_").toLowerCase();
-export const pascalCase = (text) => words(text).map(upperFirst).join("");
+export const pascalCase = (name) => words(name).map(upperFirst).join("");
+
+/** The server's name for each label, whatever its script. A type is an entity or an enumeration. */
+export const namesFor = (labels, isType = false) => api("POST", `${config.page}names/`, { labels, is_type: isType });
+
+/** How an operation names an element so that no other of that name is hit. */
+export const addressOf = ({ name, uid }) => (uid ? `${name}#${uid}` : name);
 
 /** The label of something that has none of its own. */
 export const humanise = (name) =>
@@ -20,8 +21,14 @@ export const humanise = (name) =>
       .join(" "),
   ) || name;
 
-const languageOf = (label) =>
-  [config.language, config.language.split("-")[0], "en", ...Object.keys(label)].find((key) => key in label);
+const shownLanguages = new Map();
+
+/** Takes from an outline which language of each label the server shows to this user. */
+export function adoptLanguages(outline) {
+  for (const [offered, shown] of Object.entries(outline.label_languages)) shownLanguages.set(offered, shown);
+}
+
+const languageOf = (label) => shownLanguages.get(Object.keys(label).sort().join(" ")) ?? Object.keys(label)[0];
 
 /** A label may be a map from language to text. Forms show one language, and leave the others as they are. */
 export const textOf = (label) => (label && typeof label === "object" ? label[languageOf(label)] : label);
@@ -30,14 +37,13 @@ export function withText(label, text) {
   if (!label || typeof label !== "object") return text;
   if (text === textOf(label)) return label;
   // What was shown in another language, for want of the user's, stays as it is.
-  const own = [config.language, config.language.split("-")[0]];
-  const entries = Object.entries({ ...label, [own.find((key) => key in label) ?? own[1]]: text }).filter(
-    ([, each]) => each,
-  );
+  const [shown, own] = [languageOf(label), config.language].map((each) => each.toLowerCase().split(/[-_]/)[0]);
+  const language = shown === own ? languageOf(label) : own;
+  const entries = Object.entries({ ...label, [language]: text }).filter(([, each]) => each);
   return entries.length ? Object.fromEntries(entries) : "";
 }
 
-export const labelOf = ({ name, label }) => textOf(label) ?? humanise(name);
+export const labelOf = ({ name, label }) => (label ? textOf(label) : humanise(name));
 
 export function namingFields(old) {
   const help = gettext("For formulas and the API: a letter, then letters, digits and _.");
@@ -56,7 +62,7 @@ export function namingFields(old) {
       name: "name",
       label: gettext("Name"),
       value: old?.name,
-      required: true,
+      required: Boolean(old),
       pattern: "[A-Za-z][A-Za-z0-9_]*",
       code: true,
       help,
@@ -65,11 +71,24 @@ export function namingFields(old) {
 }
 
 /** For a new element: the name follows the label until it is typed in itself. */
-export function suggestingName(convert) {
+export function suggestingName({ isType = false } = {}) {
   let isOwn = false;
+  let namedLabel = "";
+  let asking = Promise.resolve();
+  const suggest = async (label, name) => {
+    const text = label.value;
+    if (isOwn || (text === namedLabel && name.value)) return;
+    const [suggestion] = text ? await namesFor([text], isType) : [""];
+    if (isOwn) return;
+    [namedLabel, name.value] = [text, suggestion];
+    // Whoever has just moved into the field is about to type over it.
+    if (name === document.activeElement) name.select();
+  };
   return ({ label, name }, edited) => {
     if (edited === name) isOwn = name.value !== "";
-    if (edited === label && !isOwn) name.value = convert(label.value).replace(/^(?=\d)/, convert("n"));
+    if (edited && edited !== label) return;
+    asking = asking.catch(() => {}).then(() => suggest(label, name));
+    return asking;
   };
 }
 
@@ -89,12 +108,10 @@ export const editedLabel = (old, { name, label }) =>
 export const ownLabel = ({ name, label }) => (label && label !== humanise(name) ? label : undefined);
 
 /** An enumeration's values from what a person would call them, each with a name of its own. */
-export function valuesFrom(labels) {
-  const taken = new Set();
-  return [...new Set(labels)].map((label, index) => {
-    const base = snakeCase(label.replace(/\+$/, " plus").replace(/-$/, " minus")).replace(/^(?=\d)/, "value_");
-    const name = base && !taken.has(base) ? base : `${base || "value"}_${index + 1}`;
-    taken.add(name);
+export async function valuesFrom(lines) {
+  const labels = [...new Set(lines)];
+  return (await namesFor(labels)).map((name, index) => {
+    const label = labels[index];
     return { name, label: label === name ? undefined : ownLabel({ name, label }) };
   });
 }

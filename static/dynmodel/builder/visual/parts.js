@@ -18,11 +18,11 @@ export function itemButton(text, name, key, action, properties = {}) {
   return button(text, action, { "aria-label": `${text}: ${name}`, "data-key": key, ...properties });
 }
 
-/** Edit, up, down and Remove, for the item `name` of `siblings`. */
-export function itemActions({ edit, siblings, name, key, parts, owner, onEdit, onRemove }) {
-  const index = siblings?.indexOf(name);
+/** Edit, up, down and Remove, for the item that is `address` among `siblings`. */
+export function itemActions({ edit, siblings, name, address = name, key, parts, owner, onEdit, onRemove }) {
+  const index = siblings?.indexOf(address);
   const move = (sign, label, by) => {
-    const names = siblings.toSpliced(index, 1).toSpliced(Math.max(index + by, 0), 0, name);
+    const names = siblings.toSpliced(index, 1).toSpliced(Math.max(index + by, 0), 0, address);
     const action = () => edit([{ action: "reorder", parts, owner, names }]);
     const disabled = siblings[index + by] === undefined;
     return button(sign, action, {

@@ -6,7 +6,7 @@ import { button, refusal } from "../notices.js";
 import { entityPage } from "./entity.js";
 import { addEntity, editEntity } from "./entity-forms.js";
 import { addEnumeration, editEnumeration, enumerationPage } from "./enumeration.js";
-import { labelOf } from "./naming.js";
+import { addressOf, adoptLanguages, labelOf } from "./naming.js";
 import { itemActions, markBadge, none, remove } from "./parts.js";
 
 const KINDS = {
@@ -54,12 +54,16 @@ export class VisualEditor {
     const problems = [...new Set(after.findings.filter(({ id }) => !known.has(id)).map(({ message }) => message))];
     if (problems.length && !isForced)
       throw Object.assign(new Error(problems.join(" ")), { problems, isExpected: true });
-    // A form that was saved as it came must not rewrite the text, which would drop its comments.
+    // A form that was saved as it came must not rewrite the text, which would change its layout.
     if (JSON.stringify(after.document) !== JSON.stringify(before.document)) await copy.replace(snapshot, from);
   };
 
   /** For the forms of one entity or enumeration. They show it as it was drawn, and must not undo a later change. */
   #editOf({ parts, uid }) {
+    const addressed = (operation) => {
+      const key = operation && [KINDS[parts].key, "owner"].find((each) => operation[each]);
+      return key ? { ...operation, [key]: addressOf({ name: operation[key], uid }) } : operation;
+    };
     const present = () => this.#copy.outline.document?.[parts]?.find((each) => each.uid === uid);
     const drawn = present();
     return async (operations, isForced) => {
@@ -69,7 +73,7 @@ export class VisualEditor {
       if (keys.some((key) => JSON.stringify(present()?.[key]) !== JSON.stringify(drawn[key]))) {
         throw refusal(gettext("This has changed in the working copy meanwhile, so nothing was saved. Open it again."));
       }
-      return this.#edit(operations, isForced);
+      return this.#edit(operations.map(addressed), isForced);
     };
   }
 
@@ -78,6 +82,7 @@ export class VisualEditor {
     const root = byId("visual");
     if (!outline || this.#tabs.current !== "visual") return;
     if (!outline.document) return fill(root, this.#yaml.explainUnreadable(outline.findings));
+    adoptLanguages(outline);
     const owners = Object.entries(KINDS).flatMap(([parts, kind]) =>
       markedOwners(outline, parts, kind.children).map((each) => ({ ...each, parts })),
     );
@@ -169,7 +174,8 @@ export class VisualEditor {
       isKept(owner) &&
         itemActions({
           edit,
-          siblings: document[parts].map((each) => each.name),
+          siblings: document[parts].map(addressOf),
+          address: addressOf(owner),
           name,
           key: uid,
           parts,
