@@ -19,6 +19,7 @@ from dynmodel.admin.screens import RecordScreens, access_of
 from dynmodel.errors import DynmodelError, NotFoundError, StaleBaselineError
 from dynmodel.http.bodies import validated
 from dynmodel.http.downloads import download
+from dynmodel.publishing.consent import accepted_rows, format_confirmation, parse_confirmation
 from dynmodel.storage.locks import writing_rows
 from dynmodel.storage.saving import RACE
 from dynmodel.transfer.exporting import CONTENT_TYPES, export
@@ -39,6 +40,16 @@ class Upload(BaseModel):
     encoding: str | None
     sheets: list[Sheet]
     omissions: list[str]
+
+
+def _effects(merged: Merged) -> dict[str, int]:
+    return {"added": merged.counts["added"], "updated": merged.counts["updated"], "skipped": merged.bad_rows.count}
+
+
+def _exceeds_preview(request: HttpRequest, merged: Merged) -> bool:
+    """The records, or the choices in the form, may have changed since the preview whose counts the form carries."""
+    shown = accepted_rows([parse_confirmation(each) for each in request.POST.getlist("previewed")])
+    return any(rows > shown.get(name, rows) for name, rows in _effects(merged).items())
 
 
 class TransferScreens(RecordScreens, admin.ModelAdmin):  # type: ignore[type-arg]
@@ -122,7 +133,8 @@ class TransferScreens(RecordScreens, admin.ModelAdmin):  # type: ignore[type-arg
         except IntegrityError:
             form.add_error(None, RACE)
         context = {"form": form, "upload": upload, "import_id": import_id, "position": position, "merged": merged}
-        return self._page(request, "dynmodel/import_mapping.html", **context)
+        previewed = [format_confirmation(*each) for each in _effects(merged).items()] if merged else []
+        return self._page(request, "dynmodel/import_mapping.html", previewed=previewed, **context)
 
     def progress_view(self, request: HttpRequest, import_id: UUID) -> HttpResponse:
         stage = Stage(import_id)
@@ -150,6 +162,9 @@ class TransferScreens(RecordScreens, admin.ModelAdmin):  # type: ignore[type-arg
                     raise StaleBaselineError(_("The model has just changed. Check the columns, and try again."))
                 merged = merge.run(stage.write)
                 is_saved = "load" in request.POST and (form.cleaned_data["skip_bad_rows"] or not merged.bad_rows.count)
+                if is_saved and _exceeds_preview(request, merged):
+                    is_saved = False
+                    form.add_error(None, _("This would do more than the preview showed, so nothing was saved yet."))
                 transaction.set_rollback(not is_saved)
             if is_saved:
                 stage.remove()

@@ -29,6 +29,15 @@ class BuilderPage:
         """The browser's own lines about requests that the test has made fail."""
         self.errors[:] = [error for error in self.errors if not any(word in error for word in words)]
 
+    def lose_answer(self, pattern):
+        """The next such request is carried out, but the page sees a broken connection."""
+
+        def hang_up(route):
+            route.fetch()
+            route.abort()
+
+        self.page.route(pattern, hang_up, times=1)
+
     def shows(self, selector, text):
         expect(self[selector]).to_contain_text(text)
 

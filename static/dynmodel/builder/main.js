@@ -48,7 +48,6 @@ review.addEventListener(
 tabs.start();
 reporting(async () => {
   await copy.start();
-  await reporting(() => importer.resume())();
   await chat.start();
   await copy.openRequestedVersion();
 })();

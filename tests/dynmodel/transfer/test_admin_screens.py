@@ -53,6 +53,20 @@ def test_rows_are_previewed_and_then_added_or_updated_by_a_key(sales):
     assert list(get_settings().home.glob("imports/*")) == []
 
 
+def test_an_import_that_would_overwrite_more_than_its_preview_showed_is_previewed_again(sales):
+    url, form = start(sales, "email,town\nann@example.com,Oslo\nbo@example.com,Oslo\n")
+    form["key"] = "email"
+    shown = sales.post(url, {**form, "preview": ""}).context["previewed"]
+    records("Member").create(email="bo@example.com")
+
+    page = sales.post(url, {**form, "load": "", "previewed": shown})
+
+    assert ("2 to update" in page.text, 'value="updated=2"' in page.text) == (True, True)
+    assert values("Member", "town__name") == [None, None]
+    sales.post(url, {**form, "load": "", "previewed": page.context["previewed"]})
+    assert values("Member", "town__name") == ["Oslo", "Oslo"]
+
+
 def test_bad_rows_are_listed_and_stop_the_import_unless_they_are_skipped(sales):
     rows = ["ann@example.com,basic,", "nobody,basic,", "b@example.com,gold,", "c@example.com,,Rome", "d@example.com,,"]
     url, form = start(sales, "\n".join(["email,tier,town", *rows]))

@@ -1,10 +1,10 @@
 import { api } from "../api.js";
-import { kept } from "../config.js";
 import { sameSnapshot } from "../copy/store.js";
 import { byId, element, fill, format } from "../dom.js";
 import { button, offer, refusal, userAction } from "../notices.js";
 import { openForm } from "../visual/dialog.js";
-import { describeBadRows, describeImport, rowCount } from "./summary.js";
+import { describeBadRows, describeImport, describeLostFiles, describeLostUids, rowCount } from "./summary.js";
+import { findWaiting, isIn, sameImport, waitingOf } from "./waiting.js";
 
 const MAX_BYTES = 200_000_000;
 const POLL_MILLISECONDS = 500;
@@ -13,8 +13,11 @@ const POLL_MILLISECONDS = 500;
 export class Importer extends EventTarget {
   #copy;
   #tabs;
-  #id = kept("import");
+  #waiting = null;
+  /** Null while `#waiting` is not, if the files are gone. */
   #proposal = null;
+  #sent = null;
+  #entities = [];
   #refusal = null;
   #skips = false;
   #opened = new Set([0]);
@@ -22,7 +25,10 @@ export class Importer extends EventTarget {
   constructor(copy, tabs) {
     super();
     [this.#copy, this.#tabs] = [copy, tabs];
-    copy.addEventListener("settled", () => this.#draw());
+    copy.addEventListener("settled", () => {
+      this.#warnOfLostUids();
+      this.#draw();
+    });
     const receive = userAction((files) => this.#receive(files));
     byId("import-files").onclick = () => byId("files").click();
     byId("files").onchange = ({ target }) => {
@@ -41,50 +47,53 @@ export class Importer extends EventTarget {
 
   /** It counts for as long as the working copy has any of its entities, so Undo and Redo take it out and put it back. */
   get isActive() {
-    const entities = this.#copy.outline?.document?.entities ?? [];
-    return Boolean(this.#proposal?.sources.some((source) => entities.some(({ uid }) => uid === source.uid)));
+    return Boolean(this.#waiting) && isIn(this.#waiting, this.#copy.outline?.document);
   }
 
+  /** An import whose files are gone needs a decision too. */
   get hasQuestions() {
-    return this.isActive && this.#proposal.questions.length > 0;
+    return this.isActive && (!this.#proposal || this.#proposal.questions.length > 0);
   }
 
   get rows() {
-    return this.isActive ? this.#proposal.sources.reduce((sum, { rows }) => sum + rows, 0) : 0;
+    return this.isActive && this.#proposal ? this.#proposal.sources.reduce((sum, { rows }) => sum + rows, 0) : 0;
   }
 
   get #path() {
-    return `imports/${this.#id.get()}/`;
+    return `imports/${this.#waiting.id}/`;
   }
 
-  /** Takes up an import that another tab, or this one before a reload, has begun. */
+  /** Takes up the import that the working copy holds, wherever it was begun. Returns whether that has changed anything. */
   async resume() {
-    if ((this.#id.get() ?? undefined) === this.#proposal?.id) return;
-    try {
-      const found = this.#id.get() && (await api("GET", this.#path));
-      this.#keep(found?.status === "LOADED" ? null : found);
-    } catch (error) {
-      if (error.code !== "NOT_FOUND") throw error;
-      this.#keep(null);
-      throw refusal(
-        gettext(
-          "The files of your import have expired, so publishing would load no rows. Undo or remove its entities, and import them again.",
-        ),
-      );
-    }
+    const [{ outline }, known] = [this.#copy, this.#waiting];
+    if (!outline?.document) return false;
+    const found = await findWaiting(outline.document);
+    const isSame = found ? sameImport(found, known) : !this.isActive;
+    const proposal = !isSame && found?.options ? await api("GET", `imports/${found.id}/`) : null;
+    if (outline !== this.#copy.outline || known !== this.#waiting) return this.resume();
+    if (isSame) return false;
+    this.#keep(proposal, found);
+    return true;
+  }
+
+  /** What was loaded with a version whose publish never answered, if this page has sent that. */
+  async resultOf(versionId) {
+    const { result } = this.#sent ? await api("GET", `${this.#sent}progress/`).catch(() => ({})) : {};
+    this.#keep(null);
+    return result?.version_id === versionId ? result : null;
   }
 
   /** Publishes and loads. Returns null if some rows are in the way, which are then shown. */
   async apply(body) {
+    const skipping = this.#skips && { skip_bad_rows: true, max_bad_rows: this.#refusal.bad_row_count };
+    this.#sent = this.#path;
     try {
-      const result = await this.#withProgress(() =>
-        api("POST", `${this.#path}apply/`, { ...body, skip_bad_rows: this.#skips }),
-      );
+      const result = await this.#withProgress(() => api("POST", `${this.#path}apply/`, { ...body, ...skipping }));
       this.#keep(null);
       return result;
     } catch (error) {
       if (!error.bad_rows) throw error;
-      this.#refusal = error;
+      [this.#refusal, this.#skips] = [error, false];
       this.#draw();
       byId("import").scrollIntoView();
       return null;
@@ -92,14 +101,15 @@ export class Importer extends EventTarget {
   }
 
   async #receive(files, encoding = "") {
+    await this.resume();
     if (this.isActive) throw refusal(gettext("Publish or cancel the waiting import first."));
     if (this.#copy.isLocked) throw refusal(gettext("Wait for the work in hand to end, and then try again."));
     if (files.reduce((sum, { size }) => sum + size, 0) > MAX_BYTES)
       throw refusal(gettext("One import may have 200 MB at most."));
     await this.#copy.catchUp();
-    if (this.#proposal) await api("DELETE", this.#path).catch(() => {});
     this.#keep(null);
     const form = new FormData();
+    form.append("for_working_copy", "true");
     for (const file of files) form.append("files", file);
     for (const [key, value] of Object.entries({ ...this.#copy.snapshot, encoding })) form.append(key, value ?? "");
     try {
@@ -148,7 +158,7 @@ export class Importer extends EventTarget {
   async #cancel() {
     const from = this.#copy.snapshot;
     const { document, baseline } = this.#copy.outline;
-    const uids = new Set(this.#proposal.sources.map(({ uid }) => uid));
+    const uids = new Set(this.#waiting.entity_uids);
     const [imported, others] = [true, false].map((wanted) =>
       document.entities.filter(({ uid }) => uids.has(uid) === wanted),
     );
@@ -186,10 +196,35 @@ export class Importer extends EventTarget {
     }
   }
 
-  #keep(proposal) {
-    [this.#proposal, this.#refusal, this.#skips] = [proposal, null, false];
-    this.#id.set(proposal?.id ?? null);
+  async #keepWithoutRows() {
+    await api("DELETE", this.#path);
+    this.#keep(null);
+  }
+
+  #keep(proposal, waiting = proposal && waitingOf(proposal)) {
+    [this.#waiting, this.#proposal, this.#refusal, this.#skips] = [waiting, proposal, null, false];
     this.#draw();
+  }
+
+  /** An edit that keeps an imported entity's name but not its uid would otherwise drop the rows in silence. */
+  #warnOfLostUids() {
+    const { document } = this.#copy.outline;
+    if (!document) return;
+    const [before, after] = [this.#entities, document.entities ?? []];
+    const isImported = ({ uid }) => this.#waiting?.entity_uids.includes(uid);
+    const lost = after.filter(
+      (each) => !isImported(each) && before.some((old) => old.name === each.name && isImported(old)),
+    );
+    const isUndone = this.#copy.history.future.length > 0 || !this.#copy.isEdited;
+    if (lost.length > 0 && !isUndone) {
+      offer(
+        "import-lost",
+        describeLostUids(lost, () => offer("import-lost")),
+      );
+    } else if (this.isActive || !this.#copy.isEdited) {
+      offer("import-lost");
+    }
+    this.#entities = after;
   }
 
   #draw() {
@@ -204,7 +239,9 @@ export class Importer extends EventTarget {
           button(gettext("Cancel the import"), () => this.#cancel(), { "data-key": "cancel-import" }),
         ),
         this.#refusal && this.#badRows(this.#refusal),
-        describeImport(this.#proposal, { propose: (options) => this.#propose(options), opened: this.#opened }),
+        this.#proposal
+          ? describeImport(this.#proposal, { propose: (options) => this.#propose(options), opened: this.#opened })
+          : describeLostFiles(() => this.#keepWithoutRows()),
       ],
     );
     this.dispatchEvent(new Event("change"));

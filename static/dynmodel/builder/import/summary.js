@@ -89,6 +89,28 @@ export function describeImport({ sources, questions, findings, options }, { prop
   ];
 }
 
+export function describeLostFiles(keepEntities) {
+  const text = gettext(
+    "The files of this import are no longer on the server, so publishing would load no rows. Cancel the import, and import them again.",
+  );
+  const keep = button(gettext("Keep its entities, without rows"), keepEntities, { "data-key": "keep-entities" });
+  const item = element(
+    "li",
+    { className: "error" },
+    element("p", {}, text),
+    element("div", { className: "buttons" }, keep),
+  );
+  return element("ul", { className: "findings" }, item);
+}
+
+export function describeLostUids(entities, dismiss) {
+  const text = gettext(
+    "The import no longer applies to %(names)s, so those rows will not be loaded. Undo brings it back.",
+  );
+  const names = entities.map(({ name }) => name).join(", ");
+  return [element("p", {}, format(text, { names })), button(gettext("Dismiss"), dismiss)];
+}
+
 export function describeBadRows(cells) {
   const headings = [gettext("File"), gettext("Row"), gettext("Column"), gettext("Value"), gettext("Problem")];
   return table(

@@ -11,15 +11,24 @@ function describe({ stage, subject, fraction }) {
   return interpolate(texts[stage], { subject }, true) + share;
 }
 
+const progressAt = (url) =>
+  fetch(url, { cache: "no-store" })
+    .then((response) => response.json())
+    .then((answer) => answer.progress)
+    .catch(() => null);
+
+/** Resolves once no publish is running, or the server cannot say. */
+export async function publishEnded(url) {
+  while (await progressAt(url)) await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
+}
+
 /** Passes on, in words, how far the running publish has come. Returns a way to stop. */
 export function followPublish(url, show) {
   let isStopped = false;
   async function look() {
     if (isStopped) return;
-    const answer = await fetch(url, { cache: "no-store" })
-      .then((response) => response.json())
-      .catch(() => null);
-    if (answer?.progress && !isStopped) show(describe(answer.progress));
+    const progress = await progressAt(url);
+    if (progress && !isStopped) show(describe(progress));
     setTimeout(look, POLL_MILLISECONDS);
   }
   setTimeout(look, POLL_MILLISECONDS);

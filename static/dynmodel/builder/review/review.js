@@ -3,9 +3,9 @@ import { config } from "../config.js";
 import { sameSnapshot } from "../copy/store.js";
 import { byId, element, fill, format } from "../dom.js";
 import { describeLoad, rowCount } from "../import/summary.js";
-import { reporting, userAction } from "../notices.js";
+import { notice, refusal, reporting, userAction } from "../notices.js";
 import { consentTo, diffLine, findingCard } from "./findings.js";
-import { followPublish } from "./progress.js";
+import { followPublish, publishEnded } from "./progress.js";
 import { screenLinks } from "./receipt.js";
 
 /** Shows what the working copy would do, and publishes exactly the text that it has shown. Fires "change" and "published". */
@@ -18,6 +18,8 @@ export class Review extends EventTarget {
   #accepted = new Set();
   #isReviewing = false;
   #isOutdated = false;
+  #isPublishing = false;
+  #sent = null;
 
   constructor(copy, tabs, importer, actions) {
     super();
@@ -68,8 +70,11 @@ export class Review extends EventTarget {
       while (this.#isOutdated && this.#copy.isSettled) {
         this.#isOutdated = false;
         const { snapshot, outline } = this.#copy;
-        const review = await api("POST", "model/review/", snapshot);
-        if (sameSnapshot(snapshot, this.#copy.snapshot)) this.#show(snapshot, outline, review);
+        const [review] = await Promise.all([api("POST", "model/review/", snapshot), this.#importer.resume()]);
+        const outcome = isStale(review) ? await api("POST", "model/publish/outcome/", snapshot) : null;
+        if (!sameSnapshot(snapshot, this.#copy.snapshot)) continue;
+        if (!outcome?.version_id) this.#show(snapshot, outline, review, outcome);
+        else if (!this.#isPublishing) await this.#finishLate(snapshot, outcome.version_id);
       }
     } catch (error) {
       if (mayPass(error)) this.#copy.settleIn();
@@ -79,8 +84,8 @@ export class Review extends EventTarget {
     }
   }
 
-  #show(snapshot, outline, review) {
-    this.#shown = { snapshot, review };
+  #show(snapshot, outline, review, outcome) {
+    this.#shown = { snapshot, review, outcome };
     if (review.has_changes) this.forgetReceipt();
     const present = new Set(this.#questions.map(consentTo));
     this.#accepted = new Set([...this.#accepted].filter((each) => present.has(each)));
@@ -116,7 +121,7 @@ export class Review extends EventTarget {
     const open = this.#questions.filter((finding) => !this.#accepted.has(consentTo(finding))).length;
     const isShown = this.#tabs.current === "review";
     byId("review-status").textContent = this.isCurrent
-      ? statusOf(review, open, this.#importer.hasQuestions)
+      ? statusOf(review, this.#shown.outcome, open, this.#importer.hasQuestions)
       : gettext("Checking against your records…");
     byId("review").ariaBusy = !this.isCurrent;
     Object.assign(byId("review-count"), {
@@ -139,37 +144,73 @@ export class Review extends EventTarget {
 
   async #publish() {
     const { snapshot } = this.#shown;
+    const confirm = this.#questions.map(({ id, rows }) => ({ id, rows: rows ?? null }));
     byId("review").focus();
     byId("review-status").textContent = gettext("Publishing…");
-    const body = { ...snapshot, confirm: this.#questions.map(({ id }) => id) };
-    const show = (text) => (byId("review-status").textContent = text);
-    const stopFollowing = followPublish(`${config.api}model/progress/`, show);
-    let result;
+    this.#sent = snapshot;
+    this.#isPublishing = true;
     try {
-      await this.#importer.resume();
-      result = await (this.#importer.isActive ? this.#importer.apply(body) : api("POST", "model/publish/", body));
+      const result = await this.#send({ ...snapshot, confirm });
+      if (result) await this.#finish(snapshot, result);
     } catch (error) {
-      stopFollowing();
-      // The records or the live model have changed since the review, so it is done again.
+      this.#isPublishing = false;
+      // The records or the live model have changed since the review, or the answer was lost. A new review tells which.
       await this.#copy.settle().catch(() => {});
       if (error.code !== "STALE_BASELINE") throw error;
+    } finally {
+      this.#isPublishing = false;
     }
-    stopFollowing();
-    if (!result) return;
+  }
+
+  async #send(body) {
+    const progressUrl = `${config.api}model/progress/`;
+    const stopFollowing = followPublish(progressUrl, (text) => (byId("review-status").textContent = text));
+    try {
+      if (await this.#importer.resume()) {
+        throw refusal(gettext("The import has changed since the review, so nothing was published now."));
+      }
+      return await (this.#importer.isActive ? this.#importer.apply(body) : api("POST", "model/publish/", body));
+    } catch (error) {
+      // A proxy may have given up on a publish that is still running.
+      if (error.isOffline) await publishEnded(progressUrl);
+      throw error;
+    } finally {
+      stopFollowing();
+    }
+  }
+
+  /** For a text that this user turns out to have published already. */
+  #finishLate(snapshot, version_id) {
+    return this.#copy.whileLocked(async () => {
+      notice("problem");
+      await this.#finish(snapshot, (await this.#importer.resultOf(version_id)) ?? { version_id });
+    });
+  }
+
+  async #finish(snapshot, result) {
     await this.#copy.startAfresh();
     const { number } = await api("GET", `model/versions/${result.version_id}/`);
-    const heading = element("strong", {}, format(gettext("Version %(number)s is live."), { number }));
+    const text =
+      result.version_id === this.#copy.live.baseline_version_id
+        ? gettext("Version %(number)s is live.")
+        : gettext("Your edits were published as version %(number)s.");
+    const heading = element("strong", {}, format(text, { number }));
     fill(byId("receipt"), element("p", {}, heading), result.loaded && describeLoad(result), await screenLinks(number));
     byId("receipt").hidden = false;
+    // The page that has sent the publish is the one to note it in its conversation.
+    if (!sameSnapshot(snapshot, this.#sent)) return this.#update();
     const publication = { baseline_version_id: snapshot.baseline_version_id, published_version_id: result.version_id };
     const receipt = [...byId("receipt").cloneNode(true).children];
     this.dispatchEvent(new CustomEvent("published", { detail: { publication, receipt } }));
   }
 }
 
-function statusOf({ valid, has_changes, findings }, open, hasQuestions) {
-  if (findings.some(({ code }) => code === "STALE_BASELINE"))
-    return gettext("Someone else has published since you began these edits.");
+const isStale = ({ findings }) => findings.some(({ code }) => code === "STALE_BASELINE");
+
+/** `outcome` is null unless the baseline is stale. */
+function statusOf({ valid, has_changes }, outcome, open, hasQuestions) {
+  if (outcome?.others_published) return gettext("Someone else has published since you began these edits.");
+  if (outcome) return gettext("You have published a newer version since you began these edits.");
   if (!valid) return gettext("This cannot be published yet.");
   if (hasQuestions) return gettext("The import needs an answer from you.");
   if (!has_changes) return gettext("There is nothing to publish.");
