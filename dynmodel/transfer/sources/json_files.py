@@ -95,16 +95,20 @@ def _table(text: TextFile, sheet: str | None, records: Records) -> Table:
     if not keys:
         raise InvalidArgumentError(f'{text.name} has no records. Expected a list of objects, such as [{{"a": 1}}].')
     headers = [key.strip() for key in keys]
-    batches = partial(_batches, records, list(keys))
+    batches = partial(_batches, text.name, records, list(keys))
     return Table(file=text.name, sheet=sheet, headers=headers, batches=batches, notes=list(text.notes))
 
 
-def _batches(records: Records, keys: list[str]) -> Iterator[Batch]:
+def _batches(name: str, records: Records, keys: list[str]) -> Iterator[Batch]:
     stream = iter(records())
     while chunk := list(islice(stream, batch_rows(len(keys)))):
         faults = [(number, "Expected a JSON object.") for number, each in chunk if not isinstance(each, dict)]
         chunk = [pair for pair in chunk if isinstance(pair[1], dict)]
-        columns = [[_cell(record[key]) if key in record else _ABSENT for _, record in chunk] for key in keys]
+        try:
+            columns = [[_cell(record[key]) if key in record else _ABSENT for _, record in chunk] for key in keys]
+        except RecursionError:
+            # Python 3.14 decodes deeper nesting than it can encode again.
+            raise InvalidArgumentError(f"{name} is nested too deeply.") from None
         yield Batch([number for number, _ in chunk], columns, faults)
 
 

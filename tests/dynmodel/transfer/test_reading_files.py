@@ -58,9 +58,9 @@ REFUSED = {
     "quote.csv": ('a,b\n1,2\n3,"open\n5,6\n', "line 3: A value starts with a quote"),
     "russian.csv": ("\n".join(["имя", "Светлана"]).encode("cp1251"), "name its encoding"),
     "mixed.csv": ("a\né\n".encode() + "é\n".encode("cp1252"), "Save it as UTF-8"),
-    "comma.json": ('[\n{"a": 1},\n]', "line 3, column 1"),
+    "comma.json": ('[\n{"a": 1},\n]', "line 3, column 1|line 2, column 9"),  # Python 3.13 points at the comma.
     "twice.json": ('[{"a": 1, "a": 2}]', "the key 'a' twice"),
-    "deep.json": ("[" * 5000, "nested too deeply"),
+    "deep.json": ("[" * 1_000_000, "nested too deeply"),
     "numbers.json": ("[1, 2]", "Expected a list of objects"),
     "broken.jsonl": ('{"a": 1}\n{"a": 2}\n{"a": \n', "line 3"),
     "cut.xlsx": (workbook(Sheet1=ROWS)[:900], "cannot be read as a workbook"),
@@ -77,6 +77,15 @@ def test_an_unreadable_file_is_refused_with_the_cause(save, name):
     content, cause = REFUSED[name]
     with pytest.raises(InvalidArgumentError, match=cause):
         survey_of(save(name, content))
+
+
+def test_a_deep_value_is_read_whole_or_refused_whatever_the_size_of_the_stack(save):
+    value = '{"a": ' * 45_000 + "1" + "}" * 45_000
+    try:
+        outcome = columns_of(save("deep.json", f'[{{"a": {value}}}]'))
+    except InvalidArgumentError as error:
+        outcome = str(error)
+    assert outcome in ({"a": ("text", [value])}, "deep.json is nested too deeply.")
 
 
 def test_another_encoding_is_read_once_it_is_named(save):
