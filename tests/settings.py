@@ -24,3 +24,6 @@ else:
     DATABASES["default"]["OPTIONS"]["pool"]["max_idle"] = 0.5
 
 INSTALLED_APPS = [*INSTALLED_APPS, "tests.support.depot"]
+
+# The manual's example agent sends mail, and Django 6.1 warns unless a mailer is named.
+MAILERS = {"default": {"BACKEND": "django.core.mail.backends.locmem.EmailBackend"}}
