@@ -164,7 +164,8 @@ export class Importer extends EventTarget {
     );
     const listsOf = (entities) =>
       entities.flatMap(({ attributes = [] }) => attributes.map(({ enumeration }) => enumeration));
-    const needed = new Set([undefined, ...listsOf(others), ...(baseline.enumerations ?? []).map(({ name }) => name)]);
+    const live = (document.enumerations ?? []).filter(({ uid }) => baseline.enumerations?.some((e) => e.uid === uid));
+    const needed = new Set([undefined, ...listsOf(others), ...live.map(({ name }) => name)]);
     const operations = [
       ...imported.map(({ name }) => ({ action: "remove_entity", entity: name })),
       ...[...new Set(listsOf(imported))]
