@@ -11,6 +11,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 from django.utils.text import Truncator
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from dynmodel.admin.readonly import ReadOnlyAdmin
@@ -95,7 +96,7 @@ class VersionAdmin(ReadOnlyAdmin):
             try:
                 published_id = _restore_once(request, version, baseline)
             except ConfirmationRequiredError:
-                error = _(
+                error = gettext(
                     "This affects more than you have accepted, so it must be confirmed again. Nothing was changed."
                 )
             except DynmodelError as refusal:
@@ -126,8 +127,8 @@ def _restore_once(request: HttpRequest, version: Version, baseline: UUID | None)
         if [each[1:] for each in newer] == [(request.user.pk, version.number)]:
             return newer[0][0]
         if all(author_id == request.user.pk for _id, author_id, _restores in newer):
-            raise StaleBaselineError(_("You have published since the review. This is the new one.")) from None
-        raise StaleBaselineError(_("Someone has published since the review. This is the new one.")) from None
+            raise StaleBaselineError(gettext("You have published since the review. This is the new one.")) from None
+        raise StaleBaselineError(gettext("Someone has published since the review. This is the new one.")) from None
 
 
 def _title(number: int) -> str:

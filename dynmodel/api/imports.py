@@ -99,10 +99,9 @@ class ImportViewSet(GatedViewSet):
             state = _propose(stage, body, None)
             answer = _answer(stage, state)
             if state.for_working_copy:
-                _forget_finished(request.user)
-                WaitingImport.objects.create(
-                    id=stage.id, user_id=request.user.pk, entity_uids=state.proposal.entity_uids
-                )
+                user: Any = request.user
+                _forget_finished(user)
+                WaitingImport.objects.create(id=stage.id, user=user, entity_uids=state.proposal.entity_uids)
             return Response(answer, status=201)
 
     def waiting(self, request: Request) -> Response:
