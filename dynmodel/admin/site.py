@@ -21,6 +21,7 @@ from dynmodel.admin.entities import EntityAdmin
 from dynmodel.admin.hosts import HostAdmin
 from dynmodel.admin.retired import retired_page
 from dynmodel.admin.screens import access_of, searchable_admin
+from dynmodel.admin.tokens import api_docs_url
 from dynmodel.admin.versions import VersionAdmin
 from dynmodel.http.gate import can_manage_model
 from dynmodel.http.routes import modules_of_apps, own_routes
@@ -90,6 +91,11 @@ class EntitySite(admin.AdminSite):
             )
             if builder := _builder_url(request):
                 apps[0]["models"].insert(0, {"name": _("Builder"), "object_name": "Builder", "admin_url": builder})
+        sections = {app["app_label"]: app for app in apps}
+        if (section := sections.get("knox") or sections.get("dynmodel")) and (docs := api_docs_url(request)):
+            section["models"].append(
+                {"name": _("Swagger UI"), "object_name": "ApiDocs", "admin_url": docs, "view_only": True}
+            )
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> Any:
         context = {"builder_url": _builder_url(request), "is_empty": not self.entity_admins}

@@ -5,11 +5,12 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.contrib.auth import get_user_model
+from django.contrib.auth import get_permission_codename, get_user_model
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import NoReverseMatch, reverse
 from django.utils.cache import add_never_cache_headers
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
@@ -19,6 +20,14 @@ from knox.models import AuthToken
 from dynmodel.admin.readonly import ReadOnlyAdmin
 from dynmodel.admin.resubmission import acted
 from dynmodel.http.gate import can_manage_model
+
+
+def api_docs_url(request: HttpRequest) -> str | None:
+    """Of Swagger UI, for those who may open it."""
+    try:
+        return reverse("dynmodel-api:docs") if can_manage_model(request.user) else None
+    except NoReverseMatch:
+        return None  # The project has the admin without the API.
 
 
 class TokenForm(forms.Form):
@@ -52,6 +61,13 @@ class TokenAdmin(ReadOnlyAdmin):
     def has_add_permission(self, request: HttpRequest) -> bool:
         return self.has_view_permission(request)
 
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """Django asks this for each token of a user who is about to be deleted. The list has Revoke instead."""
+        users = get_user_model()._meta
+        return obj is not None and request.user.has_perm(
+            f"{users.app_label}.{get_permission_codename('delete', users)}"
+        )
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         tokens = super().get_queryset(request)
         return tokens if getattr(request.user, "is_superuser", False) else tokens.filter(user=request.user)
@@ -77,7 +93,9 @@ class TokenAdmin(ReadOnlyAdmin):
         if form.is_valid():
             days = form.cleaned_data["days"]
             token = AuthToken.objects.create(form.cleaned_data["username"], expiry=days and timedelta(days=days))[1]
-        response = self.page(request, "dynmodel/token.html", _("New API token"), form=form, token=token)
+        response = self.page(
+            request, "dynmodel/token.html", _("New API token"), form=form, token=token, docs=api_docs_url(request)
+        )
         add_never_cache_headers(response)
         return acted(response) if token else response
 

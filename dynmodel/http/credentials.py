@@ -26,6 +26,19 @@ class PermissionDeniedError(DynmodelError):
     code = "PERMISSION_DENIED"
 
 
+def presented_token(authorization: str) -> str | None:
+    """The token in an Authorization header: after `Token` or `Bearer`, or by itself, as people paste it.
+
+    None for no header or another scheme, such as the Basic sign-in of a proxy. Only then does the cookie count.
+    """
+    match authorization.split():
+        case [scheme, *rest] if scheme.lower() in (knox_settings.AUTH_HEADER_PREFIX.lower(), "bearer"):
+            return " ".join(rest)
+        case [token]:
+            return token
+    return None
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Credential:
     token_digest: str | None = None
@@ -34,9 +47,8 @@ class Credential:
     @classmethod
     def from_headers(cls, headers: Mapping[str, str]) -> "Credential":
         """The token, or else the session's cookie, as the API chooses. The names of `headers` are in lower case."""
-        match headers.get("authorization", "").split():
-            case [scheme, *token] if scheme.lower() == knox_settings.AUTH_HEADER_PREFIX.lower():
-                return cls(token_digest=hash_token(" ".join(token)))
+        if (token := presented_token(headers.get("authorization", ""))) is not None:
+            return cls(token_digest=hash_token(token))
         key = parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME, "")
         return cls(session_key=key if key.isprintable() else None)
 

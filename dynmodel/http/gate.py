@@ -12,6 +12,8 @@ from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
+from dynmodel.http.credentials import presented_token
+
 MANAGE_PERMISSION = "dynmodel.manage_model"
 REFUSAL = f"This needs a superuser, or the permission {MANAGE_PERMISSION}."
 
@@ -29,6 +31,10 @@ class CanManageModel(BasePermission):
 
 
 class TokenAuthentication(KnoxAuthentication):  # type: ignore[misc]
+    def authenticate(self, request: Request) -> Any:
+        token = presented_token(request.headers.get("Authorization", ""))
+        return None if token is None else self.authenticate_credentials(token.encode(errors="replace"))
+
     def authenticate_credentials(self, token: bytes) -> Any:
         # Knox would hand any bytes to the UTF-8 decoder and then to the database.
         if not token.isalnum():

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.apps import AppConfig
 from django.utils.translation import gettext_lazy as _
 
@@ -9,5 +11,8 @@ class TokensConfig(AppConfig):
     verbose_name = _("REST API")
 
     def ready(self) -> None:
-        options = self.get_model("AuthToken")._meta
+        model: Any = self.get_model("AuthToken")
+        # The page that deletes a user lists their tokens, and Knox would name each by its whole hash.
+        model.__str__ = lambda token: f"{token.token_key[:8]}…"
+        options = model._meta
         options.verbose_name, options.verbose_name_plural = _("API token"), _("API tokens")

@@ -12,6 +12,8 @@ window.SwaggerUIBundle({
   validatorUrl: null,
   requestInterceptor(request) {
     if (new URL(request.url, location.href).origin === location.origin) request.headers[csrfHeader] = csrf;
+    // Otherwise the admin's cookie would stand in for whatever was pasted, and a wrong token would seem to work.
+    if (request.headers.Authorization) request.credentials = "omit";
     return request;
   },
 });

@@ -99,7 +99,7 @@ def _security_schemes() -> dict[str, Any]:
             "type": "apiKey",
             "in": "header",
             "name": "Authorization",
-            "description": "The word `Token`, a space, and what `dynmodel token` prints.",
+            "description": "A token from the admin or from `dynmodel token`, by itself or after `Token` or `Bearer`.",
         },
         "cookie": {
             "type": "apiKey",

@@ -1,10 +1,13 @@
 """Versions, retired data, tokens and the index page."""
 
 import pytest
+from django.contrib.auth.models import Permission
 from django.test import Client
 from knox.models import AuthToken
 
+from dynmodel.http.credentials import Credential
 from dynmodel.storage.models import Version
+from tests.support.forms import Form
 from tests.support.model import publish_yaml
 from tests.support.shop import SHOP
 
@@ -69,3 +72,33 @@ def test_a_token_is_shown_once_and_only_a_superuser_can_make_one_for_another(api
     assert status() == 200
     manager.post(TOKENS, {"action": "revoke", "_selected_action": list(AuthToken.objects.values_list("pk", flat=True))})
     assert (status(), AuthToken.objects.get().user.username) == (401, "root")
+
+
+@pytest.mark.parametrize("header", ["{}", "Token {}", "bearer {}"])
+def test_a_token_counts_however_it_is_pasted_and_the_cookie_does_not_stand_in(api, make_user, header):
+    row, token = AuthToken.objects.create(make_user("clerk"), expiry=None)
+    headers = {"Authorization": header.format(token)}
+    assert Credential.from_headers({"authorization": header.format(token)}).user() == row.user
+    assert api.client.get("/api/v1/model/", headers=headers).status_code == 403
+    row.delete()
+    assert api.client.get("/api/v1/model/", headers=headers).status_code == 401
+    assert api.client.get("/api/v1/model/", headers={"Authorization": "Basic cHJveHk6cHJveHk="}).status_code == 200
+
+
+def test_the_admin_links_to_swagger_ui_for_those_who_may_open_it(api, api_for, make_user):
+    link, clerk = 'href="/api/v1/docs/"', make_user("clerk")
+    clerk.user_permissions.add(Permission.objects.get(codename="add_authtoken"))
+    assert [link in each.get("/admin/").text for each in (api.client, api_for(clerk).client)] == [True, False]
+
+
+def test_whoever_may_delete_a_user_may_do_so_with_their_tokens(api, api_for, make_user):
+    office = make_user("office")
+    office.user_permissions.add(Permission.objects.get(codename="delete_user"))
+    kept = AuthToken.objects.create(make_user("kept"))[0]
+    api_for(office).client.post(f"{TOKENS}{kept.pk}/delete/", {"post": "yes"})
+    for client in (api.client, api_for(office).client):
+        row = AuthToken.objects.create(make_user("leaver"))[0]
+        form = Form(client, f"auth/user/{row.user.pk}/delete/")
+        assert f">{row.token_key[:8]}…<" in form.text
+        assert form.send().saved
+        assert AuthToken.objects.get() == kept
