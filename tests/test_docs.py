@@ -4,12 +4,13 @@ import re
 from pathlib import Path
 from typing import get_args
 
+import pytest
 from django.core.management import get_commands
 
 from agent.builder.planners.commands.syntax import FORMS
 from agent.builder.trials.cases import read_cases
 from agent.evaluation import EffectBuilder, EvaluationClient
-from agent.graph import AgentClient, AgentNode, DocumentStore, KeyValueStore, PathStore, Topology
+from agent.graph import AgentClient, AgentNode, DocumentStore, KeyValueStore, NodeError, PathStore, Topology, get_store
 from agent.service import DynamicModelAgentService
 from dynmodel.conf import Settings
 from dynmodel.http.errors import STATUS_BY_CODE
@@ -20,6 +21,7 @@ from dynmodel.schema.formulas.syntax import parse
 from dynmodel.signals import model_published
 from dynmodel.transfer.backup.manifest import ColumnType, Manifest, TableEntry
 from tests.agent.builder.test_command_planner import reply
+from tests.support.agents import answer, ended
 from tests.support.language_model import Call
 from tests.support.model import publish_yaml
 
@@ -98,9 +100,8 @@ def test_every_method_of_the_service_has_its_behaviours_listed_with_tests_that_e
     assert missing_from("tests/agent/BEHAVIOURS.md", methods) == []
 
 
-def test_the_example_agent_uses_every_method_and_runs(
-    lab, make_user, worker, scripted_model, monkeypatch, mailoutbox, capsys
-):
+@pytest.fixture
+def claims(lab, make_user, worker, scripted_model, monkeypatch):
     make_user("admin", email="admin@example.com")
     for name, value in {
         "EXPENSES_MODEL": "openai-chat:m",
@@ -109,13 +110,42 @@ def test_the_example_agent_uses_every_method_and_runs(
     }.items():
         monkeypatch.setenv(name, value)
     scripted_model.say(*[Call("final_result", {"response": "travel"})] * 2)
+    exec(block("docs/writing-an-agent.md", "python"), {"__name__": "expenses"})
+    return AgentClient("claim")
+
+
+def test_the_example_agent_uses_every_method_and_runs(claims, mailoutbox, capsys):
     agent, usage = blocks("docs/writing-an-agent.md", "python")
-    exec(agent, {"__name__": "expenses"})
     exec(usage, {})
     assert capsys.readouterr().out.endswith("{'cents': 62400, 'so_far': 62400}\n")
     assert [mail.body for mail in mailoutbox] == ["We will pay you 624.00."]
     unused = [name for name in public(AgentNode) if f"node.{name}" not in agent]
     assert unused == []
+
+
+def claim(client, *answers, employee="admin"):
+    run_id = client.start([{"text": "Flight", "cents": 61_000}], metadata={"employee": employee})
+    for text in answers:
+        answer(client, run_id, text)
+    return ended(client, run_id)
+
+
+def test_the_example_agent_asks_until_it_understands_and_books_only_what_is_approved(claims, mailoutbox):
+    assert claim(claims, "No").result == {"cents": 0, "so_far": 0}
+    assert claim(claims, "Hm", "Maybe", " Yes. ").result == {"cents": 61_000, "so_far": 61_000}
+    assert [mail.body for mail in mailoutbox] == ["We will not pay this claim.", "We will pay you 610.00."]
+
+
+def test_the_example_agent_books_a_claim_exactly_if_its_run_succeeds(claims, monkeypatch):
+    faults = [ConnectionRefusedError(), NodeError("Broken.")]
+
+    def fail(*args):
+        raise faults.pop()
+
+    monkeypatch.setattr("django.contrib.auth.models.User.email_user", fail)
+    assert claim(claims, employee="nobody").error_code == "UNKNOWN_EMPLOYEE"
+    assert (claim(claims, "yes").status, get_store("$$paid").get("admin")) == ("FAILED", None)
+    assert (claim(claims, "yes").status, get_store("$$paid").get("admin")) == ("SUCCEEDED", 61_000)
 
 
 def test_the_example_evaluator_and_cases_work(lab):
