@@ -12,6 +12,7 @@ from dynmodel.admin.readonly import ReadOnlyAdmin
 from dynmodel.http.paging import DEFAULT_SIZE
 from history.models import Conversation, HistoryRecord, Message
 from history.queries import matching
+from history.transcript import outcome_in_words, transcript
 
 
 @admin.register(Conversation)
@@ -25,9 +26,8 @@ class ConversationAdmin(ReadOnlyAdmin):
 
     def object_page(self, request: HttpRequest, conversation: Conversation) -> HttpResponse:
         page = Paginator(conversation.messages.all(), DEFAULT_SIZE).get_page(request.GET.get("page"))
-        return self.page(
-            request, "dynmodel/conversation.html", conversation.title, conversation=conversation, page=page
-        )
+        context = {"conversation": conversation, "page": page, "entries": transcript(conversation, list(page))}
+        return self.page(request, "dynmodel/conversation.html", conversation.title, **context)
 
 
 class _PartOfRunAdmin(ReadOnlyAdmin):
@@ -41,11 +41,15 @@ class _PartOfRunAdmin(ReadOnlyAdmin):
 
 @admin.register(Message)
 class MessageAdmin(_PartOfRunAdmin):
-    list_display = ("__str__", "role", "outcome", "actor_name", "created_date", "conversation")
+    list_display = ("__str__", "role", "result", "actor_name", "created_date", "conversation")
     list_filter = ("role", "created_date")
     search_fields = ("content", "actor_name")
     ordering = ("-created_date", "-id")
-    fields = ("conversation", "run", "role", "actor_name", "created_date", "outcome", "text")
+    fields = ("conversation", "run", "role", "actor_name", "created_date", "result", "text")
+
+    @admin.display(description=_("outcome"), ordering="outcome")
+    def result(self, message: Message) -> str:
+        return outcome_in_words(message.outcome) or "-"
 
     @admin.display(description=_("content"))
     def text(self, message: Message) -> str:

@@ -15,9 +15,10 @@ from django.utils.html import format_html
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
+from agent.admin.arguments import signature_of
 from agent.admin.graph_picture import graph_picture
 from agent.admin.timeline import timeline
-from agent.evaluation import EvaluationClient
+from agent.evaluation import EvaluationClient, Outcome
 from agent.evaluation.evaluators import by_id
 from agent.evaluation.models import EvaluationRow
 from agent.graph import AgentClient, agent_names, queries, registry
@@ -35,7 +36,7 @@ def _startable() -> list[tuple[str, str]]:
 
 class StartForm(forms.Form):
     agent = forms.ChoiceField(label=_("Agent"), choices=_startable)
-    args = JsonInput(label=_("Arguments"), required=False, help_text=_('A JSON list, such as ["Berlin", 3].'))
+    args = JsonInput(label=_("Arguments"), required=False, help_text=_("A JSON list, in the order shown above."))
     metadata = JsonInput(label=_("Metadata"), required=False, help_text=_('A JSON object, such as {"team": "sales"}.'))
 
     def start(self) -> UUID | None:
@@ -106,7 +107,8 @@ class RunAdmin(ReadOnlyAdmin):
         if run_id := form.start():
             messages.success(request, _("The run has started."))
             return redirect("admin:dynmodel_agent_run_change", run_id)
-        return self.page(request, "dynmodel/agent/start.html", _("Start a run"), form=form)
+        signatures = [signature_of(name) for name, _label in _startable()]
+        return self.page(request, "dynmodel/agent/start.html", _("Start a run"), form=form, signatures=signatures)
 
     def object_page(self, request: HttpRequest, run: Run) -> HttpResponse:
         if request.method == "POST":
@@ -135,8 +137,13 @@ class RunAdmin(ReadOnlyAdmin):
     def _act(self, request: HttpRequest, run: Run) -> None:
         if "evaluator" not in request.POST:
             return self.cancel(request, Run.objects.filter(id=run.id))
+        earlier = set(EvaluationRow.objects.filter(run_id=run.id).values_list("id", flat=True))
         try:
-            EvaluationClient().start(request.POST["evaluator"], run.id)
+            evaluation = EvaluationClient().start(request.POST["evaluator"], run.id, retry=True)
         except DynmodelError as error:
-            messages.error(request, error.message)
-        return None
+            return messages.error(request, error.message)
+        if evaluation.id not in earlier:
+            return messages.success(request, _("The evaluation has started. Reload this page to see its outcome."))
+        if evaluation.outcome is Outcome.VERDICT:
+            return messages.info(request, _("That evaluator has already given its verdict on this run."))
+        return messages.info(request, _("That evaluator is still at work on this run."))

@@ -21,6 +21,7 @@ from agent.graph.analytics import Analytics
 from agent.graph.models import RunStatistics
 from dynmodel.admin.formats import duration, percentage
 from dynmodel.admin.readonly import ReadOnlyAdmin
+from dynmodel.conf import get_settings
 from dynmodel.http.paging import MAX_SIZE
 
 PERIODS = (7, 30, 90)
@@ -45,6 +46,7 @@ class StatisticsAdmin(ReadOnlyAdmin):
             is_list=True,
             periods=PERIODS,
             period=period,
+            kept_days=get_settings().run_retention_days,
             agents=sorted({*agent_names(), *(row["agent"] for row in by_agent)}),
             agent=analytics.agent,
             charts=_run_charts(analytics, days),

@@ -28,14 +28,17 @@ class EvaluationClient:
     """Checks no permissions."""
 
     def start(
-        self, evaluator: str, run_id: UUID | str, attributes: Mapping[str, Any] | None = None
+        self, evaluator: str, run_id: UUID | str, attributes: Mapping[str, Any] | None = None, *, retry: bool = False
     ) -> EvaluationRecord:
-        """Judges a finished run, bound or not. The same three arguments always give the same evaluation."""
+        """Judges a finished run, bound or not. The same three arguments always give the same evaluation.
+
+        With `retry`, a new one is started if all the earlier ones failed or were inconclusive.
+        """
         if evaluator not in by_id:
             raise NotFoundError(f"There is no evaluator {evaluator!r}.{suggest(str(evaluator), by_id)}")
         if (run := find_run(run_id)).status.is_active:
             raise RunStillActiveError("That run has not ended yet, so it cannot be judged.")
-        return self.get(start_evaluation(evaluator, run.agent, run.run_id, attributes or {}))
+        return self.get(start_evaluation(evaluator, run.agent, run.run_id, attributes or {}, retry=retry))
 
     def get(self, evaluation_id: UUID | str) -> EvaluationRecord:
         if (row := _rows().filter(id=as_id(evaluation_id)).first()) is None:

@@ -32,10 +32,16 @@ topology = Topology()
 evaluation = topology.new_agent(AGENT_NAME, max_steps=MAX_STEPS, managed=True, observed=False)
 
 
-def start_evaluation(evaluator: str, agent: str, run_id: UUID, attributes: Mapping[str, Any]) -> UUID:
-    """Or finds the one that was started with the same arguments."""
+def start_evaluation(
+    evaluator: str, agent: str, run_id: UUID, attributes: Mapping[str, Any], *, retry: bool = False
+) -> UUID:
+    """Or finds the one that was started with the same arguments. `retry` passes over those that gave no verdict."""
     attributes = as_json(attributes)
     key = sha256(json.dumps([evaluator, str(run_id), attributes], sort_keys=True).encode()).hexdigest()
+    without_verdict = EvaluationRow.objects.filter(outcome__in=(Outcome.FAILED, Outcome.INCONCLUSIVE))
+    while retry and without_verdict.filter(key=key).exists():
+        # Each try's key follows from the last, so two people who retry together start one evaluation.
+        key = sha256(key.encode()).hexdigest()
     subject = {"evaluator": evaluator, "agent": agent, "run_id": run_id}
     metadata = {"evaluator": evaluator, "subject": run_id}
     timeout = Settings().evaluation_timeout

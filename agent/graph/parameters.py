@@ -33,6 +33,11 @@ class Parameters:
             return False
         return True
 
+    def positional(self) -> list[tuple[inspect.Parameter, TypeAdapter[Any]]]:
+        """Those that a caller can give, in order, each with its type."""
+        given = (each for each in self._signature.parameters.values() if each.kind <= each.VAR_POSITIONAL)
+        return [(each, self._adapters[each.name]) for each in given]
+
     def parse(self, args: Sequence[Any]) -> list[Any]:
         """Raises InvalidArgumentError."""
         try:

@@ -1,9 +1,18 @@
-from agent.evaluation import DurableEvaluator, Evaluation, EvaluationClient
+import re
+from datetime import date
+from html import unescape
+from typing import Literal
+
+from django.utils.html import strip_tags
+from pydantic import BaseModel
+
+from agent.evaluation import DurableEvaluator, Evaluation, EvaluationClient, Evaluator
 from agent.evaluation.models import ReviewRow
-from agent.graph import AgentClient
-from agent.graph.models import StoreEntry
+from agent.graph import AgentClient, NodeError
+from agent.graph.models import Run, StoreEntry
 from tests.agent.evaluation.test_evaluators import outcome
 from tests.support.agents import WAIT, ended, waited
+from tests.support.forms import Form, double_click
 
 ADMIN = "/admin/dynmodel_agent/"
 MARKUP = "<script>alert(1)</script>"
@@ -96,3 +105,104 @@ def test_a_managed_run_can_be_neither_answered_nor_cancelled_there(api, chat):
     api.client.post(f"{ADMIN}run/{run_id}/change/")
     api.client.post(f"{ADMIN}run/", {"action": "cancel", "_selected_action": run_id})
     assert chat.state().status == "WAITING"
+
+
+def words(response):
+    return " ".join(unescape(strip_tags(response.text.replace("><", "> <"))).split())
+
+
+def test_a_double_click_starts_one_run_and_gives_one_answer(lab, api, worker):
+    client = lab.agent(lambda node: node.result(node.get_human_input("Well?")), "ask")
+    pages = double_click(Form(api.client, "dynmodel_agent/run/add/"), agent="ask")
+    run = Run.objects.get()
+    assert all(str(run.id) in page.text for page in pages)
+    [request] = waited(client, run.id).pending_inputs
+    for page in double_click(Form(api.client, f"dynmodel_agent/humaninput/{request.request_id}/change/"), answer="Yes"):
+        assert ("was recorded" in page.text, "errorlist" in page.text) == (True, False)
+    assert ended(client, run.id).result == "Yes"
+
+
+class Part(BaseModel):
+    due: date
+    parts: list["Part"] = []
+
+
+def test_the_start_form_names_the_arguments_and_its_example_starts_a_run(lab, api):
+    def build(node, parts: list[Part], size: Literal["s", "m"], note: str | None = None, *more: int):
+        node.result(None)
+
+    lab.agent(build)
+    form = Form(api.client, "dynmodel_agent/run/add/")
+    for row in (
+        "parts list of {due: date,",
+        'size one of "s", "m" Required',
+        "note text or null Optional",
+        "more whole",
+    ):
+        assert row in words(form.response)
+    [example] = [each.example for each in form.response.context["signatures"] if each.agent == "build"]
+    assert form.send(agent="build", args=example).saved
+
+
+def test_a_run_is_evaluated_again_after_a_failure_but_not_after_a_verdict(lab, api, worker):
+    faults = [NodeError("The judge is away.")]
+
+    class Flaky(Evaluator):
+        component_id = "flaky"
+
+        def evaluate(self, context):
+            if faults:
+                raise faults.pop()
+            return Evaluation(passed=True, explanation="Fine.")
+
+    client, evaluations = lab.agent(lambda node: node.result(1), "one"), EvaluationClient()
+    run_id = ended(client, client.start()).run_id
+    for expected in ("has started", "has started", "already given its verdict"):
+        assert expected in api.client.post(f"{ADMIN}run/{run_id}/change/", {"evaluator": "flaky"}, follow=True).text
+        evaluations.wait(evaluations.list().results[0].id, max_wait=WAIT)
+    assert [each.outcome for each in evaluations.list().results] == ["VERDICT", "FAILED"]
+    assert evaluations.start("flaky", run_id).outcome == "FAILED"
+
+
+def test_the_statistics_have_a_true_median_and_every_run_and_say_how_far_back_they_go(api):
+    for status, millis in (
+        *(("SUCCEEDED", each) for each in (100, 200, 400)),
+        ("FAILED", 900),
+        ("CANCELLED", 5),
+        ("WAITING", None),
+    ):
+        Run.objects.create(agent="timed", status=status, latency_millis=millis)
+    Run.objects.create(agent="untimed", status="CANCELLED")
+    month, quarter = (words(api.client.get(f"{ADMIN}runstatistics/?days={days}")) for days in (30, 90))
+    assert "timed 6 3 1 1 1 75% 300 ms 900 ms 0 0 untimed 1 0 0 1 0 - - - 0 0" in month
+    assert ["kept for 30 days" in each for each in (month, quarter)] == [False, True]
+
+
+def test_an_agents_tokens_include_those_of_its_subagents_once(lab, api, worker):
+    def spend(node, tokens: int, agents: list[str]):
+        node.record_nested_op("MODEL_CALL", 0, 1, {"model": "m", "input_token_count": tokens})
+        node.result(agents and node.get_agent_client(agents[0]).invoke(tokens * 10, agents[1:]))
+
+    top, _middle, leaf = (lab.agent(spend, name) for name in ("top", "middle", "leaf"))
+    top.invoke(1, ["middle", "middle", "leaf"])
+    leaf.invoke(5, [])
+
+    def figures(agent):
+        page = api.client.get(f"{ADMIN}runstatistics/?agent={agent}").context
+        by_agent = {row["agent"]: (row["tokens"], row["subagent_tokens"]) for row in page["by_agent"]}
+        return by_agent, sum(row["total"] for row in page["by_model"])
+
+    assert figures("") == ({"top": (1111, 1110), "middle": (1110, 1000), "leaf": (1005, 0)}, 1116)
+    assert figures("middle") == ({"middle": (1110, 1000)}, 1110)
+
+
+def test_a_conversations_page_shows_its_plans_and_outcomes_in_words(api, chat):
+    chat.finish("create entity Note with text")
+    chat.propose("create entity Tag with name")
+    chat.propose("create entity Topic with name")
+    page = words(api.client.get(f"/admin/dynmodel_history/conversation/{chat.conversation_id}/change/"))
+    assert re.search(
+        "Plan · Approved .*Note.* Made a draft .* Not approved .*Tag.* Cancelled .* Waiting for approval .*Topic", page
+    )
+    listed = words(api.client.get("/admin/dynmodel_history/message/"))
+    assert ("DRAFT_READY" in page + listed, "Made a draft" in listed) == (False, True)
