@@ -7,6 +7,9 @@ from pkgutil import resolve_name
 #: For each row, the module and then the constants behind its numbers, in their order. A colon names another module.
 SOURCES = {
     "Body, not counting files": "dynmodel.http.limits MAX_BODY_BYTES",
+    "Address and headers together, under `dynmodel serve`": "dynmodel.http.limits MAX_HEAD_BYTES MAX_HEADERS",
+    "Digits of a whole number in JSON": "dynmodel.schema.parsing MAX_JSON_DIGITS",
+    "Wait of a form that is sent again for its first sending": "dynmodel.admin.receipts WAIT_SECONDS",
     "JSON, in a body or a `json` attribute": "dynmodel.schema.parsing MAX_JSON_DEPTH",
     "Form": "dynmodel.http.limits MAX_FORM_FIELDS",
     "Page, or records in one `POST`": "dynmodel.http.paging MAX_SIZE",

@@ -1,17 +1,20 @@
 """Django's own admin inputs trust what is sent more than they should. These refuse it instead of failing."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
 from django import forms
 from django.contrib import admin
 from django.contrib.admin.options import IncorrectLookupParameters
-from django.contrib.admin.widgets import AutocompleteSelect, AutocompleteSelectMultiple
+from django.contrib.admin.widgets import AdminFileWidget, AutocompleteSelect, AutocompleteSelectMultiple
 from django.forms.fields import InvalidJSONInput
 from django.http import HttpRequest
+from django.utils.translation import gettext as _
 
-from dynmodel.schema.parsing import MAX_JSON_DEPTH, parse_json
+from dynmodel.schema.parsing import INTEGER_LIMIT, MAX_JSON_DEPTH, is_whole_number, parse_json, parse_json_integer
 from dynmodel.schema.values import MAX_LINKS, ValueRules
+from dynmodel.storage.files import MAX_FILE_BYTES
 
 
 class OwnFiltersAdmin(admin.ModelAdmin[Any]):
@@ -26,7 +29,40 @@ class OwnFiltersAdmin(admin.ModelAdmin[Any]):
         return True
 
 
+class IntegerInput(forms.IntegerField):
+    def to_python(self, value: Any) -> Any:
+        try:
+            return super().to_python(value)
+        except forms.ValidationError:
+            if is_whole_number(value):
+                raise forms.ValidationError(INTEGER_LIMIT) from None
+            raise
+
+
+class UploadInput(AdminFileWidget):
+    """Has the browser refuse a file that is too large. The server can do so only by refusing the whole form."""
+
+    class Media:
+        js = [forms.widgets.Script("dynmodel/upload-limit.js", type="module")]
+
+    def build_attrs(self, base_attrs: Any, extra_attrs: Any = None) -> dict[str, Any]:
+        refusal = _("A file may have %d MB at most.") % (MAX_FILE_BYTES // 10**6)
+        return {
+            **super().build_attrs(base_attrs, extra_attrs),
+            "data-max-bytes": str(MAX_FILE_BYTES),
+            "data-too-large": refusal,
+        }
+
+
+class _JsonDecoder(json.JSONDecoder):
+    def __init__(self) -> None:
+        super().__init__(parse_int=parse_json_integer)
+
+
 class JsonInput(forms.JSONField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{**options, "decoder": _JsonDecoder})
+
     def to_python(self, value: Any) -> Any:
         try:
             return parse_json(super().to_python(value))

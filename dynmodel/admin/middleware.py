@@ -15,6 +15,7 @@ from django.contrib import admin
 from django.db.models import ProtectedError
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import URLResolver, clear_url_caches, reverse
+from django.utils.translation import gettext as _
 
 from dynmodel.admin.resubmission import respond_once
 from dynmodel.admin.site import EntitySite, site_with_entities
@@ -22,7 +23,7 @@ from dynmodel.admin.stale_forms import follow_rename
 from dynmodel.admin.transfer import IMPORT_PATH
 from dynmodel.conf import is_standalone
 from dynmodel.errors import BusyError, ProtectedRecordError
-from dynmodel.http.errors import busy_page, text_page
+from dynmodel.http.errors import OVERSIZED, busy_page, oversized, text_page
 from dynmodel.http.middleware import GetResponse
 from dynmodel.locations import OWN_LABELS
 from dynmodel.schema.hosts import host_models
@@ -62,6 +63,14 @@ class EntityAdminMiddleware:
         if not request.path.startswith(prefix):
             return self.get_response(request)
         state, path = current_state(), request.path.removeprefix(prefix)
+        if request.method == "POST" and (is_standalone() or _is_own_screen(path) or _may_write_records(path, state)):
+            try:
+                # Read here, since a view or the CSRF check would answer with a bare "Bad Request".
+                request.POST  # noqa: B018
+            except OVERSIZED as error:
+                return text_page(
+                    f"{oversized(error).message} {_('Nothing was saved. Go back to see your input.')}", 400
+                )
         if request.method == "POST" and request.user.is_active:
             if _may_write_records(path, state):
                 return respond_once(request, lambda: self._write(request, prefix))

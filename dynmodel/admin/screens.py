@@ -11,7 +11,16 @@ from django.http import HttpRequest
 from django.utils.html import conditional_escape
 from django.utils.translation import get_language
 
-from dynmodel.admin.inputs import IdsInput, JsonInput, LinkField, LinkSelect, LinksField, LinksSelect
+from dynmodel.admin.inputs import (
+    IdsInput,
+    IntegerInput,
+    JsonInput,
+    LinkField,
+    LinkSelect,
+    LinksField,
+    LinksSelect,
+    UploadInput,
+)
 from dynmodel.admin.lists import links_column
 from dynmodel.admin.record_form import RecordForm
 from dynmodel.schema.document import Action, translated
@@ -29,7 +38,8 @@ class RecordScreens(BaseModelAdmin):  # type: ignore[type-arg]
     formfield_overrides = {
         models.URLField: {"assume_scheme": "https"},
         models.JSONField: {"form_class": JsonInput},
-        models.FileField: {"allow_empty_file": True, "max_length": None},
+        models.FileField: {"allow_empty_file": True, "max_length": None, "widget": UploadInput},
+        models.BigIntegerField: {"form_class": IntegerInput},
     }
     entity_class: EntityClass
 

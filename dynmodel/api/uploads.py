@@ -18,7 +18,7 @@ class UploadParser(MultiPartParser):
         return MAX_FILE_BYTES
 
     def refusal(self) -> TooLargeError:
-        return TooLargeError(f"One request may upload {MAX_FILE_BYTES:,} bytes at most, in up to 100 files.")
+        return TooLargeError(f"One request may upload {MAX_FILE_BYTES // 10**6} MB at most, in up to 100 files.")
 
     def parse(
         self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None

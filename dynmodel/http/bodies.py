@@ -12,7 +12,7 @@ from rest_framework.renderers import BaseRenderer
 
 from dynmodel.errors import InvalidArgumentError, TooLargeError
 from dynmodel.http.limits import MAX_BODY_BYTES
-from dynmodel.schema.parsing import MAX_JSON_DEPTH, storable
+from dynmodel.schema.parsing import MAX_JSON_DEPTH, parse_json_integer, storable
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -47,7 +47,9 @@ class JsonParser(BaseParser):
             raise TooLargeError(f"A request body may have {MAX_BODY_BYTES:,} bytes at most.")
         try:
             # A float would round a decimal before its attribute has seen it.
-            data = json.loads(content, parse_float=Decimal, parse_constant=_refuse_constant)
+            data = json.loads(
+                content, parse_float=Decimal, parse_int=parse_json_integer, parse_constant=_refuse_constant
+            )
             _check(data, 0)
         except RecursionError:
             raise InvalidArgumentError(f"The body is nested more than {MAX_JSON_DEPTH} levels deep.") from None

@@ -3,7 +3,8 @@
 from typing import Any
 
 from django import db
-from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
@@ -29,14 +30,27 @@ STATUS_BY_CODE = {
     "HISTORY_WRITE_FAILED": 503,
 }
 _CODE_BY_STATUS = {401: "NOT_AUTHENTICATED", 403: "PERMISSION_DENIED", 404: "NOT_FOUND"}
+#: What Django raises as it reads a request that is past one of its DATA_UPLOAD_MAX_ settings.
+OVERSIZED = (RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent)
+
+
+def oversized(error: Exception) -> TooLargeError:
+    """The refusal for one of OVERSIZED. It names the limit in force, which in a host project is the host's."""
+    if isinstance(error, TooManyFieldsSent):
+        return TooLargeError(f"A form may have {settings.DATA_UPLOAD_MAX_NUMBER_FIELDS:,} fields at most.")
+    if isinstance(error, TooManyFilesSent):
+        return TooLargeError(f"A form may have {settings.DATA_UPLOAD_MAX_NUMBER_FILES:,} files at most.")
+    return TooLargeError(
+        f"A request body may have {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes at most, not counting files."
+    )
 
 
 def handle_exception(error: Exception, context: Any) -> Response | None:
     """The response for a refusal. None for anything else, which is then a fault of ours and is logged as one."""
     if isinstance(error, db.Error):
         error = BusyError.instead_of(error) or error
-    elif isinstance(error, RequestDataTooBig | TooManyFieldsSent):
-        error = TooLargeError("The request is larger than this server accepts.")
+    elif isinstance(error, OVERSIZED):
+        error = oversized(error)
     if isinstance(error, DynmodelError):
         return Response(error.as_json(), status=STATUS_BY_CODE[error.code])
     if isinstance(error, exceptions.APIException):

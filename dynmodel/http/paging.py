@@ -34,7 +34,7 @@ def require_integer(name: str, value: Any, lowest: int, highest: int = 2**63 - 1
             return number
     except ValueError:
         pass
-    allowed = f"from {lowest} to {highest}" if highest < 2**63 - 1 else f"of {lowest} or more"
+    allowed = f"from {lowest} to {highest}" if highest < 2**63 - 1 else f"of {lowest} or more, within 64 bits"
     raise InvalidArgumentError.for_fields({name: [f"Expected a whole number {allowed}."]})
 
 

@@ -11,10 +11,15 @@ from django.core.exceptions import ValidationError
 from django.core.validators import EmailValidator, URLValidator
 
 MAX_JSON_DEPTH = 32
+#: Python itself reads no longer one.
+MAX_JSON_DIGITS = 4_300
+MAX_NUMBER_LENGTH = 400
 INTEGER_RANGE = range(-(2**63), 2**63)
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,4})?")
+_WHOLE_NUMBER = re.compile(r"[+-]?[0-9]+")
+INTEGER_LIMIT = f"Expected a whole number that fits in 64 bits: from {INTEGER_RANGE[0]:,} to {INTEGER_RANGE[-1]:,}."
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -50,8 +55,10 @@ def _validated(raw: Any, validator: EmailValidator | URLValidator, expected: str
 
 def parse_decimal(raw: Any) -> Decimal:
     text = str(raw).strip() if isinstance(raw, str | int | float | Decimal) else ""
+    if len(text) > MAX_NUMBER_LENGTH:
+        raise ValueError(f"Expected a number of {MAX_NUMBER_LENGTH} characters at most.")
     try:
-        if len(text) <= 400 and _NUMBER.fullmatch(text):
+        if _NUMBER.fullmatch(text):
             # A database would not keep the sign of -0.
             return Decimal(text) or Decimal(0)
     except InvalidOperation:
@@ -63,12 +70,26 @@ def parse_integer(raw: Any) -> int:
     try:
         number = parse_decimal(raw)
     except ValueError:
-        raise ValueError("Expected a whole number.") from None
+        raise ValueError(INTEGER_LIMIT if is_whole_number(raw) else "Expected a whole number.") from None
     if number != number.to_integral_value():
         raise ValueError("Expected a whole number.")
     if int(number) not in INTEGER_RANGE:
-        raise ValueError("Expected a whole number that fits in 64 bits.")
+        raise ValueError(INTEGER_LIMIT)
     return int(number)
+
+
+def is_whole_number(raw: Any) -> bool:
+    """Of any length."""
+    return type(raw) is int or (isinstance(raw, str) and bool(_WHOLE_NUMBER.fullmatch(raw.strip())))
+
+
+def parse_json_integer(text: str) -> int:
+    """For `json.loads`, whose own refusal tells the sender to change a setting of Python's."""
+    if len(text.lstrip("-")) > MAX_JSON_DIGITS:
+        raise ValueError(
+            f"A number in JSON may have {MAX_JSON_DIGITS:,} digits at most, and an integer attribute takes 64 bits."
+        )
+    return int(text)
 
 
 def parse_float(raw: Any) -> float:

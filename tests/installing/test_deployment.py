@@ -160,6 +160,29 @@ def test_the_server_takes_in_no_more_than_a_view_would_accept(installation):
             connection.request("POST", "/admin/login/", headers=headers)
             assert connection.getresponse().status == status
 
+    def refusal(path, **headers):
+        with closing(HTTPConnection(server.url.removeprefix("http://"), timeout=PATIENCE)) as connection:
+            connection.request("GET", "/healthz")
+            connection.getresponse().read()
+            connection.request("POST", path, headers={**client.headers, **headers})
+            response = connection.getresponse()
+            return f"{response.status} {response.read().decode()}"
+
+    huge = {"Content-Length": "400000000", "Content-Type": MULTIPART}
+    for path, headers, expected in (
+        ("/api/v1/data/Customer/", huge, "413 {.*TOO_LARGE.* 50 MB"),
+        ("/api/v1/data/Customer/", {**huge, "Content-Type": JSON}, "413 .* 12,000,000 bytes"),
+        ("/admin/dyn/customer/add/", huge, "413 A file may have 50 MB"),
+        ("/admin/dyn/customer/import/", huge, "413 An upload may have 200 MB"),
+        (f"/api/v1/data/Customer/?q={'x' * 17_000}", {}, "414 {.*TOO_LARGE.* 16,384 bytes"),
+        (f"/admin/dyn/customer/?q={'x' * 200_000}", {}, "414 A request's address .* 16,384 bytes"),
+        (f"/api/v1/model/?q={'x' * 9_000}", {"Cookie": "x" * 9_000}, "431 .* 16,384 bytes"),
+        ("/api/v1/model/", {f"X-{number}": "1" for number in range(500)}, "431 .* 500 headers"),
+    ):
+        assert re.match(expected, refusal(path, **headers))
+    for _on_one_connection in range(3):
+        client.call("GET", f"data/Customer/?name={'x' * 15_000}")
+
     large = {"files": ("notes.csv", b"note\n" + (b"x" * 10**6 + b"\n") * len(past_a_body))}
     assert client.http.post("imports/", files=large).status_code == 201
 
