@@ -30,6 +30,7 @@ _EXPECTED = {
     "bool_parsing": "Expected true or false.",
     "bool_type": "Expected true or false.",
     "int_parsing": "Expected a whole number.",
+    "int_parsing_size": "Expected a whole number that fits in 64 bits.",
     "int_type": "Expected a whole number.",
 }
 

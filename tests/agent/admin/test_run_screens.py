@@ -174,7 +174,7 @@ def test_the_statistics_have_a_true_median_and_every_run_and_say_how_far_back_th
         Run.objects.create(agent="timed", status=status, latency_millis=millis)
     Run.objects.create(agent="untimed", status="CANCELLED")
     month, quarter = (words(api.client.get(f"{ADMIN}runstatistics/?days={days}")) for days in (30, 90))
-    assert "timed 6 3 1 1 1 75% 300 ms 900 ms 0 0 untimed 1 0 0 1 0 - - - 0 0" in month
+    assert "timed 6 1 1 75% 300 ms 900 ms 0 0 untimed 1 0 1 - - - 0 0" in month
     assert ["kept for 30 days" in each for each in (month, quarter)] == [False, True]
 
 
