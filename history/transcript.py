@@ -39,7 +39,8 @@ def outcome_in_words(outcome: str) -> str:
 
 def transcript(conversation: Conversation, messages: Sequence[Message]) -> list[Entry]:
     records = conversation.records.filter(
-        run_id__in={each.run_id for each in messages}, type__in=("PlanProposed", "PlanApproved", "RunCompleted")
+        run_id__in={each.run_id for each in messages if each.run_id},
+        type__in=("PlanProposed", "PlanApproved", "RunCompleted"),
     )
     payloads: dict[UUID | None, dict[str, Any]] = defaultdict(dict)
     for record in records.order_by("sequence"):

@@ -13,7 +13,6 @@ from daphne.http_protocol import HTTPFactory, WebRequest
 from django.http import HttpResponse
 from twisted.web.http import HTTPChannel
 
-from dynmodel.admin.transfer import IMPORT_PATH
 from dynmodel.api.uploads import UploadParser
 from dynmodel.conf import is_standalone
 from dynmodel.errors import BusyError, DynmodelError, TooLargeError
@@ -102,7 +101,7 @@ def _upload_refusal(address: str) -> TooLargeError:
     file, whole = MAX_FILE_BYTES // 10**6, MAX_IMPORT_BYTES // 10**6
     if f"/{API_PATH}data/" in address:
         return UploadParser().refusal()
-    if re.search(f"/{APP_LABEL}/[^/]+/(?!{IMPORT_PATH})", address):
+    if re.search(f"/{APP_LABEL}/[^/]+/(?!import/)", address):
         return TooLargeError(f"A file may have {file} MB at most, and the files of one form {whole} MB together.")
     return TooLargeError(f"An upload may have {whole} MB at most.")
 
@@ -120,7 +119,7 @@ class _LimitedChannel(HTTPChannel):
 
     def dataReceived(self, data: bytes) -> None:  # noqa: N802
         if not self._is_refused:
-            super().dataReceived(data)
+            super().dataReceived(data)  # type: ignore[no-untyped-call]
 
     def lineReceived(self, line: bytes) -> None:  # noqa: N802
         if self._is_refused:
@@ -133,7 +132,7 @@ class _LimitedChannel(HTTPChannel):
         else:
             if not line:
                 self._lines = self._bytes = 0
-            super().lineReceived(line)
+            super().lineReceived(line)  # type: ignore[no-untyped-call]
 
     def lineLengthExceeded(self, line: bytes) -> None:  # noqa: N802
         self._count(line)
