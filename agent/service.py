@@ -194,6 +194,7 @@ class DynamicModelAgentService:
             return ConversationState(
                 run_id=run.id,
                 status=state.status,
+                queued=state.queued,
                 first_sequence=state.first_sequence,
                 last_sequence=state.last_sequence,
                 plan=run.plan if state.status is RunStatus.WAITING else None,

@@ -7,6 +7,8 @@ from typing import Any
 from asgiref.sync import sync_to_async
 from django.core.handlers.asgi import ASGIHandler
 
+from dynmodel.http.disconnects import serve_http
+
 __all__ = ["with_websockets"]
 
 Application = Callable[[Any, Any, Any], Awaitable[None]]
@@ -16,7 +18,10 @@ is_in_use = False
 
 
 def with_websockets(application: Application) -> Application:
-    """Answers at `ws/v1/`, under the same prefix as `dynmodel.urls`, and passes all else on to `application`."""
+    """Answers at `ws/v1/`, under the same prefix as `dynmodel.urls`, and passes all else on to `application`.
+
+    An HTTP request that the server cuts short still gives back its database connections.
+    """
     global is_in_use
     is_in_use = True
 
@@ -40,6 +45,9 @@ def with_websockets(application: Application) -> Application:
         return URLRouter([path(mount_point(), URLRouter(ours)), re_path("", others)])  # type: ignore[arg-type]
 
     async def route(scope: dict[str, Any], receive: Any, send: Any) -> None:
+        if scope["type"] == "http":
+            await serve_http(application, scope, receive, send)
+            return
         # In a thread, since the first call imports the project's URLconf.
         chosen = await sync_to_async(router, thread_sensitive=False)() if scope["type"] == "websocket" else application
         await chosen(scope, receive, send)

@@ -14,6 +14,8 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 __all__ = ["Settings", "get_settings"]
 
+DEFAULT_READ_TIMEOUT_SECONDS = 30
+
 
 def _split_commas(value: Any) -> Any:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
@@ -44,6 +46,8 @@ class Settings(BaseSettings):
     llm: str | None = None
     llm_base_url: str | None = None
     llm_api_key: SecretStr | None = None
+    read_timeout_seconds: PositiveFloat = DEFAULT_READ_TIMEOUT_SECONDS
+    startup_timeout_seconds: float = Field(default=60, gt=0, le=86_400)
     planning_timeout_seconds: PositiveFloat = 240
     session_idle_seconds: PositiveFloat = 1800
     retained_events: PositiveInt = 1000

@@ -5,6 +5,8 @@ from typing import Any
 
 from django.db import InterfaceError, OperationalError
 
+from dynmodel.conf import get_settings
+
 __all__ = [
     "BusyError",
     "DynmodelError",
@@ -19,6 +21,7 @@ __all__ = [
 _LOCK_STATES = ("55P03", "40P01")
 #: Its connection exceptions; its shutdown, crash and start; and too_many_connections.
 _AWAY_STATES = ("08", "57P0", "53300")
+_QUERY_CANCELED = "57014"
 
 
 class DynmodelError(Exception):
@@ -69,8 +72,8 @@ class BusyError(DynmodelError):
 
     @classmethod
     def instead_of(cls, error: BaseException) -> "BusyError | None":
-        """The refusal to give if `error` says that the database gave no lock in time, or is away."""
-        if is_database_away(error):
+        """The refusal to give if `error` says that the database gave no lock or no answer in time."""
+        if is_connection_error(error):
             return cls(
                 "The database does not answer. Try again in a moment, "
                 "and check first whether a change that was under way has been made."
@@ -79,10 +82,22 @@ class BusyError(DynmodelError):
             getattr(error.__cause__, "sqlstate", None) in _LOCK_STATES or "database is locked" in str(error)
         ):
             return cls("The database is busy with other work, and nothing was changed. Try again in a moment.")
+        if is_query_cancelled(error):
+            return cls(
+                "A query took too long and was cancelled, and nothing was changed. The limit for a read is "
+                f"{get_settings().read_timeout_seconds:g} seconds. Ask for less, or try again in a moment."
+            )
         return None
 
 
-def is_database_away(error: BaseException | None) -> bool:
+def is_query_cancelled(error: BaseException) -> bool:
+    return isinstance(error, OperationalError) and (
+        getattr(error.__cause__, "sqlstate", None) == _QUERY_CANCELED
+        or getattr(error.__cause__, "sqlite_errorname", None) == "SQLITE_INTERRUPT"
+    )
+
+
+def is_connection_error(error: BaseException | None) -> bool:
     """Whether `error`, or what caused it, is a connection to PostgreSQL that broke or could not be had."""
     seen = []
     while error is not None and error not in seen:

@@ -16,6 +16,7 @@ SOURCES = {
     "Parameters of a list of records": "dynmodel.api.filters MAX_FILTERS",
     "Words in a search of records": "dynmodel.storage.records MAX_SEARCH_WORDS",
     "Operations in one request or plan": "dynmodel.schema.operations MAX_OPERATIONS",
+    "One query of a read, exports aside": "dynmodel.conf DEFAULT_READ_TIMEOUT_SECONDS",
     "Wait for a lock": "dynmodel.storage.locks LOCK_TIMEOUT_SECONDS",
     "Failed sign-ins, for one username and address": "dynmodel.http.limits MAX_SIGN_IN_FAILURES LOCKOUT_MINUTES",
     "Time between checks of an open stream's access": "dynmodel.http.revocation RECHECK_SECONDS",
@@ -54,7 +55,7 @@ SOURCES = {
     "Emits of one node": "agent.graph.node MAX_EMITS",
     "Nested subagents": "agent.graph.subagents MAX_DEPTH",
     "Workers lost by one node": "agent.graph.recovery MAX_CRASHES",
-    "Nodes at work in one worker": "agent.graph.worker MAX_PARALLEL_NODES",
+    "Nodes at work in one worker": "agent.graph.worker MAX_PARALLEL_NODES MAX_PARALLEL_NODES",
     "Steps of an evaluation": "agent.evaluation.stepping MAX_STEPS",
 }
 #: Set by a database, by Daphne or by Python.

@@ -77,7 +77,8 @@ class RunAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("status"), ordering="status")
     def badge(self, run: Run) -> str:
-        return format_html('<span class="badge {}">{}</span>', run.status, run.get_status_display())
+        label = _("Waiting for its turn") if run.is_queued() else run.get_status_display()
+        return format_html('<span class="badge {}">{}</span>', run.status, label)
 
     @admin.display(description=_("latency"), ordering="latency_millis")
     def took(self, run: Run) -> str | None:

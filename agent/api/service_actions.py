@@ -41,12 +41,15 @@ def _action(
     answer: Any = inspect.Signature.empty,
     in_address: tuple[str, ...] = _IN_THE_ADDRESS,
     has_body: bool = False,
+    may_be_empty: bool = False,
     **more: Any,
 ) -> Action:
     """The arguments that are not in the address are the body, or else the query."""
     signature = inspect.signature(method)
     arguments = [each for each in signature.parameters.values() if each.name not in ("self", *in_address)]
     answers = {status: signature.return_annotation if answer is signature.empty else answer}
+    if may_be_empty:
+        answers[204] = None
     if has_body:
         fields: dict[str, Any] = {
             each.name: (each.annotation, ... if each.default is each.empty else each.default) for each in arguments
@@ -77,10 +80,11 @@ def describe_service() -> None:
         active=_action(service.is_run_active, "Tell whether the run works or waits", answer=Activity),
         events=_action(
             service.stream_events,
-            "Follow the run as server-sent events, up to `RunCompleted`",
+            "Follow the run as server-sent events, up to `RunCompleted`. 204 means that none is left",
+            may_be_empty=True,
             answer=Content({"text/event-stream": _SERVER_SENT_EVENT}),
             parameters=[last_event],
-            refusals=["RUN_UNAVAILABLE", "EVENT_HISTORY_UNAVAILABLE"],
+            refusals=["RUN_UNAVAILABLE", "EVENT_HISTORY_UNAVAILABLE", "HISTORY_WRITE_FAILED"],
         ),
         draft=_action(service.get_draft_model, "Read the draft", refusals=["RUN_UNAVAILABLE", "RUN_STATE_CONFLICT"]),
         history=_action(service.get_run_history, "List the run's events and diagnostics"),

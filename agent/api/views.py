@@ -1,20 +1,23 @@
 """Each route passes its address, its query and its body to one method of the service, which checks them."""
 
-from collections.abc import AsyncIterator
 from typing import Any
 
 from django.db import connections
-from django.http import StreamingHttpResponse
-from pydantic_core import to_json
+from django.http import HttpResponseBase, StreamingHttpResponse
+from pydantic import TypeAdapter
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agent.service import AgentEvent, DynamicModelAgentService
-from dynmodel.errors import DynmodelError, InvalidArgumentError
+from agent.api.server_sent import server_sent
+from agent.builder.values import AGENT_NAME
+from agent.graph import AgentClient
+from agent.service import DynamicModelAgentService
+from dynmodel.errors import InvalidArgumentError
 from dynmodel.http.credentials import Credential
 from dynmodel.http.paging import PageRequest
 from dynmodel.http.revocation import while_permitted
 from dynmodel.http.views import GatedViewSet
+from history.writing import HistoryWriteError
 
 
 class ServiceViewSet(GatedViewSet):
@@ -86,21 +89,17 @@ class RunViewSet(ServiceViewSet):
     def location(self, request: Request, **route: Any) -> Response:
         return Response(self.service.get_run_history_location(**{**request.query_params.dict(), **route}))
 
-    def events(self, request: Request, **route: Any) -> StreamingHttpResponse:
+    def events(self, request: Request, **route: Any) -> HttpResponseBase:
         after: Any = request.headers.get("Last-Event-ID") or request.query_params.get("after", 0)
         credential = Credential.from_headers(request.headers)
         events = while_permitted(credential, self.service.stream_events(after=after, **route))
+        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+        run = AgentClient(AGENT_NAME).state(route["run_id"])
+        if not run.status.is_active and TypeAdapter(int).validate_python(after) >= run.last_sequence:
+            if run.error_code == HistoryWriteError.code:
+                raise HistoryWriteError
+            # An EventSource reconnects for ever after any stream that ends, and this status stops it.
+            return Response(status=204, headers=headers)
         # The stream may last for as long as a plan waits, and must not keep this thread's connection meanwhile.
         connections.close_all()
-        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-        return StreamingHttpResponse(_server_sent(events), content_type="text/event-stream", headers=headers)
-
-
-async def _server_sent(events: AsyncIterator[AgentEvent]) -> AsyncIterator[bytes]:
-    # A comment, so that the headers go out even when the next event is a long way off.
-    yield b": open\n\n"
-    try:
-        async for event in events:
-            yield b"id: %d\ndata: %s\n\n" % (event.sequence, to_json(event))
-    except DynmodelError as error:
-        yield b"data: %s\n\n" % to_json(error.as_json())
+        return StreamingHttpResponse(server_sent(events), content_type="text/event-stream", headers=headers)

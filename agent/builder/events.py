@@ -81,6 +81,13 @@ def record_chunk(run: RunContext, chunk: Chunk) -> None:
         add_record(_conversation_id(run), run.id, type, payload, chunk.occurred_at)
 
 
+def record_wait(run: RunContext) -> None:
+    """Once for each wait, however long it lasts."""
+    types = HistoryRecord.objects.filter(run_id=run.id).order_by("sequence").values_list("type", flat=True)
+    if types.last() != "RunQueued":
+        run.stream_chunk(event("RunQueued"))
+
+
 def record_diagnostic(run: RunContext, operation: NestedOp) -> None:
     if operation.type is NestedOpType.HUMAN_INPUT:
         return

@@ -37,6 +37,7 @@ builder = topology.new_agent(AGENT_NAME, managed=True)
 builder.on_start(events.record_start)
 builder.on_chunk(events.record_chunk)
 builder.on_nested_op(events.record_diagnostic)
+builder.on_queued(events.record_wait)
 builder.on_finish(events.record_finish)
 
 _REPLY: TypeAdapter[Reply] = TypeAdapter(Reply)

@@ -99,3 +99,5 @@ class ConversationState(Value):
     draft_run_id: UUID | None = None
     editor_snapshot: Snapshot | None = None
     expires_at: datetime | None = None
+    #: Whether the run waits for its turn at a worker.
+    queued: bool | None = None

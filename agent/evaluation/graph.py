@@ -30,6 +30,8 @@ _REASONS = {
 
 topology = Topology()
 evaluation = topology.new_agent(AGENT_NAME, max_steps=MAX_STEPS, managed=True, observed=False)
+# An evaluator that calls no model must not wait behind one that does.
+evaluation.variant_key = "evaluator"
 
 
 def start_evaluation(

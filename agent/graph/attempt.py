@@ -4,17 +4,18 @@ import asyncio
 import contextvars
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
 from django.db import InterfaceError, OperationalError, connection, connections
 
+from agent.graph import slots
 from agent.graph.errors import AttemptEnded, GraphError, UnknownRunError
 from agent.graph.ledger import Ledger, open_ledger
 from agent.graph.models import Task
-from dynmodel.errors import is_database_away
+from dynmodel.errors import is_connection_error
 
 T = TypeVar("T")
 
@@ -37,7 +38,7 @@ def require_ownership(task: Task) -> None:
 def is_outage(error: BaseException) -> bool:
     """Whether the database was away or busy. SQLite raises the same class for a mistake in a statement."""
     if not isinstance(error, OperationalError | InterfaceError):
-        return is_database_away(error)
+        return is_connection_error(error)
     name = getattr(error.__cause__, "sqlite_errorname", None)
     return name is None or not name.startswith("SQLITE_ERROR")
 
@@ -46,6 +47,15 @@ def release_pooled_connection() -> None:
     """For a thread that will be idle. If each node kept two connections, a full worker would empty the pool."""
     if getattr(connection, "pool", None):
         connection.close()
+
+
+def _has_spare_connection() -> bool:
+    """Whether this thread has a pooled connection that the node needs neither for a transaction nor for an iterator."""
+    if not getattr(connection, "pool", None) or connection.connection is None or not connection.get_autocommit():
+        return False
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 1 FROM pg_cursors WHERE is_holdable")
+        return cursor.fetchone() is None
 
 
 class Attempt:
@@ -59,7 +69,18 @@ class Attempt:
         self._turn = threading.Lock()
         self._busy: int | None = None
         self._helper = ThreadPoolExecutor(1, "dynmodel-node-queries")
-        self._has_used_helper = self._is_closed = False
+        self._has_used_helper = self._is_closed = self._calls_model = False
+
+    def prepare_for_model_call(self, caller: Hashable) -> None:
+        """The call may stall, so the attempt gives up its general slot and, if it can, its connection."""
+        if self.task.attempt:
+            slots.note_model_call(self.task.attempt, caller)
+        self._calls_model = True
+        if self._is_at_home() and self._busy is None and _has_spare_connection():
+            connection.close()
+
+    def _is_at_home(self) -> bool:
+        return threading.get_ident() == self._home and asyncio._get_running_loop() is None
 
     def exclusively(self, work: Callable[[], T]) -> T:
         """One at a time, in a thread where Django allows queries and whose connection will be released."""
@@ -69,8 +90,9 @@ class Attempt:
             raise AttemptEnded
         if self._is_closed:
             raise GraphError("The node has returned, so neither `when_done` nor a thread of its own can use it now.")
-        if threading.get_ident() == self._home and asyncio._get_running_loop() is None:
-            return self._take_turn(work)
+        if self._is_at_home():
+            is_borrowing = self._calls_model and connection.connection is None
+            return self._help(work) if is_borrowing else self._take_turn(work)
         self._has_used_helper = True
         return self._helper.submit(contextvars.copy_context().run, self._help, work).result()
 

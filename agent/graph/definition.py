@@ -82,6 +82,8 @@ class Agent:
     nodes: dict[str, Node] = field(default_factory=dict)
     hooks: dict[str, Callable[..., Any]] = field(default_factory=dict)
     _checked: bool = False
+    #: For an agent whose nodes run different code from run to run: the key of the metadata that says which.
+    variant_key: str | None = None
 
     def node(
         self,
@@ -133,6 +135,10 @@ class Agent:
         """`hook(run, operation)`. If it raises, the operation is not recorded and the error goes to the node."""
         return self._hook("nested_op", hook)
 
+    def on_queued(self, hook: F) -> F:
+        """`hook(run)`, now and then while the run waits for its turn. If it raises, its writes are undone."""
+        return self._hook("queued", hook)
+
     def on_finish(self, hook: F) -> F:
         """`hook(run)`, once, however the run ends. If it raises, its writes are undone and the run is FAILED."""
         return self._hook("finish", hook)
@@ -140,6 +146,10 @@ class Agent:
     @property
     def entry(self) -> Node:
         return next(iter(self.nodes.values()))
+
+    def code_of(self, node: str, metadata: Metadata) -> tuple[str, str, str]:
+        """Equal for the calls that run the same code."""
+        return self.name, node, str(metadata.get(self.variant_key)) if self.variant_key else ""
 
     def aggregation_of(self, name: str) -> Node | None:
         return next((each for each in self.nodes.values() if each.opener == name), None)

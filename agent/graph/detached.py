@@ -42,6 +42,9 @@ class DetachedNode(AgentNode):
     def get_agent_object(self, name: str) -> Any:
         return self._objects[name] if name in self._objects else registry.objects[name].get()
 
+    def expect_model_call(self) -> None:
+        """It takes up no worker's slot."""
+
     def get_agent_client(self, agent_name: str) -> Any:
         return self._objects.get(agent_name) or _refuse(f"start {agent_name!r}, unless `objects` has a stand-in")
 

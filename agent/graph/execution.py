@@ -12,7 +12,7 @@ from uuid import UUID
 
 from django.db import connections
 
-from agent.graph import flow, registry, shortcuts
+from agent.graph import flow, registry, shortcuts, slots
 from agent.graph.attempt import Attempt, fenced, is_outage, release_pooled_connection
 from agent.graph.definition import Agent, Node
 from agent.graph.encoding import as_json
@@ -25,7 +25,7 @@ from agent.graph.node import AgentNode, run_to_end
 from agent.graph.reports import Reports
 from agent.graph.starting import current_run
 from agent.logs import logged_as
-from dynmodel.errors import is_database_away
+from dynmodel.errors import is_connection_error
 
 logger = logging.getLogger(__name__)
 
@@ -64,6 +64,9 @@ def _run_node(task: Task, worker: str, attempt: UUID) -> Task | None:
     """Returns the task to run next, already claimed."""
     agent = registry.agents.get(task.run.agent)
     node = agent.nodes.get(task.node) if agent else None
+    if agent and _needs_model_queue(agent, task, attempt):
+        _move_to_model_queue(task)
+        return None
     try:
         if agent is None or node is None:
             raise NodeError(f"The node {task.node!r} of {task.run.agent!r} no longer exists.", code="NODE_REMOVED")
@@ -71,7 +74,7 @@ def _run_node(task: Task, worker: str, attempt: UUID) -> Task | None:
     except AttemptEnded:
         raise
     except BaseException as error:
-        if is_database_away(error):
+        if is_connection_error(error):
             raise
         _fail(node, task, error)
         return None
@@ -93,6 +96,22 @@ def _run_node(task: Task, worker: str, attempt: UUID) -> Task | None:
             raise
         _fail(node, task, error)
         return None
+
+
+def _needs_model_queue(agent: Agent, task: Task, attempt: UUID) -> bool:
+    if slots.may_call(attempt, agent.code_of(task.node, task.run.metadata)):
+        return False
+    # A node that goes on after a person's answer has its earlier replies in its journal, and may need no more.
+    return not task.inputs.exists()
+
+
+def _move_to_model_queue(task: Task) -> None:
+    """The node was not called, so the claim does not count as a start."""
+    with fenced(task) as ledger:
+        stored = Task.objects.get(id=task.id)
+        stored.starts -= 1
+        stored.started_at = stored.started_at if stored.starts else None
+        ledger.dispatch(stored, calls_model=True)
 
 
 def _call_in_time(agent: Agent, node: Node, task: Task) -> _Outcome:
@@ -140,7 +159,7 @@ def _call(agent: Agent, node: Node, task: Task) -> _Outcome:
     return _Outcome(output, carried, journal.reports, given._when_done)
 
 
-def _may_pass(error: BaseException) -> bool:
+def is_retryable(error: BaseException) -> bool:
     if isinstance(error, RunFailedError):
         return error.code not in ("CANCELLED", "DEPTH_LIMIT")
     return not isinstance(error, NodeError | GraphError)
@@ -150,7 +169,7 @@ def _fail(node: Node | None, task: Task, error: BaseException) -> None:
     recorded = step_error(error)
     errors = [*task.errors, recorded]
     delay = None
-    if node and _may_pass(error):
+    if node and is_retryable(error):
         try:
             delay = node.retry_delay(len(errors), task.run.metadata)
         except Exception:

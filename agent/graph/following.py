@@ -16,7 +16,7 @@ from django import db
 from agent.graph.errors import ChunkGapError, UnknownRunError
 from agent.graph.models import ChunkRow, Run
 from agent.graph.notifications import Listener
-from agent.graph.places import linger
+from agent.graph.slots import wait_for_local_task
 from agent.graph.values import ACTIVE, Chunk
 from dynmodel.errors import BusyError
 
@@ -25,7 +25,7 @@ T = TypeVar("T")
 #: How long a reader goes without looking when no notification reaches it. It starts short, and doubles.
 FALLBACK_POLL_SECONDS = 0.25, 2
 _OUTAGE_PAUSE_SECONDS = 1
-_LINGER_SECONDS = 0.1
+_LOCAL_WAIT_SECONDS = 0.1
 _CHUNKS_PER_READ = 200
 
 _coming_reads: dict[tuple[object, UUID, int], asyncio.Task[tuple[Run, list[Chunk]]]] = {}
@@ -66,7 +66,7 @@ def wait_for(run_id: UUID, look: Callable[[], T | None], seconds: float | None) 
                     return found
 
     # Most runs that have just started in this process end sooner than a subscription is made.
-    linger(run_id, _LINGER_SECONDS if seconds is None else min(max(seconds, 0), _LINGER_SECONDS))
+    wait_for_local_task(run_id, _LOCAL_WAIT_SECONDS if seconds is None else min(max(seconds, 0), _LOCAL_WAIT_SECONDS))
     try:
         return look() or asyncio.run(watch())
     except TimeoutError:

@@ -22,6 +22,9 @@ from agent.logs import logged_as
 
 logger = logging.getLogger(__name__)
 
+#: Passing through a queue is no news, so `on_queued` hears only of a wait that lasts.
+NOTABLE_WAIT = timedelta(seconds=1)
+
 
 class RunContext:
     """What a hook is given: the run as it stands in the hook's transaction."""
@@ -99,13 +102,18 @@ class Ledger:
         self.run.steps += 1
         return Task(run=self.run, number=self.run.steps, node=node, args=args, **more)
 
-    def dispatch(self, task: Task, delay: timedelta = timedelta(0)) -> None:
-        """Queues the task, and shuts out whichever attempt had it."""
+    def dispatch(self, task: Task, delay: timedelta = timedelta(0), *, calls_model: bool = False) -> None:
+        """Queues the task, and shuts out whichever attempt had it. One that `calls_model` can have no delay."""
         task.status, task.attempt, task.worker = Task.Status.PENDING, None, ""
         task.dispatch += 1
         task.due_at = timezone.now() + delay
         task.save()
-        queue.enqueue_task(task.id, self.run.id, task.dispatch, task.due_at if delay else None)
+        if not calls_model:
+            queue.enqueue_task(task.id, self.run.id, task.dispatch, task.due_at if delay else None)
+            return
+        queue.enqueue_model_task(task.id, task.dispatch)
+        if "queued" in self.agent.hooks:
+            queue.enqueue_visit(self.run.id, task.due_at + 1.1 * NOTABLE_WAIT)
 
     def claim(self, task: Task, worker: str, attempt: UUID) -> Task:
         task.run, task.status, task.attempt, task.worker = self.run, Task.Status.RUNNING, attempt, worker
@@ -175,12 +183,29 @@ class Ledger:
             self.fail("The run took longer than it may.", "TIMED_OUT")
 
     def visit(self) -> None:
-        """Does whatever has come due: a timeout, or the report of the run's end."""
+        """Does whatever has come due: a timeout, word of a wait, or the report of the run's end."""
         self.check_deadline()
         for request in HumanInput.objects.filter(task__run=self.run, closed_at=None, expires_at__lte=timezone.now()):
             self.close_request(request, None)
+        self.report_wait()
         if self._saved["unreported"]:
             self._report()
+
+    def report_wait(self) -> None:
+        if "queued" in self.agent.hooks and self.run.is_queued(at_least=NOTABLE_WAIT):
+            self._try_hook("queued")
+
+    def _try_hook(self, name: str) -> Exception | None:
+        """Returns what the hook raised, if anything. Its writes are then undone."""
+        sequences = self.run.first_sequence, self.run.last_sequence
+        try:
+            with transaction.atomic():
+                self._call_hook(name)
+        except Exception as failure:
+            logger.exception("The on_%s hook of run %s failed", name, self.run.id)
+            self.run.first_sequence, self.run.last_sequence = sequences
+            return failure
+        return None
 
     def _report(self) -> None:
         """A hook that fails holds up no other, and is the only one to be called again."""
@@ -237,16 +262,8 @@ class Ledger:
         self._tell_parent()
 
     def _call_finish_hook(self) -> None:
-        if "finish" not in self.agent.hooks:
-            return
         run = self.run
-        sequences = run.first_sequence, run.last_sequence
-        try:
-            with transaction.atomic():
-                self._call_hook("finish")
-        except Exception as failure:
-            logger.exception("The on_finish hook of run %s failed", run.id)
-            run.first_sequence, run.last_sequence = sequences
+        if "finish" in self.agent.hooks and (failure := self._try_hook("finish")) is not None:
             run.status, run.result = RunStatus.FAILED, None
             run.error, run.error_code = describe_failure(failure)
 

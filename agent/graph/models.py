@@ -68,6 +68,20 @@ class Run(models.Model):
     def parent_id(self) -> uuid.UUID | None:
         return uuid.UUID(self.ancestors[-1]) if self.ancestors else None
 
+    def is_queued(self, at_least: timedelta = timedelta(0)) -> bool:
+        """Whether a step of the run or of its subagents has been due that long, and no worker is at work on any."""
+        if self.status != RunStatus.RUNNING:
+            return False
+        below = Run.objects.filter(root=self.root_id or self.id, status=RunStatus.RUNNING).values_list(
+            "id", "ancestors"
+        )
+        tasks = Task.objects.filter(
+            run__in=[self.id, *(each for each, ancestors in below if str(self.id) in ancestors)]
+        )
+        due = Q(status=Task.Status.PENDING, due_at__lte=timezone.now() - at_least)
+        statuses = tasks.filter(due | Q(status=Task.Status.RUNNING)).values_list("status", flat=True).distinct()
+        return list(statuses) == [Task.Status.PENDING]
+
 
 class RunStatistics(Run):
     """Gives the charts a place in the admin's menu."""

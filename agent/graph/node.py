@@ -71,7 +71,15 @@ class AgentNode:
             return value
         from agent.graph.traced_model import traced
 
+        self.expect_model_call()
         return traced(value, declared, self._journal, self._exits)
+
+    def expect_model_call(self) -> None:
+        """Call it before you call a language model with a client of your own, so that a stall holds up no other work.
+
+        `get_agent_object` does so for a Pydantic AI model or agent. Later calls of this node wait in the model queue.
+        """
+        self._journal.attempt.prepare_for_model_call(self._agent.code_of(self._task.node, self._task.run.metadata))
 
     def get_agent_client(self, agent_name: str) -> SubagentClient:
         return SubagentClient(registry.agents[agent_name], self._journal)
@@ -93,6 +101,8 @@ class AgentNode:
             raise InvalidArgumentError(f"Expected a start and then a finish, in milliseconds since 1970: {times!r}.")
         if not isinstance(info, Mapping):
             raise InvalidArgumentError(f"The info of a nested operation is a dict, which {info!r:.100} is not.")
+        if nested_op_type == NestedOpType.MODEL_CALL:
+            self.expect_model_call()
         texts = {key: as_text(str(value)) for key, value in info.items() if isinstance(value, str | Exception)}
         operation = NestedOpType(nested_op_type), int(times[0]), int(times[1]), {**info, **texts}
         journal = self._journal

@@ -70,6 +70,7 @@ def state_of(run: Run) -> RunState:
         pending_inputs=tuple(pending),
         first_sequence=run.first_sequence,
         last_sequence=run.last_sequence,
+        queued=run.is_queued(),
     )
 
 

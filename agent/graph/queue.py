@@ -5,17 +5,18 @@ import threading
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
 from django.db import connection, transaction
 from django.utils import timezone
 
-from agent.graph.places import start_here
+from agent.graph.slots import start_directly
 from agent.graph.waking import wake_workers
 
 if TYPE_CHECKING:
     from dbos import DBOSClient
+    from sqlalchemy import Engine
 
 logger = logging.getLogger(__name__)
 
@@ -23,14 +24,20 @@ APPLICATION = "dynmodel"
 #: DBOS recovers only jobs of its own version. Jobs hold no logic, so every release can run those of any other.
 JOB_FORMAT = "1"
 TASK_QUEUE = "dynmodel-tasks"
+#: For the nodes that call a language model, so that a stalled provider holds up no other work.
+MODEL_QUEUE = "dynmodel-model-tasks"
 #: Apart from the tasks, so that a timeout is noticed even while every thread is busy with a node.
 TIMER_QUEUE = "dynmodel-timers"
 RUN_TASK = "dynmodel.run_task"
+RUN_MODEL_TASK = "dynmodel.run_model_task"
 VISIT_RUN = "dynmodel.visit_run"
+_MODEL_SUFFIX = "/model"
+_CLIENT_CONNECTIONS = 2
 _DISTANT = timedelta(minutes=2)
 
 _connecting = threading.Lock()
 _client: "DBOSClient | None" = None
+_engine: "Engine | None" = None
 
 
 def system_database_url() -> str:
@@ -48,30 +55,44 @@ def system_database_url() -> str:
     return url.render_as_string(hide_password=False)
 
 
+def connection_arguments(application_name: str) -> dict[str, Any]:
+    """No prepared statements, as in Django. Behind a pooler the next transaction may get a session without them."""
+    return {} if connection.vendor == "sqlite" else {"application_name": application_name, "prepare_threshold": None}
+
+
 def queue_of(job_id: str) -> str:
-    """Only a task's job has a name that ends in the number of its dispatch."""
+    """A task's job is named by the task and the number of its dispatch, with a suffix in the model queue."""
+    if job_id.endswith(_MODEL_SUFFIX):
+        return MODEL_QUEUE
     return TASK_QUEUE if job_id.partition("/")[2].isdigit() else TIMER_QUEUE
 
 
 def disconnect() -> None:
-    global _client
+    global _client, _engine
     with _connecting:
         if _client is not None:
             _client.destroy()
-            _client = None
+        if _engine is not None:
+            _engine.dispose()
+        _client = _engine = None
 
 
 def enqueue_task(task_id: UUID, run_id: UUID, dispatch: int, due: datetime | None) -> None:
     def hand_on() -> None:
-        if due or not start_here(task_id, run_id):
+        if due or not start_directly(task_id, run_id):
             _enqueue(TASK_QUEUE, RUN_TASK, f"{task_id}/{dispatch}", task_id, due)
 
     transaction.on_commit(hand_on)
 
 
+def enqueue_model_task(task_id: UUID, dispatch: int) -> None:
+    job_id = f"{task_id}/{dispatch}{_MODEL_SUFFIX}"
+    transaction.on_commit(lambda: _enqueue(MODEL_QUEUE, RUN_MODEL_TASK, job_id, task_id, None))
+
+
 def queued_tasks(dispatches: Sequence[tuple[UUID, int]], workers: Collection[str]) -> set[UUID]:
     """Those of the tasks whose job for that dispatch is still to be taken, or is with one of the workers."""
-    if not (ids := [f"{task_id}/{dispatch}" for task_id, dispatch in dispatches]):
+    if not (ids := [f"{task}/{dispatch}{suffix}" for task, dispatch in dispatches for suffix in ("", _MODEL_SUFFIX)]):
         return set()
     jobs = _connect().list_workflows(workflow_ids=ids, load_input=False, load_output=False)
     return {
@@ -102,16 +123,31 @@ def _enqueue(queue: str, workflow: str, job_id: str, row_id: UUID, due: datetime
         logger.warning("Job %s is not queued yet; a worker will find its row: %s", job_id, type(error).__name__)
 
 
+def _postgresql_engine() -> "Engine":
+    """The client takes no arguments for the connections of an engine that it makes itself."""
+    from sqlalchemy import create_engine, make_url
+
+    return create_engine(
+        make_url(system_database_url()).set(drivername="postgresql+psycopg"),
+        connect_args=connection_arguments("dbos_transact_client"),
+        pool_size=_CLIENT_CONNECTIONS,
+        max_overflow=0,
+        pool_pre_ping=True,
+    )
+
+
 def _connect() -> "DBOSClient":
     # Imported here, since most commands never queue a job and DBOS is slow to import.
     from dbos import DBOSClient, DBOSPortableJSONSerializer
 
-    global _client
+    global _client, _engine
     with _connecting:
         if _client is None:
+            _engine = _postgresql_engine() if connection.vendor == "postgresql" else None
             _client = DBOSClient(
                 system_database_url=system_database_url(),
-                system_database_pool_size=2,
+                system_database_engine=_engine,
+                system_database_pool_size=_CLIENT_CONNECTIONS,
                 serializer=DBOSPortableJSONSerializer(),
                 application_name=APPLICATION,
                 lazy=True,

@@ -10,11 +10,11 @@ from django.db import OperationalError, connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agent.graph import queue
+from agent.graph import queue, registry
 from agent.graph.errors import UnknownRunError
 from agent.graph.ledger import open_ledger
 from agent.graph.models import HumanInput, Run, Task, WorkerHeartbeat
-from dynmodel.errors import BusyError, is_database_away
+from dynmodel.errors import BusyError, is_connection_error
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +23,7 @@ LOST_JOB_AGE = timedelta(seconds=5)
 #: A node that kills each worker that it runs on must not do so for ever.
 MAX_CRASHES = 20
 _BATCH = 1000
+_REPORTS_PER_ROUND = 200
 
 
 @contextmanager
@@ -35,7 +36,7 @@ def _passing_over_locked(run_id: UUID) -> Iterator[None]:
                     cursor.execute("SET LOCAL lock_timeout = '1s'")
             yield
     except OperationalError as error:
-        if is_database_away(error) or not BusyError.instead_of(error):
+        if is_connection_error(error) or not BusyError.instead_of(error):
             raise
         logger.info("Run %s is locked, and will be looked at again", run_id)
 
@@ -84,3 +85,14 @@ def enqueue_lost_jobs(older_than: timedelta = LOST_JOB_AGE) -> None:
     }
     for run_id in due:
         visit(run_id)
+
+
+def report_waits() -> None:
+    """Calls `on_queued` for the runs that have long been waiting, in whichever queue."""
+    listening = [name for name, agent in registry.agents.items() if "queued" in agent.hooks]
+    pending = Task.objects.filter(status=Task.Status.PENDING, due_at__lte=timezone.now() - LOST_JOB_AGE)
+    # The newest first, since the oldest have been told before.
+    runs = pending.filter(run__agent__in=listening).order_by("-due_at").values_list("run_id", flat=True)
+    for run_id in set(runs[:_REPORTS_PER_ROUND]):
+        with _passing_over_locked(run_id), open_ledger(run_id) as ledger:
+            ledger.report_wait()

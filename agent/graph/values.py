@@ -91,6 +91,8 @@ class RunState(RunSummary):
     #: The oldest chunk that can still be read, and the newest.
     first_sequence: int
     last_sequence: int
+    #: Whether the run waits for its turn at a worker. Its status is then RUNNING.
+    queued: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

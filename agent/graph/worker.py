@@ -10,36 +10,38 @@ from functools import partial
 from typing import Any
 from uuid import UUID, uuid4
 
-from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, ScheduleInput
+from dbos import DBOS, ScheduleInput
 from dbos import error as dbos_errors
 from django import db
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from agent.graph import queue, recovery, registry, retention, waking
+from agent.graph import launching, queue, recovery, registry, retention, waking
 from agent.graph.execution import run_task
 from agent.graph.models import Task, WorkerHeartbeat
-from agent.graph.places import Places
 from agent.graph.registry import PeriodicJob
-from dynmodel.errors import is_database_away
+from agent.graph.slots import SlotKind, WorkerSlots
+from dynmodel.errors import is_connection_error
+from dynmodel.startup import call_in_time
 
 __all__ = ["Worker"]
 
 logger = logging.getLogger(__name__)
 
+#: As many again may call a language model.
 MAX_PARALLEL_NODES = 16
 MAX_PARALLEL_TIMERS = 3
-#: One for each job, and one for the heartbeat.
+#: One for each job, and one for the heartbeat. A node that waits for a model keeps none.
 POOLED_CONNECTIONS = MAX_PARALLEL_NODES + MAX_PARALLEL_TIMERS + 1
 HEARTBEAT_SECONDS = 2
 DRAIN_SECONDS = 3
 PRESUMED_DEAD_AFTER = timedelta(seconds=10)
 #: How soon a job is noticed if no wake announces it. On SQLite none comes from another process.
 POLL_SECONDS = {"postgresql": 1, "sqlite": 0.25}
-_POLLER = "queue-worker-"
+_TASK_QUEUES = queue.TASK_QUEUE, queue.MODEL_QUEUE
 
 #: Those of this process's worker.
-_places: Places
+_slots: WorkerSlots
 _stopping = threading.Event()
 
 
@@ -53,7 +55,7 @@ def _releasing_connections() -> Iterator[None]:
 
 def _log_failure(error: Exception, message: str, *args: object) -> None:
     """An outage is no fault of ours, and needs no traceback."""
-    if is_database_away(error):
+    if is_connection_error(error):
         logger.warning(f"{message}, since the database is away", *args)
     else:
         logger.error(message, *args, exc_info=error)
@@ -70,12 +72,22 @@ def _attempt_task(worker: str, task_id: UUID, attempt: UUID) -> None:
 
 @DBOS.step()
 def _run_task_step(task_id: str) -> None:
-    _places.run(UUID(task_id))
+    _slots.run(UUID(task_id), SlotKind.GENERAL)
 
 
 @DBOS.workflow(name=queue.RUN_TASK)
 def _run_task(task_id: str) -> None:
     _run_task_step(task_id)
+
+
+@DBOS.step()
+def _run_model_task_step(task_id: str) -> None:
+    _slots.run(UUID(task_id), SlotKind.MODEL)
+
+
+@DBOS.workflow(name=queue.RUN_MODEL_TASK)
+def _run_model_task(task_id: str) -> None:
+    _run_model_task_step(task_id)
 
 
 @DBOS.step()
@@ -89,6 +101,11 @@ def _visit_run(run_id: str) -> None:
     _visit_run_step(run_id)
 
 
+def _look_after_queues() -> None:
+    recovery.enqueue_lost_jobs()
+    recovery.report_waits()
+
+
 def _prune() -> None:
     retention.prune()
 
@@ -96,14 +113,19 @@ def _prune() -> None:
 def _forget_finished_jobs() -> None:
     before = (timezone.now() - timedelta(minutes=10)).isoformat()
     while finished := DBOS.list_workflows(
-        status=["SUCCESS", "ERROR"], end_time=before, limit=500, load_input=False, load_output=False
+        application_name=queue.APPLICATION,
+        status=["SUCCESS", "ERROR"],
+        end_time=before,
+        limit=500,
+        load_input=False,
+        load_output=False,
     ):
         DBOS.delete_workflows([job.workflow_id for job in finished])
 
 
 def _all_periodic_jobs() -> dict[str, PeriodicJob]:
     return {
-        "dynmodel.enqueue-lost-jobs": PeriodicJob("*/10 * * * * *", recovery.enqueue_lost_jobs),
+        "dynmodel.enqueue-lost-jobs": PeriodicJob("*/10 * * * * *", _look_after_queues),
         "dynmodel.forget-finished-jobs": PeriodicJob("*/10 * * * *", _forget_finished_jobs),
         "dynmodel.prune-runs": PeriodicJob("7 * * * *", _prune),
         **registry.periodic_jobs,
@@ -125,12 +147,6 @@ def _run_periodic(scheduled_at: datetime, name: Any) -> None:
     _run_periodic_step(name)
 
 
-def _wake(queue_name: str) -> None:
-    # A node that outlasts its worker still ends, and may queue a job, when there is no poller left to wake.
-    with suppress(dbos_errors.DBOSException):
-        DBOS.wake_queue(queue_name)
-
-
 class Worker:
     """Runs nodes in this process for as long as the `with` block lasts. A process can have one at a time."""
 
@@ -138,32 +154,34 @@ class Worker:
         """One that is not `alone` leaves the configured pool of connections to the rest of its process."""
         self.id, self._alone = uuid4().hex, alone
         self._exits, self._openness = ExitStack(), ExitStack()
-        self._places = Places(MAX_PARALLEL_NODES, partial(_attempt_task, self.id))
+        self._slots = WorkerSlots(MAX_PARALLEL_NODES, partial(_attempt_task, self.id))
         self._heart = threading.Thread(target=self._keep_beating, name="dynmodel-heartbeat", daemon=True)
 
     def __enter__(self) -> "Worker":
-        global _places
-        _places = self._places
-        _stopping.clear()
-        self._widen_pool()
-        self._mark_alive()
-        self._dbos = DBOS(
-            config=DBOSConfig(
-                name=queue.APPLICATION,
-                system_database_url=queue.system_database_url(),
-                application_version=queue.JOB_FORMAT,
-                executor_id=self.id,
-                serializer=DBOSPortableJSONSerializer(),
-                max_executor_threads=MAX_PARALLEL_NODES + MAX_PARALLEL_TIMERS + 4,
-                sys_db_pool_size=4,
-                log_level="WARNING",
-            )
-        )
-        # A full worker passes over the wakes that it gets, and DBOS has no public word for a place coming free.
-        self._dbos._active_workflows_set.on_idle = lambda job_id: _wake(queue.queue_of(job_id))
-        DBOS.launch()
+        """Raises StartupError, and then leaves nothing behind."""
+        global _slots
+        with ExitStack() as exits:
+            self._dbos = launching.create(self.id, threads=2 * MAX_PARALLEL_NODES + MAX_PARALLEL_TIMERS + 4)
+            exits.callback(queue.disconnect)
+            exits.callback(DBOS.destroy)
+            _slots = self._slots
+            _stopping.clear()
+            exits.enter_context(self._slots.in_use())
+            self._widen_pool(exits)
+            call_in_time("the table of the workers' heartbeats", self._mark_alive)
+            launching.launch(then=self._register_queues)
+            exits.enter_context(waking.woken((*_TASK_QUEUES, queue.TIMER_QUEUE), launching.wake))
+            self._heart.start()
+            exits.callback(_stopping.set)
+            call_in_time("the tables of the runs", partial(recovery.enqueue_lost_jobs, older_than=timedelta(0)))
+            self._exits = exits.pop_all()
+        self._openness.enter_context(self._slots.starting_directly())
+        return self
+
+    def _register_queues(self) -> None:
         poll = POLL_SECONDS[db.connection.vendor]
-        DBOS.register_queue(queue.TASK_QUEUE, worker_concurrency=MAX_PARALLEL_NODES, polling_interval_sec=poll)
+        for name in _TASK_QUEUES:
+            DBOS.register_queue(name, worker_concurrency=MAX_PARALLEL_NODES, polling_interval_sec=poll)
         DBOS.register_queue(queue.TIMER_QUEUE, worker_concurrency=MAX_PARALLEL_TIMERS)
         DBOS.apply_schedules(
             [
@@ -177,11 +195,6 @@ class Worker:
                 for name, job in _all_periodic_jobs().items()
             ]
         )
-        self._exits.enter_context(waking.woken((queue.TASK_QUEUE, queue.TIMER_QUEUE), _wake))
-        self._heart.start()
-        recovery.enqueue_lost_jobs(older_than=timedelta(0))
-        self._openness.enter_context(self._places.open_to_this_process())
-        return self
 
     def __exit__(self, *exception: object) -> None:
         """Gives its nodes a moment to finish, and hands the rest back so that another worker starts them at once."""
@@ -198,30 +211,22 @@ class Worker:
             _log_failure(error, "The worker leaves its tasks to be taken over")
         finally:
             self._exits.close()
-            DBOS.destroy()
-            queue.disconnect()
 
-    def _widen_pool(self) -> None:
+    def _widen_pool(self, exits: ExitStack) -> None:
         """A node keeps its connection while it works, so slow nodes would otherwise leave none for anybody else."""
         if pool := getattr(db.connection, "pool", None):
             least, most = pool.min_size, pool.max_size
             pool.resize(least, max(most, POOLED_CONNECTIONS) if self._alone else most + POOLED_CONNECTIONS)
-            self._exits.callback(pool.resize, least, most)
+            exits.callback(pool.resize, least, most)
 
     def _stop_taking_jobs(self) -> None:
-        """`DBOS.destroy` drops its threads before its pollers have stopped, and a job taken just then is stranded."""
-        for event in self._dbos.background_thread_stop_events:
-            event.set()
-        for poller in threading.enumerate():
-            if poller.name.startswith(_POLLER):
-                DBOS.wake_queue(poller.name.removeprefix(_POLLER))
-                poller.join(DRAIN_SECONDS)
+        launching.stop_taking_jobs(self._dbos, DRAIN_SECONDS)
 
     def _drain(self) -> None:
         deadline = time.monotonic() + DRAIN_SECONDS
 
         def wait() -> None:
-            for each in list(self._places.started_here):
+            for each in list(self._slots.threads):
                 each.join(max(deadline - time.monotonic(), 0))
             with suppress(dbos_errors.DBOSException):
                 while time.monotonic() < deadline and DBOS.list_workflows(
@@ -269,5 +274,5 @@ class Worker:
     def _requeue_abandoned(self) -> None:
         # The rows are read first, so an attempt that is not in the set has made its last write.
         mine = Task.objects.filter(worker=self.id, status=Task.Status.RUNNING)
-        if abandoned := set(mine.values_list("attempt", flat=True)) - self._places.attempts:
+        if abandoned := set(mine.values_list("attempt", flat=True)) - self._slots.attempts:
             recovery.requeue(mine.filter(attempt__in=abandoned), crashed=True)

@@ -20,13 +20,20 @@ class WorkerCommand(InstallationCommand):
         gc.freeze()
 
     def run_from_argv(self, argv: list[str]) -> None:
-        super().run_from_argv(argv)
-        timer = threading.Timer(_LAST_WAIT_SECONDS, _leave)
-        timer.daemon = True
-        timer.start()
+        status = 1
+        try:
+            super().run_from_argv(argv)
+            status = 0
+        except SystemExit as leaving:
+            status = leaving.code if isinstance(leaving.code, int) else status
+            raise
+        finally:
+            timer = threading.Timer(_LAST_WAIT_SECONDS, _leave, [status])
+            timer.daemon = True
+            timer.start()
 
 
-def _leave() -> None:
+def _leave(status: int) -> None:
     logging.shutdown()
     sys.stdout.flush()
-    os._exit(0)
+    os._exit(status)

@@ -7,11 +7,14 @@ from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
+from dynmodel.http.query_limits import without_time_limit
+
 
 class _Pieces:
     def __init__(self, pieces: Generator[bytes, None, None]) -> None:
         # Made at once, so that a refusal is still a proper answer.
-        self._first, self._rest = next(pieces, b""), pieces
+        with without_time_limit():
+            self._first, self._rest = next(pieces, b""), pieces
 
     def close(self) -> None:
         self._rest.close()

@@ -5,9 +5,11 @@ from typing import Any
 
 import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from dynmodel.conf import Settings
+
+_KEY_WAIT_SECONDS = 10
 
 
 def prepare_home(config: Settings) -> None:
@@ -22,10 +24,14 @@ def secret_key(config: Settings) -> str:
         return config.secret_key.get_secret_value()
     file = config.home / "secret_key"
     if not file.exists() or not file.read_text():
-        with FileLock(config.home / "secret_key.lock"):
-            file.touch(mode=0o600)
-            if not file.read_text():
-                file.write_text(secrets.token_urlsafe(50))
+        try:
+            with FileLock(config.home / "secret_key.lock", timeout=_KEY_WAIT_SECONDS):
+                file.touch(mode=0o600)
+                if not file.read_text():
+                    file.write_text(secrets.token_urlsafe(50))
+        except Timeout as error:
+            message = f"Gave up after {_KEY_WAIT_SECONDS} seconds of waiting for the process that has locked"
+            raise ImproperlyConfigured(f"{message} {error.lock_file}. End it, or set DYNMODEL_SECRET_KEY.") from None
     return file.read_text().strip()
 
 

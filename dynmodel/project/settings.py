@@ -43,6 +43,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "dynmodel.http.middleware.limit_reads",
     "dynmodel.project.health.answer_probes",
     "django.middleware.security.SecurityMiddleware",
     "dynmodel.http.middleware.refuse_flawed_requests",

@@ -85,6 +85,33 @@ class PostgreSQL(_Service):
         self._end({"fast": signal.SIGINT, "immediate": signal.SIGQUIT}[mode])
 
 
+class PgBouncer(_Service):
+    """In transaction mode, in front of that server."""
+
+    def __init__(self, postgresql):
+        if not (program := shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")):
+            pytest.skip("pgbouncer is neither in /usr/sbin nor on the PATH")
+        super().__init__()
+        (self.folder / "users").write_text('"postgres" ""\n')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgresql.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = trust\nauth_file = users\npool_mode = transaction\nserver_round_robin = 1\n"
+            "ignore_startup_parameters = options\n"
+        )
+        if postgresql.user:
+            self.user = postgresql.user
+            shutil.chown(self.folder, self.user)
+        self.command = [program, "pgbouncer.ini"]
+        self.url = f"postgresql://postgres@127.0.0.1:{self.port}/postgres"
+
+    def ping(self):
+        psycopg.connect(self.url).close()
+
+    def stop(self):
+        self._end(signal.SIGKILL)
+
+
 class Redis(_Service):
     def __init__(self):
         if not shutil.which("redis-server"):

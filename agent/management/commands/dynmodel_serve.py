@@ -12,7 +12,7 @@ from agent.graph.worker import Worker
 from agent.management.leaving import WorkerCommand
 from agent.management.server import DrainingServer
 from dynmodel.conf import get_settings
-from dynmodel.management.installation import ADMIN_USERNAME, set_first_password
+from dynmodel.management.installation import ADMIN_USERNAME, reaching_tables, set_first_password
 
 
 class Command(WorkerCommand):
@@ -47,7 +47,9 @@ class Command(WorkerCommand):
         shown = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         config = get_settings()
         lines = [f"dynmodel is running at http://{shown}:{port}/"]
-        if password := set_first_password():
+        with reaching_tables():
+            password = set_first_password()
+        if password:
             lines.append(f"Username: {ADMIN_USERNAME}")
             if config.admin_password:
                 lines.append("Sign in with the value of DYNMODEL_ADMIN_PASSWORD.")

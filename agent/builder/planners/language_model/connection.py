@@ -67,6 +67,7 @@ class Connection:
         self, request: Request, watch: Callable[[ModelResponse | None], None] = lambda so_far: None
     ) -> ModelResponse:
         """Raises ModelCallError. `watch` is called now and then with the reply so far, in this thread."""
+        self._node.expect_model_call()
         backoff = list(BACKOFF_SECONDS)
         while True:
             exchange, started = _Exchange(self._settings, request, streams=self._streams), time.time()

@@ -1,5 +1,8 @@
 import { element, format } from "../dom.js";
 
+const ENDS_A_STEP = ["GraphProgress", "RunQueued", "PlanProposed", "PlanApproved", "RunCompleted"];
+const NOTABLE_WAIT_MILLISECONDS = 1000;
+
 const nodeNames = () => ({
   prepare: gettext("Reading the working copy"),
   plan: gettext("Planning"),
@@ -19,12 +22,16 @@ function duration(milliseconds) {
 export function stepList(events, now = null) {
   const steps = [];
   const end = (step, moment) => step && (step.end ??= moment);
+  // With no worker running, there is nobody to send RunQueued.
+  const isUntaken = (start) => events.length === 1 && now - start > NOTABLE_WAIT_MILLISECONDS;
   let [node, part] = [null, null];
   for (const { type, payload, occurred_at } of events) {
     const start = Date.parse(occurred_at);
-    if (["GraphProgress", "PlanProposed", "PlanApproved", "RunCompleted"].includes(type)) end(node, start);
+    if (ENDS_A_STEP.includes(type)) end(node, start);
     if (type === "GraphProgress" && nodeNames()[payload.node]) {
       steps.push((node = { label: nodeNames()[payload.node], start }));
+    } else if (type === "RunQueued" || (type === "RunStarted" && isUntaken(start))) {
+      steps.push((node = { label: gettext("Waiting for its turn"), start }));
     } else if (type === "PlanProposed") {
       steps.push((node = { label: gettext("Waiting for approval"), start, isWait: true }));
     } else if (type === "PlanApproved" && node?.isWait) {

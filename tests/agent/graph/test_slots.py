@@ -2,8 +2,8 @@ import logging
 import threading
 from uuid import uuid4
 
-from agent.graph import places, queue
-from agent.graph.places import Places
+from agent.graph import queue, slots
+from agent.graph.slots import WorkerSlots
 from agent.logs import RunFilter
 from tests.support.agents import WAIT, waited
 from tests.support.threads import collect
@@ -24,15 +24,17 @@ def test_a_task_is_left_to_the_queue_once_the_worker_is_busy_full_or_stopping():
         done.release()
 
     def taken(count):
-        return [places.start_here(uuid4(), uuid4()) for _ in range(count)]
+        return [slots.start_directly(uuid4(), uuid4()) for _ in range(count)]
 
-    with Places(16, work).open_to_this_process():
+    roomy, small, stopping = WorkerSlots(16, work), WorkerSlots(1, work), WorkerSlots(16, work)
+    with roomy.in_use(), roomy.starting_directly():
         assert taken(5) == [True, True, True, True, False]
-    with Places(1, work).open_to_this_process():
+    with small.in_use(), small.starting_directly():
         assert taken(2) == [True, False]
-    with Places(16, work).open_to_this_process():
-        pass
-    assert taken(1) == [False]
+    with stopping.in_use():
+        with stopping.starting_directly():
+            pass
+        assert taken(1) == [False]
     release.set()
     assert all(done.acquire(timeout=60) for _ in range(5))
 
