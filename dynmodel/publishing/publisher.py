@@ -109,6 +109,12 @@ def database_refusal(error: DatabaseError) -> ModelInvalidError:
     logger.error("The database refused to change the tables", exc_info=error)
     cause = str(error).partition("\n")[0]
     message = f"The database refused the change, and everything is as it was: {cause}"
+    # PostgreSQL's hint is translated, but the name of the setting is not.
+    if "max_locks_per_transaction" in str(error):
+        message += (
+            ". It changes more tables than PostgreSQL can lock at once. Raise `max_locks_per_transaction` in "
+            "PostgreSQL's settings and restart it, or make the change in several smaller parts."
+        )
     return ModelInvalidError([Finding(id="DATABASE_REFUSED", code="DATABASE_REFUSED", message=message)])
 
 

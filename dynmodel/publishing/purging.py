@@ -21,7 +21,8 @@ from dynmodel.storage.dropping import drop_column, drop_table
 from dynmodel.storage.files import uploads_folder
 from dynmodel.storage.locks import changing_tables
 from dynmodel.storage.models import ActiveModel
-from dynmodel.storage.physical import field_name, filled_values, stored_rows
+from dynmodel.storage.originals import count_originals, delete_slots, file_paths
+from dynmodel.storage.physical import filled_values, stored_rows
 from dynmodel.storage.state import ModelState, read_consistently
 
 _FILES = "files"
@@ -100,7 +101,7 @@ def _items(catalogue: Catalogue) -> Iterator[_Item]:
             columns = stored.generations if stored.retired else stored.generations[:-1]
             if not columns:
                 continue
-            rows = sum(filled_values(table.name, column, 0)[0] for column in columns) if is_sound else 0
+            rows = _count_values(table, stored) if is_sound else 0
             what = "The retired attribute" if stored.retired else "What was set aside when a publish rewrote"
             kind: Literal["attribute", "originals"] = "attribute" if stored.retired else "originals"
             shown = RetiredData(
@@ -118,17 +119,20 @@ def _items(catalogue: Catalogue) -> Iterator[_Item]:
         yield _Item(RetiredData(id=_FILES, kind="files", rows=len(unused), message=message))
 
 
+def _count_values(table: Table, stored: StoredAttribute) -> int:
+    return count_originals(table, stored) + (filled_values(table.name, stored.column, 0)[0] if stored.retired else 0)
+
+
 def _unused_folders(catalogue: Catalogue) -> set[str]:
     """An upload holds the writers' lock, so under the purge's own none can be on its way into a record."""
     folder, database = uploads_folder(), Database(catalogue)
     unused = {each.name for each in folder.glob("[0-9a-f]" * 32)}
     for table in catalogue.tables.values():
-        for column in table.columns() if unused else ():
-            if column.shape.type == "file":
-                if not database.is_sound(table):
-                    return set()
-                paths = stored_rows(table.name, [column]).values_list(field_name(column), flat=True)
-                unused -= {path.partition("/")[0] for path in paths.iterator() if path}
+        columns = (column for stored in table.attributes.values() for column in stored.generations)
+        if unused and any(column.shape.type == "file" for column in columns):
+            if not database.is_sound(table):
+                return set()
+            unused -= {path.partition("/")[0] for path in file_paths(table)}
     return unused
 
 
@@ -138,24 +142,20 @@ def _drop(items: list[_Item], state: ModelState) -> None:
     for item in items:
         if item.shown.kind == "entity":
             table = tables.pop(item.table_uid)
-            for name in (*(links.name for links in table.link_tables()), table.name):
+            for name in reversed(table.table_names()):
                 drop_table(name)
             purged |= dict.fromkeys((item.table_uid, *table.attributes), state.number)
         elif item.attribute_uid:
             table = tables[item.table_uid]
             attributes = dict(table.attributes)
             stored = attributes.pop(item.attribute_uid)
-            for column in stored.storage():
-                if column.is_table and (stored.retired or column is not stored.column):
-                    drop_table(column.name)
-                elif (stored.retired or column is not stored.column) and column.name in database.column_names(
-                    table.name
-                ):
-                    drop_column(table.name, column.name)
+            _drop_values(table, stored, database)
             if not stored.retired:
                 attributes[item.attribute_uid] = StoredAttribute(attribute=stored.attribute, column=stored.column)
             purged[item.attribute_uid] = state.number if stored.retired else stored.originals[-1].until
             tables[item.table_uid] = table.model_copy(update={"attributes": attributes})
+            if table.originals_table and not tables[item.table_uid].originals_table:
+                drop_table(table.originals_table)
     gone = state.catalogue.tables.keys() - tables.keys()
     catalogue = state.catalogue.model_copy(
         update={"tables": {uid: _without_targets(table, gone) for uid, table in tables.items()}, "purged": purged}
@@ -165,6 +165,19 @@ def _drop(items: list[_Item], state: ModelState) -> None:
     folders = _unused_folders(catalogue) - (set() if any(item.shown.id == _FILES for item in items) else doomed)
     for name in folders:
         transaction.on_commit(partial(shutil.rmtree, uploads_folder() / name, ignore_errors=True))
+
+
+def _drop_values(table: Table, stored: StoredAttribute, database: Database) -> None:
+    """The attribute's originals, and its last values too if it is retired."""
+    if table.originals_table in database.table_names:
+        delete_slots(stored.originals)
+    for column in stored.storage():
+        if column is stored.column and not stored.retired:
+            continue
+        if column.is_table:
+            drop_table(column.name)
+        elif column.name in database.column_names(table.name):
+            drop_column(table.name, column.name)
 
 
 def _without_targets(table: Table, gone: set[str]) -> Table:

@@ -9,6 +9,7 @@ from dynmodel.errors import StaleBaselineError
 from dynmodel.review.constraints import check_constraints
 from dynmodel.review.design import check_design, check_identities
 from dynmodel.review.removals import check_removals
+from dynmodel.review.row_size import check_row_sizes
 from dynmodel.review.tables import check_defaults, check_tables
 from dynmodel.review.values import check_values
 from dynmodel.schema import (
@@ -88,8 +89,8 @@ def assess(document: Document, state: ModelState, restores: int | None = None) -
         return Assessment(document, changes, errors, None)
     database = Database(state.catalogue)
     migration = plan_migration(state, document, database, restores)
-    if not (findings := list(check_tables(migration, database))):
-        cells = Cells(migration)
+    cells = Cells(migration)
+    if not (findings := list(check_tables(migration, database)) or list(check_row_sizes(migration, cells))):
         findings = [*check_removals(migration), *check_values(migration, cells), *check_constraints(migration, cells)]
     return Assessment(document, changes, [*findings, *check_design(document, state)], migration)
 

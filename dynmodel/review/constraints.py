@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from django.db import models
+from django.db import connection, models
 from django.db.models import Count, Q, QuerySet, Window
 
 from dynmodel.review.rehearsal import rehearsal
+from dynmodel.review.row_size import fits
 from dynmodel.review.samples import MAX_SAMPLES, shown
 from dynmodel.schema import Attribute, Entity, Finding
 from dynmodel.schema.formulas.checking import check_condition, check_formula
@@ -69,14 +70,24 @@ class _UniqueCheck:
         rows = _rows(entity, read, layout)
         rows = rows.filter(self.index.condition, Q(*((f"{name}__isnull", False) for name in names)))
         twins = rows.annotate(twins=Window(Count("id"), partition_by=names)).filter(twins__gt=1)
+        position = entity.unique.index(unique)
         if count := twins.count():
             message = (
                 f"{entity.name} must be unique by {', '.join(unique.attributes)}, but {counted(count, 'record')} "
                 "would share those values. Correct them first, or drop that `unique`."
             )
             samples = _samples(twins.order_by(*names, "id"), [known[name] for name in unique.attributes], layout)
-            position = entity.unique.index(unique)
             yield Finding.about([entity], "DUPLICATE_VALUES", message, "unique", position, rows=count, samples=samples)
+        elif connection.vendor == "postgresql" and not fits(lambda: self._build_index(rows.model)):
+            message = (
+                f"{entity.name} must be unique by {', '.join(unique.attributes)}, but a record's values there take "
+                "more than the 2,700 bytes that PostgreSQL allows. Shorten them first, or drop that `unique`."
+            )
+            yield Finding.about([entity], "LIMIT_EXCEEDED", message, "unique", position)
+
+    def _build_index(self, rehearsed: Any) -> None:
+        with connection.schema_editor(atomic=False) as editor:
+            editor.add_constraint(rehearsed, self.index.constraint())
 
 
 def check_constraints(migration: Migration, cells: Cells) -> Iterator[Finding]:

@@ -15,6 +15,7 @@ from dynmodel.storage.cells import Cells
 from dynmodel.storage.layout import Layout
 from dynmodel.storage.migration import Migration, TableMigration
 from dynmodel.storage.physical import link_columns, stored_rows
+from dynmodel.storage.sql import execute
 
 
 @contextmanager
@@ -34,12 +35,7 @@ def rehearsal(migration: Migration, cells: Cells, needed: Iterable[tuple[str, st
         for name in stage.created:
             # A transaction that has failed takes the tables with it.
             with suppress(DatabaseError):
-                _execute(f"DROP TABLE {name}")
-
-
-def _execute(sql: str) -> None:
-    with connection.cursor() as cursor:
-        cursor.execute(sql)
+                execute(f"DROP TABLE {name}")
 
 
 class _Stage:
@@ -55,7 +51,7 @@ class _Stage:
         name = self._create([column for column in wanted.values() if not column.is_table], key=True)
         if step.before:
             copied = ", ".join(["id", *(quote(wanted[uid].name) for uid in existing if not wanted[uid].is_table)])
-            _execute(f"INSERT INTO {name} ({copied}) SELECT {copied} FROM {quote(step.before.name)}")
+            execute(f"INSERT INTO {name} ({copied}) SELECT {copied} FROM {quote(step.before.name)}")
         for uid, column in wanted.items():
             if column.is_table and uid not in existing:
                 column = column.named(self._create(link_columns("", column), key=False))
@@ -74,10 +70,10 @@ class _Stage:
         definitions = ["id bigint PRIMARY KEY"] * key + [
             f"{quote(each.column)} {each.db_type(connection)}" for each in fields
         ]
-        _execute(f"CREATE TEMPORARY TABLE {name} ({', '.join(definitions)})")
+        execute(f"CREATE TEMPORARY TABLE {name} ({', '.join(definitions)})")
         self.created.append(name)
         return name
 
     def _index(self, table: str, *columns: str) -> None:
         for column in columns:
-            _execute(f"CREATE INDEX rehearsal_{secrets.token_hex(8)} ON {table} ({connection.ops.quote_name(column)})")
+            execute(f"CREATE INDEX rehearsal_{secrets.token_hex(8)} ON {table} ({connection.ops.quote_name(column)})")

@@ -7,12 +7,13 @@ from contextlib import contextmanager
 def collector_paused() -> Iterator[None]:
     """For short work that makes objects by the hundred thousand. The cycle collector would double its time.
 
-    Only whoever paused it resumes it, so threads that overlap cannot keep it off.
+    Only a caller that finds it running pauses it, and always resumes it, so overlapping threads cannot keep it off.
     """
-    was_running = gc.isenabled()
+    if not gc.isenabled():
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_running:
-            gc.enable()
+        gc.enable()

@@ -53,18 +53,33 @@ class Column(Entry):
         return self.model_copy(update={"name": name})
 
 
+class Slot(Entry):
+    """An original's rows in its entity's table of originals. See `storage.originals`."""
+
+    table: str
+    number: int
+    #: The generation that the publish made most of the new values from.
+    origin: int
+    #: The generation before an earlier conversion of the same kind. A record that would repeat it has no row.
+    repeats: int | None = None
+
+
 class Original(Entry):
-    """The values that an attribute had until a publish rewrote them. Nothing writes to it."""
+    """The values that an attribute had until a publish rewrote them, and their marks. See `storage.marks`."""
 
     column: Column
-    #: The column that says what that publish put in their place. See `storage.marks`.
-    marks: str
     #: The number of the version that set them aside.
     until: int
+    #: None if they are still inline, as release 0.1.0 kept them: in `column`, and in the column named `marks`.
+    slot: Slot | None = None
+    marks: str = ""
 
     @property
     def marks_column(self) -> Column:
         return Column(name=self.marks, shape=Shape(type="text"))
+
+    def inline_storage(self) -> list[Column]:
+        return [] if self.slot else [self.column, self.marks_column]
 
 
 class StoredAttribute(Entry):
@@ -86,7 +101,7 @@ class StoredAttribute(Entry):
 
     def storage(self) -> list[Column]:
         """All its columns and link tables."""
-        return [*self.generations, *(original.marks_column for original in self.originals)]
+        return [self.column, *(column for original in self.originals for column in original.inline_storage())]
 
 
 class Table(Entry):
@@ -97,11 +112,26 @@ class Table(Entry):
     uniques: tuple[str, ...] = ()
     retired: bool = False
 
+    def storage(self) -> list[Column]:
+        return [column for stored in self.attributes.values() for column in stored.storage()]
+
     def columns(self) -> list[Column]:
-        return [column for stored in self.attributes.values() for column in stored.storage() if not column.is_table]
+        return [column for column in self.storage() if not column.is_table]
 
     def link_tables(self) -> list[Column]:
-        return [column for stored in self.attributes.values() for column in stored.generations if column.is_table]
+        return [column for column in self.storage() if column.is_table]
+
+    def originals(self) -> list[Original]:
+        return [original for stored in self.attributes.values() for original in stored.originals]
+
+    @property
+    def originals_table(self) -> str | None:
+        """It exists only while an original has a slot in it."""
+        return next((original.slot.table for original in self.originals() if original.slot), None)
+
+    def table_names(self) -> list[str]:
+        """Its own comes first."""
+        return [self.name, *(each.name for each in self.link_tables()), *filter(None, [self.originals_table])]
 
 
 class Catalogue(Entry):
@@ -121,11 +151,7 @@ class Catalogue(Entry):
         return {*self.tables, *attributes, *self.codes, *values, *self.formulas, *self.purged}
 
     def table_names(self) -> list[str]:
-        return [
-            name
-            for table in self.tables.values()
-            for name in (table.name, *(each.name for each in table.link_tables()))
-        ]
+        return [name for table in self.tables.values() for name in table.table_names()]
 
     def as_json(self) -> dict[str, Any]:
         return {"format": self.format, **self.model_dump(mode="json", exclude_defaults=True)}

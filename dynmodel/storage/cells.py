@@ -1,5 +1,6 @@
 """What each row's value becomes under a migration. Review reports these cells, and a publish writes the same ones."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -12,16 +13,19 @@ from dynmodel.schema.attribute_types import TYPES
 from dynmodel.schema.conversions import Fidelity, Shape, convert
 from dynmodel.schema.document import Entity
 from dynmodel.schema.formulas.syntax import FormulaError
-from dynmodel.storage.catalogue import Column
+from dynmodel.storage.catalogue import Column, StoredAttribute
 from dynmodel.storage.directory import RecordDirectory
 from dynmodel.storage.fields import check_storable
 from dynmodel.storage.fills import Fill, Fills
-from dynmodel.storage.generations import BATCH_SIZE, read_generations, write_generation
-from dynmodel.storage.marks import last_written, lineage
+from dynmodel.storage.generations import read_generations, write_generation
+from dynmodel.storage.marks import last_written, lineage, make_mark
 from dynmodel.storage.migration import AttributeMigration, Migration, fill_text
+from dynmodel.storage.originals import History, blank_deleted_records, write_originals
 from dynmodel.storage.physical import linked_records, stored_rows
-from dynmodel.storage.plain_rows import plain_rows
+from dynmodel.storage.plain_rows import PlainRows, plain_rows
 from dynmodel.storage.progress import Stage, report
+from dynmodel.storage.sql import BATCH_SIZE
+from dynmodel.storage.staging import Staging
 
 
 class Outcome(Enum):
@@ -53,6 +57,8 @@ class Cell:
     outcome: Outcome = Outcome.SAME
     #: The generation of `source`. None if it is computed.
     origin: int | None = None
+    #: All that is stored for it. Only a publish needs that.
+    history: History | None = None
 
 
 class Cells:
@@ -74,21 +80,43 @@ class Cells:
     def read(self, entity: Entity, change: AttributeMigration) -> Iterator[list[Cell]]:
         """In batches, by id. Cells that simply keep their value, within all its limits, may be left out."""
         plain = None if change.after.column.unique else plain_rows(change, _default(change))
-        return self._read(entity, change, "checking", plain.condition if plain else "")
+        return self._read(entity, change, "checking", plain)
 
-    def write(self, entity: Entity, change: AttributeMigration, table: str, into: Column, marks: str = "") -> None:
-        """`table` is the entity's own, or a stand-in with the same ids."""
-        is_own, done = table == self._table(entity), ""
-        if is_own and (plain := plain_rows(change, _default(change))):
-            report("writing", _title(entity, change))
-            done = plain.write(table, into, marks)
-        cells = self._read(entity, change, "writing" if is_own else "checking", done)
-        write_generation(cells, change.before, table, into, marks)
+    def write(self, entity: Entity, change: AttributeMigration, stand_in: str, into: Column) -> None:
+        """Writes the values to a table that has the same ids as the entity's own, or to a link table of that one."""
+        for cells in self._read(entity, change, "checking", None):
+            write_generation(cells, stand_in, into)
+
+    def stage(self, entity: Entity, change: AttributeMigration, staging: Staging, *, rehearsing: bool = False) -> None:
+        """Sets the old values aside, unless `rehearsing`, and makes the new ones ready. It only reads the live table.
+
+        A column's values go to `staging`, and links straight to their new table.
+        """
+        table, into, before = self._table(entity), change.fresh, None if rehearsing else change.before
+        assert into is not None
+        stage: Stage = "checking" if rehearsing else "writing"
+        plain = plain_rows(change, _default(change))
+        staged = None if into.is_table else staging.add_column(table, into, plain.value_or_null if plain else "NULL")
+        if before and (slot := change.after.originals[-1].slot):
+            blank_deleted_records(table, change.after)
+            if plain:
+                report(stage, _title(entity, change))
+                plain.write_originals(table, before.column, into, slot)
+        for cells in self._read(entity, change, stage, plain):
+            if before:
+                write_originals(change.after, len(before.originals), _with_new_marks(cells, before))
+            if staged:
+                staging.add_values(staged, ((cell.id, cell.value) for cell in cells))
+            else:
+                write_generation(cells, table, into)
 
     def _table(self, entity: Entity) -> str:
         return self._migration.state.catalogue.tables[entity.uid].name
 
-    def _read(self, entity: Entity, change: AttributeMigration, stage: Stage, unless: str) -> Iterator[list[Cell]]:
+    def _read(
+        self, entity: Entity, change: AttributeMigration, stage: Stage, plain: PlainRows | None
+    ) -> Iterator[list[Cell]]:
+        """The cells of all rows but the `plain` ones."""
         attribute, target = change.rules.attribute, change.after.column.shape
         fill = None if self.fill_problem(entity, change) else self._fill(entity, change)
         formula = None if change.computed_after is None else self._fills.of_dropped_formula(entity, attribute)
@@ -97,10 +125,13 @@ class Cells:
         shapes = [target if each.shape == target else each.shape for each in getattr(change.before, "generations", ())]
         ids = stored_rows(table, ()).aggregate(first=Min("id"), last=Max("id"))
         report(stage, _title(entity, change))
-        for rows in read_generations(table, change.before, unless):
+        for rows in read_generations(table, change.before, plain.rows(table, plain=False) if plain else ""):
             done = (rows[0][0] - (ids["first"] or 0)) / max((ids["last"] or 0) - (ids["first"] or 0), 1)
             report(stage, _title(entity, change), min(max(done, 0), 1))
             cells = [self._carry_over(change, shapes, *row) for row in rows]
+            if stage == "writing":
+                for cell, row in zip(cells, rows, strict=True):
+                    cell.history = row
             if formula:
                 self._compute(formula, [cell for cell in cells if cell.id > (change.computed_after or 0)], change)
             if target.is_link and change.fresh:
@@ -211,6 +242,20 @@ class Cells:
                 was_link = cell.source_shape.is_link or cell.outcome is Outcome.RETURNED
                 cell.outcome = Outcome.UNLINKED if was_link else Outcome.LOST
                 cell.value = kept or None
+
+
+def _with_new_marks(cells: Sequence[Cell], before: StoredAttribute) -> list[History]:
+    # A record that was added while the attribute was retired has no earlier value to go back to.
+    last_id = before.last_id if before.retired else math.inf
+    return [
+        (
+            cell.id,
+            cell.history[1],
+            [*cell.history[2], make_mark(cell.value, cell.origin) if cell.id <= last_id else None],
+        )
+        for cell in cells
+        if cell.history
+    ]
 
 
 def _title(entity: Entity, change: AttributeMigration) -> str:

@@ -28,9 +28,7 @@ class Database:
         return self._columns[table]
 
     def missing_tables(self, table: Table) -> list[str]:
-        return [
-            name for name in (table.name, *(each.name for each in table.link_tables())) if name not in self.table_names
-        ]
+        return [name for name in table.table_names() if name not in self.table_names]
 
     def missing_columns(self, table: Table) -> list[str]:
         return sorted({"id", *(column.name for column in table.columns())} - self.column_names(table.name))

@@ -1,4 +1,4 @@
-"""Carries out a migration. It has no way to drop a table or a column."""
+"""Carries out a migration. It drops a column or a link table only after its values have been set aside."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,23 +9,27 @@ from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 from dynmodel.storage.catalogue import Catalogue, Column, Table
 from dynmodel.storage.cells import Cells
+from dynmodel.storage.compaction import compact, needs_compaction
+from dynmodel.storage.dropping import drop_column, drop_table
+from dynmodel.storage.generations import move_inline_originals
 from dynmodel.storage.migration import Migration, TableMigration
-from dynmodel.storage.physical import LINK_META, field_name, link_columns, physical_model
+from dynmodel.storage.originals import originals_model
+from dynmodel.storage.physical import LINK_META, db_type, field_name, link_columns, physical_model
 from dynmodel.storage.progress import report
+from dynmodel.storage.staging import Staging
 
 
 def run_migration(migration: Migration) -> None:
     """Must run inside `locks.changing_tables`, whose transaction undoes everything if this raises.
 
-    Every value is written before any column is renamed or altered, so that all of them are made from the rows as
-    they were.
+    Every new value is staged before any column is altered, so that all of them are made from the rows as they were.
     """
     session, cells = _Session(migration.catalogue), Cells(migration)
     editors = [_EntityEditor(session, uid, step) for uid, step in migration.tables.items()]
     for editor in editors:
         editor.create_tables()
     for editor in editors:
-        editor.write_values(cells)
+        editor.stage_values(cells)
     for editor in editors:
         editor.put_in_place()
     session.finish()
@@ -40,6 +44,7 @@ class _Session:
 
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
+        self.staging = Staging()
         self._editor: BaseDatabaseSchemaEditor | None = None
 
     @property
@@ -49,6 +54,7 @@ class _Session:
         return self._editor
 
     def finish(self) -> None:
+        self.staging.close()
         if self._editor is not None:
             self._editor.__exit__(None, None, None)
 
@@ -67,15 +73,15 @@ class _EntityEditor:
         for links in self.step.after.link_tables():
             if links.name not in self.old_links:
                 self._link_table(links).create()
+        if (name := self.step.after.originals_table) and not (self.step.before and self.step.before.originals_table):
+            self.session.editor.create_model(originals_model(name))
 
-    def write_values(self, cells: Cells) -> None:
+    def stage_values(self, cells: Cells) -> None:
         for change in self.step.attributes:
-            column = change.fresh or (None if change.before else change.after.column.loosened())
-            if column and not column.is_table:
-                self.table.add(column)
             if change.fresh and self.step.entity:
-                marks = self.table.add(change.after.originals[-1].marks_column).name if change.sets_aside else ""
-                cells.write(self.step.entity, change, self.table.name, change.fresh, marks)
+                cells.stage(self.step.entity, change, self.session.staging)
+        for uid, stored in self.step.before.attributes.items() if self.step.before else ():
+            move_inline_originals(self.table.name, stored, self.step.after.attributes[uid])
 
     def put_in_place(self) -> None:
         before = self.step.before
@@ -92,23 +98,34 @@ class _EntityEditor:
         for links in self.step.after.link_tables():
             if old := self.old_links.get(links.name):
                 editor = self._link_table(old)
-                for was, now in zip(link_columns(self.uid, old), link_columns(self.uid, links), strict=True):
-                    editor.alter(was, now)
+                for column in link_columns(self.uid, links):
+                    editor.alter(column)
         self._add_uniques(kept)
 
     def _alter_columns(self, before: Table) -> None:
-        fresh = {change.rules.attribute.uid: change.fresh for change in self.step.attributes}
-        for uid, after in self.step.after.attributes.items():
-            old = before.attributes[uid].column if uid in before.attributes else None
-            # An index is named after its column, so it goes before a rename and comes after one.
-            if old and fresh.get(uid) and not old.is_table:
-                self.table.alter(self.table.alter(old, old.loosened()), after.originals[-1].column)
-            if after.column.is_table:
-                continue
-            column = old or after.column.loosened()
-            if written := fresh.get(uid):
-                column = self.table.alter(written, after.column.loosened())
-            self.table.alter(column, after.column)
+        compacts, staging = needs_compaction(self.step), self.session.staging
+        self._drop_what_is_set_aside()
+        added = [column.loosened() for column in self.step.added_columns]
+        for staged in staging.columns[before.name]:
+            if old := self.table.columns.get(staged.column.name):
+                self.table.alter(old.loosened())
+        if compacts:
+            self.table.rebuild(added, staging)
+        else:
+            for column in added:
+                self.table.add(column)
+            self.table.change_types(staging)
+        staging.apply(before.name)
+        for column in self.step.after.columns():
+            self.table.alter(column)
+
+    def _drop_what_is_set_aside(self) -> None:
+        # Inline originals have no constraints and go first, so that SQLite rebuilds a narrow table for the others.
+        for column in sorted(self.step.dropped_storage, key=lambda each: each != each.loosened()):
+            if column.is_table:
+                drop_table(column.name)
+            else:
+                self.table.drop(column)
 
     def _add_uniques(self, existing: Sequence[str]) -> None:
         for index in self.step.uniques:
@@ -123,27 +140,49 @@ class _TableEditor:
     """Alters one table a column at a time, and always knows all its columns: SQLite's rebuild copies only those."""
 
     def __init__(self, session: _Session, name: str, columns: Sequence[Column], **meta: Any) -> None:
-        self.session, self.name, self.columns, self.meta = session, name, list(columns), meta
+        self.session, self.name, self.columns, self.meta = session, name, {each.name: each for each in columns}, meta
 
     def model(self) -> Any:
-        return physical_model(self.name, self.columns, self.session.catalogue, **self.meta)
+        return physical_model(self.name, self.columns.values(), self.session.catalogue, **self.meta)
 
     def create(self) -> None:
         self.session.editor.create_model(self.model())
 
-    def add(self, column: Column) -> Column:
-        self.columns.append(column)
+    def add(self, column: Column) -> None:
+        self.columns[column.name] = column
         model = self.model()
         self.session.editor.add_field(model, model._meta.get_field(field_name(column)))
-        return column
 
-    def alter(self, old: Column, new: Column) -> Column:
-        old_model = self.model() if old.definition != new.definition else None
-        self.columns = [new if column.name == old.name else column for column in self.columns]
+    def alter(self, new: Column) -> None:
+        """Makes the column of that name match `new`."""
+        old_model = self.model() if self.columns[new.name].definition != new.definition else None
+        self.columns[new.name] = new
         if old_model:
-            old_field = old_model._meta.get_field(field_name(old))
-            self.session.editor.alter_field(old_model, old_field, self.model()._meta.get_field(field_name(new)))
-        return new
+            old_field, new_field = (each._meta.get_field(field_name(new)) for each in (old_model, self.model()))
+            self.session.editor.alter_field(old_model, old_field, new_field)
+
+    def drop(self, column: Column) -> None:
+        # SQLite drops no column that has an index or a constraint.
+        self.alter(column.loosened())
+        drop_column(self.name, self.columns.pop(column.name).name)
+
+    def change_types(self, staging: Staging) -> None:
+        """Makes each staged column, which must have no constraint, ready for its new values."""
+        for staged in staging.columns[self.name]:
+            old, new = self.columns[staged.column.name], staged.column
+            if connection.vendor == "sqlite" and old.definition != new.definition:
+                self.drop(old)
+                self.add(new)
+            self.columns[new.name] = new
+        if connection.vendor == "postgresql":
+            staging.change_types(self.name)
+
+    def rebuild(self, added: Sequence[Column], staging: Staging) -> None:
+        """For PostgreSQL: does the work of `add` and `change_types` in a new table."""
+        staged = staging.columns[self.name]
+        changes = {each.name: (db_type(each.shape), "NULL") for each in added}
+        compact(self.name, changes | {each.column.name: (each.db_type, each.otherwise) for each in staged})
+        self.columns |= {each.name: each for each in (*added, *(each.column for each in staged))}
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The only code that drops a table or a column. Only a purge calls it."""
+"""Drops tables and columns: for a purge, and for a publish that has copied their values to the table of originals."""
 
 from django.db import connection
 

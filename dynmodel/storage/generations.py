@@ -1,41 +1,35 @@
-"""Reads and writes an attribute's values as they are stored, whether in columns or in link tables."""
+"""Reads and writes an attribute's values as they are stored, in columns, link tables or the table of originals."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections
 
 from dynmodel.storage.catalogue import SOURCE, TARGET, Column, StoredAttribute
-from dynmodel.storage.marks import make_mark
-from dynmodel.storage.physical import field_name, link_rows, stored_rows
+from dynmodel.storage.originals import History, read_originals, write_originals
+from dynmodel.storage.physical import field_name, link_rows, stored_field, stored_rows
+from dynmodel.storage.sql import BATCH_SIZE, execute, insert_rows, quote
 
-BATCH_SIZE = 1000
 _KEYS_AT_A_TIME = 20 * BATCH_SIZE
 
 
 class Written(Protocol):
     id: int
     value: Any
-    origin: int | None
 
 
-def read_generations(
-    table: str, stored: StoredAttribute | None, unless: str = ""
-) -> Iterator[list[tuple[int, list[Any], list[Any]]]]:
-    """In batches, by id: each record's id, its value in every generation, and the marks between those.
-
-    `unless` is an SQL condition for rows to pass over.
-    """
-    generations = stored.generations if stored else []
-    marks = [each.marks_column for each in stored.originals] if stored else []
-    columns = [each for each in (*generations, *marks) if not each.is_table]
-    rows = stored_rows(table, columns).order_by("id")
-    rows = rows.values("id", *map(field_name, columns))
-    links = {field_name(each): link_rows(each) for each in generations if each.is_table}
-    value_names, mark_names = ([field_name(each) for each in group] for group in (generations, marks))
-    for batch in _batches_except(rows, unless) if unless else _batches(rows):
+def read_generations(table: str, stored: StoredAttribute | None, only: str = "") -> Iterator[list[History]]:
+    """In batches, by id. `only` is the SQL from FROM to the end of WHERE that picks the rows, if not all are wanted."""
+    columns = stored.storage() if stored else []
+    plain = [each for each in columns if not each.is_table]
+    rows = stored_rows(table, plain).order_by("id").values("id", *map(field_name, plain))
+    links = {field_name(each): link_rows(each) for each in columns if each.is_table}
+    originals = stored.originals if stored else ()
+    value_names = [None if each.slot else field_name(each.column) for each in originals]
+    value_names += [field_name(stored.column)] if stored else []
+    mark_names = [None if each.slot else field_name(each.marks) for each in originals]
+    for batch in _batches_of(rows, only) if only else _batches(rows):
         for name, pairs in links.items():
             targets = defaultdict(list)
             within = {f"{field_name(SOURCE)}__range": (batch[0]["id"], batch[-1]["id"])}
@@ -43,25 +37,24 @@ def read_generations(
                 targets[source].append(target)
             for row in batch:
                 row[name] = tuple(sorted(targets[row["id"]])) or None
-        yield [(row["id"], [row[name] for name in value_names], [row[name] for name in mark_names]) for row in batch]
+        histories = [(row["id"], [*map(row.get, value_names)], [*map(row.get, mark_names)]) for row in batch]
+        if stored:
+            read_originals(stored, histories)
+        yield histories
 
 
-def _batches(rows: Any) -> Iterator[list[dict[str, Any]]]:
+def _batches(rows: Any) -> Iterator[list[dict[Any, Any]]]:
     batch = list(rows[:BATCH_SIZE])
     while batch:
         yield batch
         batch = list(rows.filter(id__gt=batch[-1]["id"])[:BATCH_SIZE])
 
 
-def _batches_except(rows: Any, condition: str) -> Iterator[list[dict[str, Any]]]:
+def _batches_of(rows: Any, only: str) -> Iterator[list[dict[Any, Any]]]:
     """Many ids are asked for at once, since the database may go through the whole table to find them."""
-    table, after = connection.ops.quote_name(rows.model._meta.db_table), ""
+    after = ""
     while True:
-        with connection.cursor() as cursor:
-            cursor.execute(
-                f"SELECT id FROM {table} WHERE ({condition}) IS NOT TRUE {after} ORDER BY id LIMIT {_KEYS_AT_A_TIME}"
-            )
-            keys = [key for (key,) in cursor.fetchall()]
+        keys = [key for (key,) in execute(f"SELECT id {only} {after} ORDER BY id LIMIT {_KEYS_AT_A_TIME}")]
         for start in range(0, len(keys), BATCH_SIZE):
             # A review takes no lock, so they may have been deleted since.
             if batch := list(rows.filter(id__in=keys[start : start + BATCH_SIZE])):
@@ -71,55 +64,42 @@ def _batches_except(rows: Any, condition: str) -> Iterator[list[dict[str, Any]]]
         after = f"AND id > {keys[-1]}"
 
 
-def write_generation(
-    batches: Iterable[Sequence[Written]], before: StoredAttribute | None, table: str, into: Column, marks: str = ""
-) -> None:
+def write_generation(cells: Sequence[Written], table: str, into: Column) -> None:
     """Puts the values into an empty column of `table`, or into an empty link table."""
     # Looked up once: the `connection` proxy is too slow to go through for every value.
-    database = connections[DEFAULT_DB_ALIAS]
-    rows = link_rows(into) if into.is_table else stored_rows(table, [into])
-    field = rows.model._meta.get_field(field_name(TARGET if into.is_table else into))
-    # A record that was added while the attribute was retired has no earlier value to go back to.
-    last_id = before.last_id if before and before.retired else math.inf
-    for cells in batches:
-        columns: dict[tuple[str, str], list[Any]] = {}
-        if marks:
-            columns[marks, "text"] = [
-                make_mark(each.value, each.origin) if each.id <= last_id else None for each in cells
-            ]
-        if into.is_table:
-            pairs = [(each.id, field.get_db_prep_save(key, database)) for each in cells for key in each.value or ()]
-            _insert_links(into.name, pairs)
-        else:
-            columns[into.name, field.db_type(database)] = [
-                field.get_db_prep_save(each.value, database) for each in cells
-            ]
-        if columns:
-            _update(table, [each.id for each in cells], columns)
+    database, field = connections[DEFAULT_DB_ALIAS], stored_field(into.shape)
+    if into.is_table:
+        pairs = [(each.id, field.get_db_prep_save(key, database)) for each in cells for key in each.value or ()]
+        insert_rows(into.name, (SOURCE, TARGET), pairs)
+        return
+    keys, values = [each.id for each in cells], [field.get_db_prep_save(each.value, database) for each in cells]
+    table, name = quote(table), quote(into.name)
+    if connection.vendor == "sqlite":
+        with connection.cursor() as cursor:
+            cursor.executemany(f"UPDATE {table} SET {name} = %s WHERE id = %s", list(zip(values, keys, strict=True)))
+        return
+    # One statement for the batch, since each of them is a round trip.
+    execute(
+        f"UPDATE {table} SET {name} = given.value FROM unnest(%s::{field.db_type(database)}[], %s::bigint[]) "
+        f"given(value, id) WHERE {table}.id = given.id AND {table}.id = ANY(%s::bigint[])",
+        [values, keys, keys],
+    )
 
 
-def _insert_links(table: str, pairs: Sequence[tuple[int, Any]]) -> None:
-    with connection.cursor() as cursor:
-        cursor.executemany(
-            f"INSERT INTO {connection.ops.quote_name(table)} ({SOURCE}, {TARGET}) VALUES (%s, %s)", pairs
-        )
-
-
-def _update(table: str, keys: list[int], columns: dict[tuple[str, str], list[Any]]) -> None:
-    """`columns` has a list of values, one for each key, under each column's name and type."""
-    table, *names = map(connection.ops.quote_name, (table, *(name for name, _ in columns)))
-    with connection.cursor() as cursor:
-        if connection.vendor == "sqlite":
-            assignments = ", ".join(f"{name} = %s" for name in names)
-            cursor.executemany(
-                f"UPDATE {table} SET {assignments} WHERE id = %s", list(zip(*columns.values(), keys, strict=True))
+def move_inline_originals(table: str, before: StoredAttribute, after: StoredAttribute) -> None:
+    """Copies the originals that are inline in `before` to the slots that they have in `after`."""
+    left = []
+    for generation, (old, new) in enumerate(zip(before.originals, after.originals, strict=False)):
+        if old.slot or not new.slot:
+            continue
+        if old.column.shape.family[0] in ("text", "integer", "enum"):
+            # Both databases spell these as Python does.
+            execute(
+                f"INSERT INTO {quote(new.slot.table)} (slot, id, value, mark) SELECT {new.slot.number}, id, "
+                f"CAST({quote(old.column.name)} AS text), {quote(old.marks)} FROM {quote(table)}"
             )
-            return
-        # One statement for the batch, since each of them is a round trip.
-        assignments = ", ".join(f"{name} = given.{name}" for name in names)
-        arrays = ", ".join(f"%s::{kind}[]" for _, kind in columns)
-        cursor.execute(
-            f"UPDATE {table} SET {assignments} FROM unnest({arrays}, %s::bigint[]) given({', '.join(names)}, id) "
-            f"WHERE {table}.id = given.id AND {table}.id = ANY(%s::bigint[])",
-            [*columns.values(), keys, keys],
-        )
+        else:
+            left.append(generation)
+    for histories in read_generations(table, before) if left else ():
+        for generation in left:
+            write_originals(after, generation, histories)

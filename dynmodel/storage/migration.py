@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from dynmodel.schema.conversions import Shape
 from dynmodel.schema.document import Attribute, Document, Entity
 from dynmodel.schema.names import first_free, snake_case
 from dynmodel.schema.scope import Scope
 from dynmodel.schema.values import ValueRules
-from dynmodel.storage.catalogue import TABLE_PREFIX, Catalogue, Column, Original, StoredAttribute, Table
+from dynmodel.storage.catalogue import TABLE_PREFIX, Catalogue, Column, Original, Slot, StoredAttribute, Table
 from dynmodel.storage.database import Database
 from dynmodel.storage.layout import Layout
 from dynmodel.storage.state import ModelState
@@ -17,6 +18,8 @@ from dynmodel.storage.uniques import UniqueIndex
 #: Leaves room for a suffix within PostgreSQL's 63 bytes.
 _MAX_STEM = 44
 _RESERVED_COLUMNS = ("id", "oid", "rowid", "tableoid", "xmin", "xmax", "cmin", "cmax", "ctid")
+#: A row of so many columns fits in a page of PostgreSQL whatever it holds, since long values are stored elsewhere.
+ALWAYS_FITTING_COLUMNS = 250
 
 Namer = Callable[[str, str], str]
 
@@ -28,7 +31,7 @@ class AttributeMigration:
     rules: ValueRules
     before: StoredAttribute | None
     after: StoredAttribute
-    #: The column or link table that takes its values, if any are written. A column is renamed afterwards.
+    #: The column or link table that takes its values, if any are written.
     fresh: Column | None = None
     #: In a restore: the generation that was live in that version.
     generation: int | None = None
@@ -61,14 +64,31 @@ class TableMigration:
     attributes: tuple[AttributeMigration, ...] = ()
     uniques: tuple[UniqueIndex, ...] = ()
 
+    @cached_property
+    def added_columns(self) -> list[Column]:
+        """Those that an existing table gets."""
+        known = {column.name for column in (self.before or self.after).columns()}
+        return [column for column in self.after.columns() if column.name not in known]
+
+    @cached_property
+    def dropped_storage(self) -> list[Column]:
+        """The columns and link tables whose values move to the table of originals."""
+        kept = {(column.name, column.is_table) for column in self.after.storage()}
+        return [each for each in (self.before or self.after).storage() if (each.name, each.is_table) not in kept]
+
     @property
     def alters_columns(self) -> bool:
         """Whether it does more to an existing table than add plain columns. SQLite then rebuilds the table."""
         if self.before is None:
             return False
         known = {column.name: column for column in self.before.columns()}
-        return any(change.sets_aside for change in self.attributes) or any(
-            column.definition != known.get(column.name, column.loosened()).definition for column in self.after.columns()
+        return (
+            bool(self.dropped_storage)
+            or any(change.sets_aside for change in self.attributes)
+            or any(
+                column.definition != known.get(column.name, column.loosened()).definition
+                for column in self.after.columns()
+            )
         )
 
 
@@ -106,6 +126,27 @@ def _namer(taken: Iterable[str]) -> Namer:
         return name
 
     return take
+
+
+class _Slots:
+    """Hands out the free slots in an entity's table of originals, and names that table if there is none yet."""
+
+    def __init__(self, table: Table, name_table: Namer) -> None:
+        self._table, self._name_table = table, name_table
+        self._name = table.originals_table
+        self._last = max((each.slot.number for each in table.originals() if each.slot), default=0)
+
+    def take(self, origin: int, repeats: int | None = None) -> Slot:
+        self._name = self._name or self._name_table(self._table.name, "_originals")
+        self._last += 1
+        return Slot(table=self._name, number=self._last, origin=origin, repeats=repeats)
+
+    def for_inline_originals(self, stored: StoredAttribute) -> StoredAttribute:
+        originals = tuple(
+            each if each.slot else Original(column=each.column, until=each.until, slot=self.take(generation))
+            for generation, each in enumerate(stored.originals)
+        )
+        return stored.model_copy(update={"originals": originals})
 
 
 class _Planner:
@@ -149,12 +190,12 @@ class _Planner:
             return TableMigration(entity, before, before)
         table = before or Table(name=self.name_table(TABLE_PREFIX + entity.name, ""), entity=entity.name)
         name_column = _namer([*_RESERVED_COLUMNS, *(column.name for column in table.columns())])
-        stored, changes = {}, []
+        slots, stored, changes = _Slots(table, self.name_table), {}, []
         for attribute in entity.all_attributes:
             if attribute.formula is not None:
                 continue
             old = table.attributes.get(attribute.uid)
-            change = self._change(entity, table, attribute, old, name_column)
+            change = self._change(entity, table, attribute, old, name_column, slots)
             stored[attribute.uid] = change.after
             if before and change.after != old:
                 changes.append(change)
@@ -163,6 +204,10 @@ class _Planner:
                 update = {"retired": True, "column": old.column.loosened(), "last_id": self.database.last_id(table)}
                 stored[uid] = old.model_copy(update=update)
         after = Table(name=table.name, entity=entity.name, attributes=table.attributes | stored)
+        # Inline originals move out once they could be in the way. Until then, outside SQL may go on reading them.
+        if any(each.sets_aside for each in changes) or (changes and len(after.columns()) > ALWAYS_FITTING_COLUMNS):
+            moved = {uid: slots.for_inline_originals(each) for uid, each in after.attributes.items()}
+            after = after.model_copy(update={"attributes": moved})
         return TableMigration(entity, before, after, tuple(changes))
 
     def _is_unchanged(self, entity: Entity, table: Table) -> bool:
@@ -174,7 +219,13 @@ class _Planner:
         return all(self.layout.shape(each) == table.attributes[each.uid].column.shape for each in outward)
 
     def _change(
-        self, entity: Entity, table: Table, attribute: Attribute, old: StoredAttribute | None, name_column: Namer
+        self,
+        entity: Entity,
+        table: Table,
+        attribute: Attribute,
+        old: StoredAttribute | None,
+        name_column: Namer,
+        slots: _Slots,
     ) -> AttributeMigration:
         def name_for(shape: Shape) -> str:
             if shape.type == "many":
@@ -206,21 +257,16 @@ class _Planner:
         if not rewrites:
             kept = {"originals": old.originals, "restored_from": old.restored_from}
             return replace(change, after=change.after.model_copy(update=kept))
-        # A column hands its name on, so that outside SQL never reads a stale one. A link table keeps its own.
+        # A column is rewritten in place. Links are written straight to a new table.
         if column.is_table or old.column.is_table:
             column = column.named(name_for(shape))
-        original = Original(
-            column=old.column.loosened().named(
-                old.column.name if old.column.is_table else name_column(old.column.name, "_old")
-            ),
-            marks=name_column(attribute.name, "_mark"),
-            until=self.state.number + 1,
-        )
+        origin = len(old.originals) if change.generation is None else change.generation
+        slot = slots.take(origin, _same_conversion(old, shape))
+        original = Original(column=old.column.loosened(), until=self.state.number + 1, slot=slot)
         after = StoredAttribute(
             attribute=attribute.name, column=column, originals=(*old.originals, original), restored_from=self.restores
         )
-        fresh = column.loosened().named(column.name if column.is_table else name_column(column.name, "_new"))
-        return replace(change, after=after, fresh=fresh)
+        return replace(change, after=after, fresh=column.loosened())
 
     def _treat_values(
         self, change: AttributeMigration, table: Table, old: StoredAttribute
@@ -263,6 +309,15 @@ class _Planner:
 def fill_text(attribute: Attribute) -> str | None:
     """A computed default is for new records. It fills old ones only where they must not stay empty."""
     return attribute.fill or (attribute.default_formula if attribute.required else None)
+
+
+def _same_conversion(old: StoredAttribute, shape: Shape) -> int | None:
+    """The last generation that was converted between the same two shapes as the present one is about to be."""
+    shapes = [column.shape for column in old.generations]
+    for generation in reversed(range(len(old.originals))):
+        if old.originals[generation].slot and shapes[generation : generation + 2] == [old.column.shape, shape]:
+            return generation
+    return None
 
 
 def _makes_room(old: StoredAttribute, shape: Shape) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from django.apps.registry import Apps
-from django.db import models
+from django.db import connection, models
 
 from dynmodel.schema.attribute_types import TYPES
 from dynmodel.schema.conversions import Shape
@@ -35,9 +35,9 @@ def physical_model(table: str, columns: Iterable[Column], catalogue: Catalogue, 
                 targets[target[0]] = _key_model(*target, column.shape, registry)
             field = models.ForeignKey(targets[target[0]], on_delete=models.DO_NOTHING, related_name="+", **options)
         else:
-            field = _stored_field(column.shape, **options)
+            field = stored_field(column.shape, **options)
         fields[field_name(column)] = field
-    return _model(table, {"id": models.BigAutoField(primary_key=True), **fields}, registry, **meta)
+    return table_model(table, {"id": models.BigAutoField(primary_key=True), **fields}, registry, **meta)
 
 
 def stored_rows(table: str, columns: Iterable[Column]) -> Any:
@@ -78,7 +78,7 @@ def filled_values(table: str, column: Column, limit: int) -> tuple[int, list[tup
     return keys.count(), [(key, tuple(targets.filter(**{source: key})[:100])) for key in keys[:limit]]
 
 
-def _stored_field(shape: Shape, **options: Any) -> models.Field[Any, Any]:
+def stored_field(shape: Shape, **options: Any) -> models.Field[Any, Any]:
     type_name = shape.key if shape.is_link else shape.type
     if TYPES[type_name].is_text or type_name in ("enum", "file"):
         # Lengths are checked before a write, so a longer limit or a new enum value needs no DDL.
@@ -86,10 +86,14 @@ def _stored_field(shape: Shape, **options: Any) -> models.Field[Any, Any]:
     return value_field(Shape(type=type_name) if shape.is_link else shape, **options)
 
 
+def db_type(shape: Shape) -> str:
+    return str(stored_field(shape).db_type(connection))
+
+
 def _key_model(table: str, key_column: str, shape: Shape, registry: Apps) -> Any:
-    return _model(table, {"id": _stored_field(shape, primary_key=True, db_column=key_column)}, registry)
+    return table_model(table, {"id": stored_field(shape, primary_key=True, db_column=key_column)}, registry)
 
 
-def _model(table: str, fields: dict[str, models.Field[Any, Any]], registry: Apps, **meta: Any) -> Any:
+def table_model(table: str, fields: dict[str, models.Field[Any, Any]], registry: Apps, **meta: Any) -> Any:
     options = type("Meta", (), {"app_label": APP_LABEL, "db_table": table, "apps": registry, **meta})
     return type(table, (models.Model,), {"__module__": __name__, "Meta": options, **fields})

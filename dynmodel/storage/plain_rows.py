@@ -12,10 +12,11 @@ from django.db import connection
 from dynmodel.schema.attribute_types import OPAQUE_TYPES, TYPES
 from dynmodel.schema.conversions import Shape
 from dynmodel.schema.values import MAX_INDEXED_BYTES, ValueRules
-from dynmodel.storage.catalogue import Column, StoredAttribute
+from dynmodel.storage.catalogue import Column, Slot, StoredAttribute
 from dynmodel.storage.marks import mark_sql
 from dynmodel.storage.migration import AttributeMigration, fill_text
-from dynmodel.storage.physical import field_name, stored_rows
+from dynmodel.storage.physical import db_type, stored_field
+from dynmodel.storage.sql import execute, quote
 
 _NUMBERS = ("integer", "decimal")
 #: Any number of so many digits fits in 64 bits.
@@ -30,21 +31,25 @@ class PlainRows:
     value: str
     #: The generation that the value counts as made from.
     origin: int = 0
+    #: Where an original bears on the value: a join to it, and what else must hold of a row.
+    join: str = ""
+    agrees: str = ""
 
-    def write(self, table: str, into: Column, marks: str) -> str:
-        """Fills the empty columns, and returns a condition for the rows that it has done."""
-        quote = connection.ops.quote_name
-        columns = {into.name: (_field(into).db_type(connection), self.value)}
-        if marks:
-            columns[marks] = "text", mark_sql(self.value, into.shape, self.origin)
-        changes = (
-            f"ALTER COLUMN {quote(name)} TYPE {kind} USING CASE WHEN {self.condition} THEN {value} END"
-            for name, (kind, value) in columns.items()
+    @property
+    def value_or_null(self) -> str:
+        """Safe for every row, and right for the plain ones."""
+        return f"CASE WHEN {self.condition} THEN {self.value} END"
+
+    def rows(self, table: str, *, plain: bool) -> str:
+        """The SQL from FROM to the end of WHERE that picks the plain rows, or all others."""
+        condition = f"CASE WHEN {self.condition} THEN {self.agrees} END" if self.agrees else self.condition
+        return f"FROM {quote(table)} {self.join} WHERE ({condition}) IS {'' if plain else 'NOT '}TRUE"
+
+    def write_originals(self, table: str, old: Column, new: Column, slot: Slot) -> None:
+        execute(
+            f"INSERT INTO {quote(slot.table)} (slot, id, value, mark) SELECT {slot.number}, id, "
+            f"{quote(old.name)}::text, {mark_sql(self.value, new.shape, self.origin)} {self.rows(table, plain=True)}"
         )
-        # Writing the table anew is several times faster than an UPDATE, and leaves no dead rows.
-        with connection.cursor() as cursor:
-            cursor.execute(f"ALTER TABLE {quote(table)} {', '.join(changes)}")
-        return f"{quote(marks)} IS NOT NULL" if marks else self.condition
 
 
 def plain_rows(change: AttributeMigration, default: Any) -> PlainRows | None:
@@ -57,7 +62,7 @@ def plain_rows(change: AttributeMigration, default: Any) -> PlainRows | None:
         return None if default is None else PlainRows("true", _literal(default, column))
     if before.retired or before.column.shape.type in OPAQUE_TYPES:
         return None
-    source = connection.ops.quote_name(before.column.name)
+    source = quote(before.column.name)
     conversion = _conversion(source, before.column.shape, column.shape) if change.fresh else ("true", source)
     if conversion is None:
         return None
@@ -83,15 +88,11 @@ def _server_encoding() -> Any:
     return connection.connection.info.parameter_status("server_encoding")
 
 
-def _field(column: Column) -> Any:
-    return stored_rows("values", [column]).model._meta.get_field(field_name(column))
-
-
 def _literal(value: Any, column: Column) -> str:
     operations: Any = connection.ops
-    field = _field(column)
+    field = stored_field(column.shape)
     # With no precision, which would round a bound.
-    kind = field.db_type(connection).partition("(")[0]
+    kind = db_type(column.shape).partition("(")[0]
     return str(operations.compose_sql(f"(%s)::{kind}", [field.get_db_prep_save(value, connection)]))
 
 
@@ -131,13 +132,22 @@ def _within_limits(value: str, rules: ValueRules, column: Column) -> str:
 
 
 def _minding_originals(plain: PlainRows, change: AttributeMigration, before: StoredAttribute) -> PlainRows | None:
-    """A row may go back to an original. That is plain if it is unwritten since, and converts to just that."""
+    """SQL may convert a row only if it is unedited since the last conversion and the result equals its original."""
     family = change.after.column.shape.family
     kin = [original for original in before.originals if original.column.shape.family == family]
     if change.generation == plain.origin or (change.generation is None and not kin):
         return plain
     if len(before.originals) > 1 or not kin:
         return None
-    current, earlier, mark = map(connection.ops.quote_name, (before.column.name, kin[0].column.name, kin[0].marks))
-    is_same = f"{mark} = {mark_sql(current, before.column.shape, 0)} AND {earlier} IS NOT DISTINCT FROM {plain.value}"
-    return PlainRows(f"CASE WHEN {plain.condition} THEN {is_same} END", plain.value, 0)
+    join, earlier, mark = "", quote(kin[0].column.name), quote(kin[0].marks)
+    if slot := kin[0].slot:
+        # No column of an entity has a space in its name.
+        earlier, mark = f'"old value"::{db_type(kin[0].column.shape)}', '"old mark"'
+        join = (
+            f'LEFT JOIN (SELECT id, value "old value", mark "old mark" FROM {quote(slot.table)} '
+            f"WHERE slot = {slot.number}) originals USING (id)"
+        )
+    unwritten = f"{mark} = {mark_sql(quote(before.column.name), before.column.shape, 0)}"
+    return PlainRows(
+        plain.condition, plain.value, 0, join, f"{unwritten} AND {earlier} IS NOT DISTINCT FROM {plain.value}"
+    )

@@ -9,7 +9,8 @@ from dynmodel.schema import Document
 from dynmodel.schema.scope import Scope
 from dynmodel.storage.catalogue import Catalogue
 from dynmodel.storage.layout import Layout
-from dynmodel.storage.physical import LINK_META, field_name, link_columns, physical_model, stored_rows
+from dynmodel.storage.originals import file_paths, originals_model
+from dynmodel.storage.physical import LINK_META, link_columns, physical_model
 from dynmodel.storage.uniques import UniqueIndex
 
 
@@ -27,6 +28,8 @@ class EntityTables:
             for links in table.link_tables():
                 columns = link_columns(uid, links)
                 self.models[links.name] = physical_model(links.name, columns, self._catalogue, **LINK_META)
+            if name := table.originals_table:
+                self.models[name] = originals_model(name)
 
     def uniques(self) -> Iterator[tuple[Any, UniqueConstraint]]:
         """The indexes behind each entity's `unique`, which its model does not declare."""
@@ -40,7 +43,4 @@ class EntityTables:
     def file_paths(self) -> Iterator[str]:
         """Those that any row holds, within the uploads."""
         for table in self._catalogue.tables.values():
-            for column in table.columns():
-                if column.shape.type == "file":
-                    paths = stored_rows(table.name, [column]).values_list(field_name(column), flat=True)
-                    yield from filter(None, paths.iterator())
+            yield from file_paths(table)

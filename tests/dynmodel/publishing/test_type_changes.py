@@ -51,7 +51,7 @@ def test_the_review_counts_what_a_conversion_would_lose_or_alter(database):
         change(to_integer)
     change(to_integer, confirm=True)
     assert values("Part", "size") == [12, 7, 4, *[None] * 601]
-    assert {name for name, *_ in dump_tables()["dyn_part"]["columns"]} == {"id", "size", "size_old", "size_mark"}
+    assert {name for name, *_ in dump_tables()["dyn_part"]["columns"]} == {"id", "size"}
 
 
 def test_changing_back_returns_the_originals_except_in_rows_written_since(database):

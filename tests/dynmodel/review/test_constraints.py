@@ -106,6 +106,12 @@ def test_a_record_that_is_too_large_for_the_database_is_refused(orders, api):
     api("POST", "data/Order/", long, 201 if connection.vendor == "sqlite" else 400)
 
 
+def test_the_review_knows_when_values_are_too_long_to_be_unique(orders):
+    change(add("Order", "a", "text"), add("Order", "b", "text"))
+    records("Order").create(**{name: random.Random(name).randbytes(1500).hex() for name in "ab"})
+    assert list(findings_of(unique("a", "b"))) == ["LIMIT_EXCEEDED"] * (connection.vendor == "postgresql")
+
+
 def test_a_record_does_not_protect_itself(orders, api):
     change(add("Order", "first", "reference", to="Order"))
     records("Order").filter(id__lte=2).update(first=1)

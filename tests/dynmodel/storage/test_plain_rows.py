@@ -9,7 +9,7 @@ from django.db import connection
 
 from dynmodel.models import Version
 from dynmodel.review import review, review_restore
-from dynmodel.storage import cells, generations
+from dynmodel.storage import cells, compaction, generations
 from dynmodel.storage.state import current_state
 from tests.support.model import dump_tables, go_back, publish_yaml, records, snapshot
 
@@ -97,10 +97,22 @@ def assert_alike(result):
 def assert_same_rows():
     tables = dump_tables()
     assert tables["dyn_quick"]["rows"] == tables["dyn_slow"]["rows"]
+    quick, slow = (
+        [read_all(table.name, stored) for stored in table.attributes.values()]
+        for table in current_state().catalogue.tables.values()
+    )
+    assert quick == slow
 
 
-@pytest.mark.parametrize("way_back", ["restore", "edit"])
-def test_sql_gives_the_findings_values_and_marks_that_python_gives(seen, way_back):
+def read_all(table, stored):
+    """Every record's values and marks."""
+    return [history for batch in generations.read_generations(table, stored) for history in batch]
+
+
+@pytest.mark.parametrize(("way_back", "rebuilds"), [("restore", False), ("edit", True)])
+def test_sql_gives_the_findings_values_and_marks_that_python_gives(seen, monkeypatch, way_back, rebuilds):
+    if rebuilds:
+        monkeypatch.setattr(compaction, "_MAX_ENTRY_UPDATES", 0)
     start_with(CASES)
     after = [after for _, _, after in CASES] + [f"type: {each}" for each in DEFAULTS]
     assert_alike(review(snapshot(twins(after))))
