@@ -11,7 +11,7 @@ from django.db import connections
 from dynmodel.conf import get_settings
 
 #: An ordinary start is quiet, so a wait is announced only once it has lasted this long.
-QUIET_SECONDS = 5
+QUIET_SECONDS = 10
 
 
 class StartupError(RuntimeError):

@@ -101,7 +101,7 @@ def test_a_node_whose_connection_is_cut_spends_no_retry(cluster):
 def test_a_long_outage_makes_no_worker_take_over_from_a_live_one(cluster, postgresql):
     [client] = cluster.launch(servers=1)
     runs = [start(client, "gated", "gate") for _ in range(20)]
-    # More than one worker has places for.
+    # More than one worker has slots for.
     assert len({chunks(client, "gated", run, 1)[0]["value"] for run in runs}) == 2
     postgresql.stop()
     # Each is followed by a pause of two seconds, so that they span more than a worker's allowed silence.

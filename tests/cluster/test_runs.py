@@ -25,7 +25,7 @@ def test_a_run_is_streamed_approved_and_cancelled_on_another_server_and_waits_fo
             assert read_events(there, until="RunCompleted") == events
         assert [event["sequence"] for event in events] == list(range(1, len(events) + 1))
         assert events[-1]["payload"]["outcome"] == outcome
-    # More nodes than both workers have places for.
+    # More nodes than both workers have slots for.
     assert result(second, "fan", start(first, "fan", 40)) == sum(number**2 for number in range(40))
     assert cluster.errors() == ""
 

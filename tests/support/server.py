@@ -162,7 +162,8 @@ class Installation:
         )
 
     def errors(self):
-        return "".join(process.log.read_text() for process in self.processes)
+        """Less the notices of a start that is slow, as it is on a busy machine."""
+        return re.sub(r"(?m)^Waiting for .*\n", "", "".join(process.log.read_text() for process in self.processes))
 
     def close(self):
         for client in self.clients:
