@@ -18,7 +18,8 @@ class DynmodelConfig(AppConfig):
 
     def ready(self) -> None:
         from dynmodel.checks import check_project
-        from dynmodel.storage import host_links
+        from dynmodel.records import host_links, orm
+        from dynmodel.storage.classes import BaseClasses
         from dynmodel.storage.formulas import sqlite
 
         find_files_of_checkout()
@@ -27,4 +28,5 @@ class DynmodelConfig(AppConfig):
         for connection in connections.all(initialized_only=True):
             if connection.connection is not None:
                 sqlite.add_functions(connection)
+        BaseClasses.record, BaseClasses.link = orm.LoggedRecord, orm.LoggedLink
         host_links.listen()

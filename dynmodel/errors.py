@@ -1,7 +1,7 @@
 """The refusals that a caller can act on. Each has a stable code, which the HTTP API passes on."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 from django.db import InterfaceError, OperationalError
 
@@ -9,9 +9,12 @@ from dynmodel.conf import get_settings
 
 __all__ = [
     "BusyError",
+    "ConflictError",
     "DynmodelError",
     "InvalidArgumentError",
     "NotFoundError",
+    "PermissionDeniedError",
+    "PreconditionFailedError",
     "ProtectedRecordError",
     "StaleBaselineError",
     "TooLargeError",
@@ -45,7 +48,7 @@ class InvalidArgumentError(DynmodelError, ValueError):
     code = "INVALID_ARGUMENT"
 
     @classmethod
-    def for_fields(cls, fields: Mapping[str, Sequence[str]]) -> "InvalidArgumentError":
+    def for_fields(cls, fields: Mapping[str, Sequence[str]]) -> Self:
         """An error whose message repeats the first few problems, for clients that show only the message."""
         problems = [f"{name}: {' '.join(messages)}".removeprefix("__all__: ") for name, messages in fields.items()]
         return cls(" ".join(problems[:5]), fields=fields)
@@ -53,6 +56,18 @@ class InvalidArgumentError(DynmodelError, ValueError):
 
 class NotFoundError(DynmodelError, LookupError):
     code = "NOT_FOUND"
+
+
+class PermissionDeniedError(DynmodelError):
+    code = "PERMISSION_DENIED"
+
+
+class ConflictError(DynmodelError):
+    code = "CONFLICT"
+
+
+class PreconditionFailedError(DynmodelError):
+    code = "PRECONDITION_FAILED"
 
 
 class TooLargeError(DynmodelError):

@@ -1,13 +1,14 @@
-"""What a host project's own code needs in order to work with the records."""
+"""What a host project's own code needs in order to work with the records as Django models."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from django.db import transaction
+from django.core.exceptions import ValidationError
 
-from dynmodel.storage.locks import writing_rows
-from dynmodel.storage.saving import check_stored, store
+from dynmodel.records.constraints import InvalidRecordError
+from dynmodel.records.instances import save_instance
+from dynmodel.records.transactions import open_transaction, write_transaction
 from dynmodel.storage.state import current_state
 
 __all__ = ["get_entity_class", "save_record", "writing"]
@@ -22,20 +23,35 @@ def get_entity_class(name: str) -> type[Any]:
 
 
 @contextmanager
-def writing() -> Iterator[None]:
-    """A transaction during which no publish happens. Get the classes inside it."""
-    with writing_rows():
+def writing(*, actor: Any = None) -> Iterator[None]:
+    """A transaction during which no publish happens, and one change set. Get the classes inside it.
+
+    The change log names the user `actor` for its writes. It checks none of their permissions.
+    """
+    with write_transaction(actor=actor):
         yield
 
 
-def save_record(record: Any) -> None:
-    """Saves with the checks that the admin and the API make, rules included. Raises ValidationError."""
-    was_new, key = record._state.adding, record.pk
-    try:
-        with transaction.atomic():
-            record.clean_fields()
-            store(record)
-            check_stored(record)
-    except Exception:
-        record._state.adding, record.pk = was_new, key
-        raise
+def save_record(record: Any, *, links: Mapping[str, Iterable[Any]] | None = None) -> None:
+    """Saves with the checks that the admin and the API make, rules included. Raises ValidationError.
+
+    `links` has the records or ids of each `many` that is to be set. Inside `writing()`, a new record may instead get
+    its required links afterwards, since those are then checked as the block ends.
+    """
+    fields = record._entity_class.fields
+
+    @contextmanager
+    def as_django() -> Iterator[None]:
+        try:
+            yield
+        except InvalidRecordError as error:
+            problems = (error.fields or {}).items()
+            raise ValidationError(
+                {fields[key].name if key in fields else key: each for key, each in problems}
+            ) from None
+
+    links_may_follow = open_transaction() is not None and links is None
+    with as_django():
+        check_links = save_instance(record, links or {}, links_may_follow=links_may_follow)
+    if check_links and (write := open_transaction()):
+        write.last_checks.append(as_django()(check_links))

@@ -2,7 +2,9 @@
 
 from django.dispatch import Signal
 
-__all__ = ["model_published"]
+__all__ = ["model_published", "record_changed"]
 
 #: Sent after each publish and restore has committed, in the process that made it, with the new `version`.
 model_published = Signal()
+#: Sent for each logged change after its commit, in the process that made it, with the `change` as the feed gives it.
+record_changed = Signal()

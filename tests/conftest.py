@@ -9,6 +9,7 @@ from django.test import Client, TransactionTestCase
 
 from agent.evaluation import evaluators
 from agent.graph import registry
+from dynmodel.conf import get_settings
 from dynmodel.storage.files import uploads_folder
 from tests.support import nursery
 from tests.support.agents import Lab
@@ -66,6 +67,7 @@ def database(transactional_db):
     yield
     drop_entity_tables()
     shutil.rmtree(uploads_folder(), ignore_errors=True)
+    shutil.rmtree(get_settings().home / "imports", ignore_errors=True)
     ContentType.objects.clear_cache()
 
 

@@ -13,7 +13,7 @@ SOURCES = {
     "JSON, in a body or a `json` attribute": "dynmodel.schema.parsing MAX_JSON_DEPTH",
     "Form": "dynmodel.http.limits MAX_FORM_FIELDS",
     "Page, or records in one `POST`": "dynmodel.http.paging MAX_SIZE",
-    "Parameters of a list of records": "dynmodel.api.filters MAX_FILTERS",
+    "Parameters of a list of records": "dynmodel.records.filters MAX_FILTERS",
     "Words in a search of records": "dynmodel.storage.records MAX_SEARCH_WORDS",
     "Operations in one request or plan": "dynmodel.schema.operations MAX_OPERATIONS",
     "One query of a read, exports aside": "dynmodel.conf DEFAULT_READ_TIMEOUT_SECONDS",

@@ -24,11 +24,11 @@ from dynmodel.http.bodies import Body, validated
 from dynmodel.http.gate import REFUSAL, can_manage_model
 from dynmodel.http.paging import MAX_SIZE, require_integer
 from dynmodel.http.views import GatedViewSet
+from dynmodel.records.access import Access
 from dynmodel.schema.attribute_types import STORED_OPTIONS, TYPES
 from dynmodel.schema.hosts import host_models
 from dynmodel.schema.names import names_from_labels
 from dynmodel.schema.validation import MAX_ENUM_VALUES
-from dynmodel.storage.access import Access
 from dynmodel.storage.fields import APP_LABEL
 from dynmodel.storage.models import Version
 from dynmodel.storage.state import current_state

@@ -7,19 +7,18 @@ from typing import Any
 from django.contrib import admin, messages
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.contrib.admin.options import IncorrectLookupParameters
-from django.db.models import F, QuerySet
+from django.db.models import F, ProtectedError, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.shortcuts import redirect
-from django.template.response import TemplateResponse
 from django.utils.translation import gettext as _
 
 from dynmodel.admin.inlines import SavesRecords
 from dynmodel.admin.lists import DJANGO_FILTERS, column_names, filter_fields, links_column, value_filter
 from dynmodel.admin.screens import access_of
 from dynmodel.admin.transfer import TransferScreens
-from dynmodel.errors import ProtectedRecordError
+from dynmodel.records.queries import is_record_id
+from dynmodel.records.search import search
 from dynmodel.storage.entity_class import EntityClass
-from dynmodel.storage.records import is_record_id, refusing_deep_cascades, search
 
 
 class EntityAdmin(TransferScreens, SavesRecords):
@@ -113,10 +112,7 @@ class EntityAdmin(TransferScreens, SavesRecords):
 
     def _deleting(self, request: HttpRequest, view: Callable[[], HttpResponse]) -> HttpResponse:
         try:
-            with refusing_deep_cascades():
-                response = view()
-                # The page that lists what would be deleted is drawn by recursion too.
-                return response.render() if isinstance(response, TemplateResponse) else response
-        except ProtectedRecordError as error:
-            self.message_user(request, error.message, messages.ERROR)
+            return view()
+        except ProtectedError as error:
+            self.message_user(request, error.args[0], messages.ERROR)
             return redirect(f"{self.admin_site.name}:{self.opts.app_label}_{self.opts.model_name}_changelist")

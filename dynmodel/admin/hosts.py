@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from django.contrib.admin.utils import NestedObjects, get_deleted_objects
+from django.contrib.admin.utils import NestedObjects
 from django.db import DEFAULT_DB_ALIAS
 from django.http import HttpRequest
 from django.utils.text import capfirst
 
 from dynmodel.admin.inlines import SavesRecords
 from dynmodel.admin.screens import access_of
-from dynmodel.storage.host_links import dependants
+from dynmodel.records.deleting import Deletion
+from dynmodel.records.host_links import host_label
 
 
 class HostAdmin(SavesRecords):
@@ -20,19 +21,13 @@ class HostAdmin(SavesRecords):
         collector = NestedObjects(using=DEFAULT_DB_ALIAS)
         collector.collect(objs)
         for model, instances in collector.model_objs.items():
-            for each, records in dependants(access_of(request).state, model, [instance.pk for instance in instances]):
-                if each.is_many or each.attribute.on_delete == "set_null" or not records:
-                    continue
-                if each.attribute.on_delete == "protect":
-                    protected += [f"{capfirst(record._meta.verbose_name)}: {record}" for record in records]
-                    continue
-                more_listed, more_counts, more_forbidden, more_protected = get_deleted_objects(
-                    records, request, self.admin_site
-                )
-                listed, forbidden, protected = (
-                    listed + more_listed,
-                    forbidden | more_forbidden,
-                    protected + more_protected,
-                )
-                counts = {**counts, **{name: counts.get(name, 0) + count for name, count in more_counts.items()}}
+            state = access_of(request).state
+            deletion = Deletion(state, host_label(model), [instance.pk for instance in instances])
+            for each, keys in deletion.protected.items():
+                records = state.classes[each.entity.name].records().filter(pk__in=keys)
+                protected += [f"{capfirst(record._meta.verbose_name)}: {record}" for record in records]
+            for entity_class, keys in deletion.deleted.items():
+                counts = {**counts, entity_class.model._meta.verbose_name_plural: len(keys)}
+                if not (entity_class.entity.extends or access_of(request).may("delete", entity_class.entity)):
+                    forbidden = forbidden | {entity_class.model._meta.verbose_name}
         return listed, counts, forbidden, protected

@@ -7,7 +7,7 @@ from django import forms
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from dynmodel.storage.access import Access
+from dynmodel.records.access import Access
 from dynmodel.storage.entity_class import AttributeField
 from dynmodel.transfer.limits import MAX_IMPORT_BYTES
 from dynmodel.transfer.loading.links import BY_ID, match_choices

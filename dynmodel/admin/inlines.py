@@ -11,8 +11,8 @@ from django.utils.translation import gettext as _
 
 from dynmodel.admin.record_form import RecordRefusedError
 from dynmodel.admin.screens import RecordScreens, access_of
+from dynmodel.records.transactions import write_transaction
 from dynmodel.storage.entity_class import AttributeField, EntityClass
-from dynmodel.storage.records import refusing_deep_cascades
 
 MAX_INLINE_RECORDS = 100
 MAX_TABULAR_FIELDS = 7
@@ -93,12 +93,13 @@ class SavesRecords(admin.ModelAdmin):  # type: ignore[type-arg]
             saved.check_stored()
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        with refusing_deep_cascades():
+        if request.method == "POST":
             try:
-                return super().changeform_view(request, *args, **kwargs)
+                with write_transaction():
+                    return super().changeform_view(request, *args, **kwargs)
             except RecordRefusedError as refusal:
                 vars(request)["dynmodel_refusal"] = refusal
-            return super().changeform_view(request, *args, **kwargs)
+        return super().changeform_view(request, *args, **kwargs)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         vars(request)["dynmodel_cascades"] = True

@@ -9,8 +9,8 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.text import Truncator
 
+from dynmodel.records.access import Access
 from dynmodel.schema.attribute_types import OPAQUE_TYPES
-from dynmodel.storage.access import Access
 from dynmodel.storage.entity_class import AttributeField, EntityClass
 
 MAX_COLUMNS = 8

@@ -26,12 +26,11 @@ from dynmodel.errors import BusyError, ProtectedRecordError
 from dynmodel.http.errors import OVERSIZED, busy_page, oversized, text_page
 from dynmodel.http.middleware import GetResponse
 from dynmodel.locations import OWN_LABELS
+from dynmodel.records.access import Access
+from dynmodel.records.transactions import write_transaction
 from dynmodel.schema.hosts import host_models
-from dynmodel.storage.access import Access
 from dynmodel.storage.entity_class import may_see_names
 from dynmodel.storage.fields import APP_LABEL
-from dynmodel.storage.locks import writing_rows
-from dynmodel.storage.records import protection
 from dynmodel.storage.state import ModelState, current_state, is_current
 
 __all__ = ["EntityAdminMiddleware"]
@@ -88,8 +87,8 @@ class EntityAdminMiddleware:
             state = current_state()
 
     def _write(self, request: HttpRequest, prefix: str) -> HttpResponseBase:
-        with writing_rows() as state:
-            return follow_rename(request, f"{prefix}{APP_LABEL}/", state) or self._respond(request, state)
+        with write_transaction(request.user, "admin") as write:
+            return follow_rename(request, f"{prefix}{APP_LABEL}/", write.state) or self._respond(request, write.state)
 
     def _respond(self, request: HttpRequest, state: ModelState) -> HttpResponseBase:
         with self._building:
@@ -114,7 +113,7 @@ class EntityAdminMiddleware:
         if (state := vars(request).get("dynmodel_read_state")) and not is_current(state):
             # No fault to report: the page is about to be drawn again.
             return HttpResponse(status=503)
-        refusal = protection(error, "This record") if isinstance(error, ProtectedError) else error
+        refusal = error.__cause__ if isinstance(error, ProtectedError) else error
         if isinstance(refusal, ProtectedRecordError):
             return text_page(refusal.message, 409)
         return None

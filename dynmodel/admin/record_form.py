@@ -12,9 +12,11 @@ from django.utils.translation import gettext as _
 
 from dynmodel.admin.edits import SHOWN_INPUT, fingerprint, is_edited, read_shown, write_shown
 from dynmodel.admin.stale_forms import carry_over, earlier_names
-from dynmodel.storage.access import Access
+from dynmodel.records.access import Access
+from dynmodel.records.constraints import InvalidRecordError
+from dynmodel.records.saving import RecordWriter
+from dynmodel.records.transactions import write_transaction
 from dynmodel.storage.entity_class import AttributeField, EntityClass
-from dynmodel.storage.saving import check_stored, store
 
 
 class RecordRefusedError(Exception):
@@ -96,23 +98,49 @@ class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
 
     def save(self, commit: bool = True) -> Any:
         record = super().save(commit=False)
+        # `store` writes the links together with the rest.
+        self.save_m2m = lambda: None  # type: ignore[method-assign]
         if commit:
             self.store()
-            self.save_m2m()
         return record
 
     def store(self) -> None:
-        with self._refusing():
-            store(self.instance, only=None if self.is_new else self.changed_data)
+        with self._refusing(), write_transaction() as write:
+            self._writer = RecordWriter(write, self.entity_class)
+            if self.is_new:
+                stored = self._writer.create(self._inputs(), check=False)
+            else:
+                stored = self._writer.lock(self.instance.pk)
+                self._writer.update(stored, self._inputs(), check=False)
+        for each in (each for each in self.entity_class.fields.values() if each.is_column):
+            setattr(self.instance, each.field.attname, getattr(stored, each.field.attname))
+        self.instance.pk, self.instance._state.adding, self.instance._state.db = stored.pk, False, stored._state.db
+        self.instance._forget_results()
         vars(self.request).setdefault("dynmodel_saved_forms", []).append(self)
+
+    def _inputs(self) -> dict[AttributeField, Any]:
+        """A field that is left empty on a new record gets its computed default."""
+        if self.is_new:
+            offered = (each for each in self.entity_class.fields.values() if each.name in self.fields)
+            written = [
+                each for each in offered if not (each.attribute.default_formula and each.is_empty_in(self.instance))
+            ]
+        else:
+            written = [each for each in self.attributes if each.name in self.changed_data]
+        return {
+            each: self.cleaned_data[each.name] if each.is_many else getattr(self.instance, each.field.attname)
+            for each in written
+        }
 
     def check_stored(self) -> None:
         with self._refusing():
-            check_stored(self.instance)
+            self._writer.check(self.instance)
 
     @contextmanager
     def _refusing(self) -> Iterator[None]:
         try:
             yield
-        except ValidationError as error:
-            raise RecordRefusedError(self.prefix, error) from None
+        except InvalidRecordError as error:
+            fields, problems = self.entity_class.fields, (error.fields or {}).items()
+            by_name = {fields[name].name if name in fields else NON_FIELD_ERRORS: each for name, each in problems}
+            raise RecordRefusedError(self.prefix, ValidationError(by_name)) from None

@@ -23,9 +23,9 @@ from dynmodel.admin.inputs import (
 )
 from dynmodel.admin.lists import links_column
 from dynmodel.admin.record_form import RecordForm
+from dynmodel.records.access import Access
 from dynmodel.schema.document import Action, translated
 from dynmodel.schema.hosts import host_models, is_host
-from dynmodel.storage.access import Access
 from dynmodel.storage.entity_class import AttributeField, EntityClass
 
 

@@ -20,8 +20,8 @@ from dynmodel.errors import DynmodelError, NotFoundError, StaleBaselineError
 from dynmodel.http.bodies import validated
 from dynmodel.http.downloads import download
 from dynmodel.publishing.consent import accepted_rows, format_confirmation, parse_confirmation
-from dynmodel.storage.locks import writing_rows
-from dynmodel.storage.saving import RACE
+from dynmodel.records.saving import RACE
+from dynmodel.records.transactions import write_transaction
 from dynmodel.transfer.exporting import CONTENT_TYPES, export
 from dynmodel.transfer.loading.mapping import Sheet, describe_sheets, writable
 from dynmodel.transfer.loading.merging import Merge, Merged
@@ -157,10 +157,10 @@ class TransferScreens(RecordScreens, admin.ModelAdmin):  # type: ignore[type-arg
                 key=form.cleaned_data["key"] or None,
                 notation=form.notation,
             )
-            with writing_rows() as state:
-                if state.stamp != access.state.stamp:
+            with write_transaction(request.user, "import") as write:
+                if write.state.stamp != access.state.stamp:
                     raise StaleBaselineError(_("The model has just changed. Check the columns, and try again."))
-                merged = merge.run(stage.write)
+                merged = merge.run(write, stage.write)
                 is_saved = "load" in request.POST and (form.cleaned_data["skip_bad_rows"] or not merged.bad_rows.count)
                 if is_saved and _exceeds_preview(request, merged):
                     is_saved = False

@@ -1,5 +1,6 @@
 from django.urls import path
 
+from dynmodel.api.changes import ChangeViewSet
 from dynmodel.api.editing import EditingViewSet
 from dynmodel.api.model import ModelViewSet, VersionViewSet
 from dynmodel.api.openapi.views import OpenApiViewSet
@@ -26,6 +27,9 @@ urlpatterns = [
     path("model/progress/", ModelViewSet.as_view({"get": "progress"}), name="progress"),
     path("model/retired/", ModelViewSet.as_view({"get": "retired"})),
     path("model/purge/", ModelViewSet.as_view({"post": "purge"})),
+    path("changes/", ChangeViewSet.as_view({"get": "list"})),
+    path("change-sets/<uuid:change_set>/undo/", ChangeViewSet.as_view({"post": "undo"})),
+    path("data/<str:entity>/<str:key>/history/", RecordViewSet.as_view({"get": "history"})),
     path("data/<str:entity>/<str:key>/<str:attribute>/<str:name>", RecordViewSet.as_view({"get": "download"})),
     path("data/<str:entity>/", RecordViewSet.as_view({"get": "list", "post": "create"})),
     path(

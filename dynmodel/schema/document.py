@@ -221,6 +221,11 @@ class Views(Part):
     read_only: bool = False
 
 
+class History(Part):
+    #: How long the change log keeps a change. With 0 it notes who changed what, and no value.
+    keep_days: Annotated[int, Field(ge=0, le=36_500)] = 365
+
+
 class Menu(Part):
     section: Label | None = None
     hidden: bool = False
@@ -242,6 +247,7 @@ class Entity(Element):
     unique: tuple[Unique, ...] = ()
     rules: tuple[Rule, ...] = ()
     permissions: Permissions = Permissions()
+    history: History = History()
     views: Views = Views()
     menu: Menu = Menu()
 

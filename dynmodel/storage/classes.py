@@ -26,6 +26,13 @@ from dynmodel.storage.layout import Layout
 from dynmodel.storage.python_names import python_names
 
 
+class BaseClasses:
+    """What the classes of records and of links inherit from. `dynmodel.records` puts in those that log every write."""
+
+    record: type[Any] = Record
+    link: type[Any] = models.Model
+
+
 def _protect(collector: Any, field: Any, holders: Any, using: str) -> None:
     """Django's own would let a record that points at itself keep itself from being deleted."""
     if field.model is field.related_model:
@@ -70,7 +77,7 @@ class _Builder:
         fields = {each.name: self._attribute_field(entity, each) for each in entity.all_attributes}
         model = self._model(
             self.layout.table(entity.name)[0],
-            Record,
+            BaseClasses.record,
             {self.names[entity.name][each.attribute.uid]: each.field for each in fields.values()},
             verbose_name=_per_language(entity.label_in),
             verbose_name_plural=_per_language(entity.plural_in),
@@ -83,6 +90,8 @@ class _Builder:
 
     def _model(self, table: str, base: type[Any], fields: dict[str, Any], **options: Any) -> Any:
         meta = {"app_label": APP_LABEL, "apps": self.registry, "managed": False, "default_permissions": ()}
+        # Django's related managers write through the base manager.
+        meta["base_manager_name"] = "objects"
         body = {
             "__module__": __name__,
             "Meta": type("Meta", (), {**meta, "db_table": table, **options}),
@@ -99,7 +108,7 @@ class _Builder:
         }
         fields["__str__"] = lambda link: f"{link.source_id} → {link.target_id}"
         self._model(
-            table, models.Model, fields, auto_created=owner, verbose_name=_("link"), verbose_name_plural=_("links")
+            table, BaseClasses.link, fields, auto_created=owner, verbose_name=_("link"), verbose_name_plural=_("links")
         )
 
     def _attribute_field(self, entity: Entity, attribute: Attribute) -> AttributeField:

@@ -100,7 +100,8 @@ class EntityClass:
         records: QuerySet[Any] = self.model.objects.annotate(**{each.field.cache_key: F(each.name) for each in wanted})
         return records
 
-    def computed_default(self, each: AttributeField, record: Any) -> Any:
+    def computed_default(self, each: AttributeField, record: Any, program: Program | None = None) -> Any:
+        """The result of the attribute's `default_formula`, or of `program`, for a record that is not stored."""
         row = {
             other.attribute.uid: (
                 other.field,
@@ -108,7 +109,7 @@ class EntityClass:
             )
             for other in self._columns
         }
-        value = each.program.evaluate(row)
+        value = (program or each.program).evaluate(row)
         shape = self.layout.shape(each.attribute)
         return each.rules.parse(shape.dump(value) if shape.type == "enum" else value)
 
@@ -139,8 +140,6 @@ class Record(models.Model):
     """Base of every entity's class."""
 
     _entity_class: ClassVar[EntityClass]
-    #: Set once `saving.save_record` has dealt with the computed defaults.
-    _has_defaults = False
 
     class Meta:
         abstract = True
@@ -154,7 +153,7 @@ class Record(models.Model):
         return f"{self._meta.verbose_name} {self.pk}"
 
     def save(self, **options: Any) -> None:
-        if self._state.adding and not self._has_defaults:
+        if self._state.adding:
             self._entity_class.apply_default_formulas(self)
         super().save(**options)
         self._forget_results()

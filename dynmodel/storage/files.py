@@ -27,7 +27,12 @@ def download_url(entity: str, key: int, attribute: str, stored: str) -> str:
 
 
 def check_upload(file: Any) -> None:
-    if not file._committed and file.size > MAX_FILE_BYTES:
+    if not file._committed:
+        check_size(file)
+
+
+def check_size(file: Any) -> None:
+    if file.size > MAX_FILE_BYTES:
         raise ValidationError(f"A file may have {MAX_FILE_BYTES:,} bytes at most.", code="unfit")
 
 

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
-from rest_framework.exceptions import PermissionDenied
-
-from dynmodel.errors import InvalidArgumentError
+from dynmodel.errors import InvalidArgumentError, PermissionDeniedError
 from dynmodel.publishing import publish
 from dynmodel.publishing.consent import Consent
+from dynmodel.records.access import Access
+from dynmodel.records.transactions import write_transaction
 from dynmodel.schema import Snapshot
 from dynmodel.schema.names import counted
-from dynmodel.storage.access import Access, unrestricted
 from dynmodel.storage.state import ModelState
 from dynmodel.transfer.loading.bad_rows import BadRowsError
 from dynmodel.transfer.loading.loader import Loaded, load_sources
@@ -56,7 +55,7 @@ def apply_proposal(
     max_bad_rows: int | None = None,
     report: Report = unreported,
 ) -> Applied:
-    """Raises BadRowsError, OpenQuestionsError, PermissionDenied, or as `publish` does. Nothing has then changed.
+    """Raises BadRowsError, OpenQuestionsError, PermissionDeniedError, or as `publish` does. Nothing has then changed.
 
     `max_bad_rows` is the most rows that `skip_bad_rows` may skip.
     """
@@ -67,9 +66,9 @@ def apply_proposal(
         raise InvalidArgumentError("The files have changed since they were first read. Import them again.")
 
     def load(before: ModelState, after: ModelState) -> None:
-        access = Access(author or unrestricted(), after)
-        _require_access(proposal, before, access)
-        loaded = load_sources(proposal.sources, tables, access, options, skip_bad_rows, report)
+        with write_transaction(author, "import", state=after) as write:
+            _require_access(proposal, before, write.access)
+            loaded = load_sources(proposal.sources, tables, write, options, skip_bad_rows, report)
         if max_bad_rows is not None and loaded.skipped > max_bad_rows:
             raise TooManyBadRowsError(loaded)
         results.append(loaded)
@@ -88,4 +87,4 @@ def _require_access(proposal: Proposal, before: ModelState, access: Access) -> N
         fields = [each for each in entity_class.fields.values() if each.attribute.uid in uids]
         is_editable = all(access.may_edit(each) or each.attribute.formula for each in fields)
         if not access.may("add", entity_class.entity) or not is_editable:
-            raise PermissionDenied(f"None of your groups may add these records to {entity_class.entity.name}.")
+            raise PermissionDeniedError(f"None of your groups may add these records to {entity_class.entity.name}.")

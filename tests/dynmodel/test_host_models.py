@@ -50,9 +50,9 @@ def test_links_to_host_models_work_with_any_kind_of_key(browser, api, user):
     assert api.json("POST", "data/Task/", body, 201).items() >= {**body, "place": "worker-top-1"}.items()
     assert api.json("GET", f"data/Task/?shelf={shelf.pk}&spares={shelf.pk}")["count"] == 1
     assert list(api.json("POST", "data/Task/", {"owner": 999, "shelf": 1, "spares": ["x"]}, 400)["fields"]) == [
+        "owner",
         "shelf",
         "spares",
-        "owner",
     ]
     assert (
         records("Task").get().owner,

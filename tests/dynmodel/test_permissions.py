@@ -126,5 +126,7 @@ def test_a_field_that_was_not_on_the_form_is_not_emptied_when_access_widens(staf
 def test_a_required_attribute_that_the_user_cannot_set_is_a_refusal(member_of):
     clerk = member_of("Clerks")
     change(update("Person", "salary", required=True), update("Person", "secret", required=True, fill="'x'"))
-    assert list(clerk.json("POST", "data/Person/", {}, 400)["fields"]) == ["secret", "salary"]
-    assert "Salary: This is required." in Form(clerk.client, "dyn/person/add/").send().text
+    refusal = "A value that you may not see is missing or not allowed. Ask an administrator."
+    assert clerk.json("POST", "data/Person/", {}, 400)["fields"] == {"__all__": [refusal]}
+    page = Form(clerk.client, "dyn/person/add/").send().text
+    assert (refusal in page, "Salary" in page) == (True, False)

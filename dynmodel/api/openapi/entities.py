@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from dynmodel.api.filters import CONTROLS
+from dynmodel.api.changes import RecordChange
 from dynmodel.api.openapi.actions import BINARY, PAGING, Action, Content, Parameter
 from dynmodel.api.openapi.shapes import SCHEMAS, Schema
 from dynmodel.api.openapi.values import SCHEMAS_BY_TYPE, read_value, single_value, written_value
-from dynmodel.http.paging import MAX_SIZE
+from dynmodel.http.paging import MAX_SIZE, Page
+from dynmodel.records.filters import CONTROLS
 from dynmodel.schema import Attribute, Document, Entity
 from dynmodel.schema.attribute_types import OPAQUE_TYPES, TYPES
 from dynmodel.schema.values import ValueRules
@@ -16,6 +17,7 @@ from dynmodel.transfer.exporting import CONTENT_TYPES
 
 _INTEGER, _TEXT = SCHEMAS_BY_TYPE["integer"], SCHEMAS_BY_TYPE["text"]
 _ID = {**_INTEGER, "minimum": 1}
+_IF_MATCH = Parameter("If-Match", _TEXT, "The record's `ETag`. The write is refused if it has changed since.", "header")
 
 
 class EntityDescription:
@@ -55,6 +57,10 @@ class EntityDescription:
                 body = Content({"application/json": body, "multipart/form-data": self._ref("form")})
             return Action(f"{self.name}.{verb}", summary, answers, body, **more)
 
+        def write(verb: str, summary: str, answers: dict[int, Any], body: Any, *refusals: str) -> Action:
+            codes = ["PRECONDITION_FAILED", *refusals]
+            return action(verb, summary, answers, body, path=key, parameters=[_IF_MATCH], refusals=codes)
+
         exports = {
             media.partition(";")[0]: _list_of(record) if name == "json" else BINARY
             for name, media in CONTENT_TYPES.items()
@@ -76,9 +82,16 @@ class EntityDescription:
                 refusals=["TOO_LARGE"],
             ),
             "retrieve": action("get", "Read a record", {200: record}, path=key),
-            "update": action("put", "Change a record, naming its required attributes", {200: record}, new, path=key),
-            "partial_update": action("patch", "Change a record", {200: record}, self._ref("changes"), path=key),
-            "destroy": action("delete", "Delete a record", {204: None}, path=key, refusals=["PROTECTED"]),
+            "history": action(
+                "history",
+                "List a record's changes, newest first",
+                {200: Page[RecordChange]},
+                path=key,
+                parameters=PAGING,
+            ),
+            "update": write("put", "Change a record, naming its required attributes", {200: record}, new),
+            "partial_update": write("patch", "Change a record", {200: record}, self._ref("changes")),
+            "destroy": write("delete", "Delete a record", {204: None}, None, "PROTECTED"),
         }
         if files:
             content = Content({"application/octet-stream": BINARY})

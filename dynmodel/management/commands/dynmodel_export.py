@@ -7,7 +7,7 @@ from django.core.management import CommandError
 
 from dynmodel.errors import DynmodelError
 from dynmodel.management.installation import InstallationCommand
-from dynmodel.storage.access import Access, unrestricted
+from dynmodel.records.access import Access, unrestricted
 from dynmodel.storage.state import current_state
 from dynmodel.transfer.exporting import CONTENT_TYPES, export
 

@@ -14,10 +14,9 @@ from dynmodel.http.bodies import validated
 from dynmodel.management import import_reports as reports
 from dynmodel.management.installation import InstallationCommand
 from dynmodel.management.reports import finding_lines, plain
+from dynmodel.records.transactions import write_transaction
 from dynmodel.schema import Severity
 from dynmodel.schema.findings import FindingsError, with_severity
-from dynmodel.storage.access import Access, unrestricted
-from dynmodel.storage.locks import writing_rows
 from dynmodel.storage.state import current_state
 from dynmodel.transfer.applying import OpenQuestionsError, apply_proposal
 from dynmodel.transfer.cells import showable
@@ -85,15 +84,15 @@ class Command(InstallationCommand):
             raise InvalidArgumentError(f"--into takes one table, and these are {len(contents.tables)}.")
         with self._progress() as report:
             sheet = describe_sheets(contents.tables, options, report)[0]
-        with self._progress() as report, writing_rows() as state:
-            entity_class, access = state.entity_class(into), Access(unrestricted(), state)
+        with self._progress() as report, write_transaction(source="import") as write:
+            entity_class, access = write.state.entity_class(into), write.access
             targets = likely_targets(sheet, writable(entity_class, access), access)
             if questions := open_questions(sheet, targets, entity_class):
                 raise OpenQuestionsError(questions)
             self._print([*reports.mapping_lines(sheet, targets, entity_class), *contents.omissions])
             table = contents.tables[0]
             merge = Merge(entity_class=entity_class, access=access, table=table, sheet=sheet, targets=targets, key=key)
-            merged = merge.run(report)
+            merged = merge.run(write, report)
             if merged.bad_rows.count and not skip:
                 raise BadRowsError(merged.bad_rows)
             transaction.set_rollback(not yes)

@@ -11,10 +11,10 @@ from django.db.models import QuerySet
 from pydantic_core import to_json
 
 from dynmodel.errors import InvalidArgumentError
+from dynmodel.records.access import Access
+from dynmodel.records.reading import RecordReader
 from dynmodel.schema.names import quote, suggest
-from dynmodel.storage.access import Access
 from dynmodel.storage.entity_class import EntityClass
-from dynmodel.storage.reading import RecordReader
 from dynmodel.transfer.cells import guarded
 from dynmodel.transfer.exporting.workbook import write_workbook
 

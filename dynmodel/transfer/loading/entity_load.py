@@ -7,9 +7,10 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
+from dynmodel.records.access import Access
+from dynmodel.records.constraints import clashes
 from dynmodel.storage import bulk
 from dynmodel.storage.entity_class import AttributeField, EntityClass
-from dynmodel.storage.saving import clashes
 from dynmodel.transfer.loading.bad_rows import BadRows, BatchProblems, Problem
 from dynmodel.transfer.loading.values import ColumnReader, fill_required
 from dynmodel.transfer.parsing.columns import Parsed
@@ -33,6 +34,7 @@ class Feed:
 class EntityLoad:
     table: Table
     entity_class: EntityClass
+    access: Access
     #: The id before that of the first row.
     base: int
     feeds: dict[AttributeField, Feed] = field(default_factory=dict)
@@ -97,16 +99,11 @@ class EntityLoad:
                     problems[at].append((self.position_of(each), f"{each.attribute.name}: {error.messages[0]}"))
 
     def _clashes(self, values: dict[AttributeField, list[Any]], at: int) -> Iterator[Problem]:
-        taken = [
-            each
-            for each, column in values.items()
-            if each.attribute.unique
-            and column[at] is not None
-            and self.entity_class.model.objects.filter(**{each.field.attname: column[at]}).exists()
-        ]
-        yield from ((self.position_of(each), f"Another record has the same {each.attribute.name}.") for each in taken)
-        messages = clashes(self.entity_class, self._record(values, at))
-        yield from ((None, text) for text in messages or ([] if taken else ["It repeats a unique value."]))
+        for each, message in clashes(self._record(values, at), self.access) or [(None, "It repeats a unique value.")]:
+            if each and self.access.may_see(each):
+                yield self.position_of(each), f"Another record has the same {each.attribute.name}."
+            else:
+                yield None, "It repeats a unique value." if each else message
 
 
 def insert_links(each: AttributeField, pairs: Sequence[tuple[int, Any]]) -> None:

@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
+from dynmodel.records.access import Access
 from dynmodel.schema.hosts import is_host
 from dynmodel.schema.names import quote
 from dynmodel.schema.values import MAX_LINKS
-from dynmodel.storage.access import Access
 from dynmodel.storage.entity_class import AttributeField
 from dynmodel.transfer.loading.values import ColumnReader, value_reader
 from dynmodel.transfer.options import Notation

@@ -4,12 +4,15 @@ from collections.abc import Collection, Hashable, Sequence
 from contextlib import closing
 from functools import partial
 from typing import Any
+from uuid import UUID
 
 from pydantic import BaseModel
 
 from dynmodel.errors import InvalidArgumentError
+from dynmodel.records.access import Access
+from dynmodel.records.changelog.writing import ChangeLog
+from dynmodel.records.transactions import WriteTransaction
 from dynmodel.storage import bulk
-from dynmodel.storage.access import Access
 from dynmodel.storage.entity_class import AttributeField
 from dynmodel.transfer.loading.bad_rows import BadCell, BadRows, BadRowsError, BatchProblems
 from dynmodel.transfer.loading.entity_load import EntityLoad, Feed, insert_links
@@ -32,6 +35,8 @@ class Count(BaseModel):
 
 
 class Loaded(BaseModel):
+    #: By which the rows can be undone. The published entities stay.
+    change_set: UUID | None = None
     loaded: list[Count]
     #: Sources and columns whose entity or attribute was edited out of the snapshot.
     left_out: list[str]
@@ -42,14 +47,18 @@ class Loaded(BaseModel):
 def load_sources(
     sources: Sequence[SourcePlan],
     tables: Sequence[Table],
-    access: Access,
+    write: WriteTransaction,
     notation: Notation,
     skip: bool,
     report: Report,
 ) -> Loaded:
     """Must run inside `changing_tables`, whose transaction undoes everything if this raises BadRowsError."""
     with closing(KeySets()) as sets:
-        return _Loader(sources, tables, access, notation, sets).run(skip, report)
+        loader = _Loader(sources, tables, write.access, notation, sets)
+        loaded = loader.run(skip, report)
+    for load in loader.loads.values():
+        ChangeLog(write, load.entity_class).loaded(load.base + 1, load.base + len(load.numbers), load.records.count())
+    return loaded.model_copy(update={"change_set": write.change_set})
 
 
 class _Loader:
@@ -61,7 +70,7 @@ class _Loader:
         self.loads: dict[int, EntityLoad] = {}
         for at, source in enumerate(sources):
             if not source.many and (entity_class := access.state.class_with(source.uid)):
-                self.loads[at] = EntityLoad(tables[at], entity_class, bulk.last_id(entity_class.model))
+                self.loads[at] = EntityLoad(tables[at], entity_class, access, bulk.last_id(entity_class.model))
         self.manys = {at: each for at, source in enumerate(sources) if (each := self._many(source))}
         self.left_out += [table.title for at, table in enumerate(tables) if at not in (*self.loads, *self.manys)]
         if not self.loads:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
+from dynmodel.records.access import Access
 from dynmodel.schema.names import loose_key
-from dynmodel.storage.access import Access
 from dynmodel.storage.entity_class import AttributeField, EntityClass
 from dynmodel.transfer.inference.survey import survey_tables
 from dynmodel.transfer.inference.types import KEPT_AS_TEXT

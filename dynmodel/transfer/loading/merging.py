@@ -1,20 +1,21 @@
-"""Adds and updates records of a live entity, each through the same `store` as a form or a REST write."""
+"""Adds and updates records of a live entity, each through the same writer as a form or a REST write."""
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from dynmodel.errors import InvalidArgumentError
+from dynmodel.records.access import Access
+from dynmodel.records.constraints import WHOLE_RECORD, InvalidRecordError
+from dynmodel.records.reading import linked_keys
+from dynmodel.records.saving import RecordWriter
+from dynmodel.records.transactions import WriteTransaction
 from dynmodel.storage import bulk
-from dynmodel.storage.access import Access
 from dynmodel.storage.entity_class import AttributeField, EntityClass
-from dynmodel.storage.reading import linked_keys
-from dynmodel.storage.saving import check_stored, store
 from dynmodel.transfer.cells import Absent
 from dynmodel.transfer.loading.bad_rows import BadRows, BatchProblems, Problem
 from dynmodel.transfer.loading.links import BY_ID, stored_link_reader
@@ -44,7 +45,7 @@ class Merged:
 
 @dataclass(kw_only=True)
 class Merge:
-    """The caller holds `writing_rows`, passes only attributes that the user may edit, and decides what to commit."""
+    """The caller passes only attributes that the user may edit, and decides what to commit."""
 
     entity_class: EntityClass
     access: Access
@@ -61,8 +62,6 @@ class Merge:
         self._result.names = [each.attribute.name for each in self._fields.values()]
         self._key_at = next((at for at, target in self.targets.items() if target.attribute == self.key), None)
         self._own_links = [at for at, each in self._fields.items() if each.attribute.to == each.entity.name]
-        needs_links = any(each.is_many and each.attribute.required for each in self.entity_class.fields.values())
-        self._has_late_checks = needs_links or bool(self.entity_class.entity.rules)
         self._readers = {
             column.position: self._reader(column.position, column.notation_given(self.notation))
             for column in self.sheet.columns
@@ -86,7 +85,8 @@ class Merge:
         unfit = (at for at, key in enumerate(values) if key is not None and not 0 < key <= MAX_GIVEN_ID)
         return values, refusals | dict.fromkeys(unfit, f"Expected an id from 1 to {MAX_GIVEN_ID:,}.")
 
-    def run(self, report: Report) -> Merged:
+    def run(self, write: WriteTransaction, report: Report) -> Merged:
+        self._writer = RecordWriter(write, self.entity_class, links_exist=True)
         done, waiting = 0, list[tuple[int, Sequence[str]]]()
         with closing(KeySets()) as seen:
             for batch in self.table.batches():
@@ -131,7 +131,12 @@ class Merge:
     def _records(self, keys: list[Any]) -> dict[Any, list[Any]]:
         name = self._fields[self._key_at].field.attname if self._key_at in self._fields else "pk"
         found: dict[Any, list[Any]] = {}
-        for record in self._model.objects.select_for_update().filter(**{f"{name}__in": keys}).order_by("pk"):
+        for record in (
+            self.access.rows(self.entity_class)
+            .select_for_update(no_key=True)
+            .filter(**{f"{name}__in": keys})
+            .order_by("pk")
+        ):
             found.setdefault(getattr(record, name), []).append(record)
         if self.key == BY_ID and (new := [key for key in keys if key not in found]):
             bulk.reserve_ids(self._model, max(new))
@@ -151,14 +156,15 @@ class Merge:
         if outcome != "unchanged" and not self.access.may(action, self.entity_class.entity):
             return [(None, f"None of your groups may {action} records of {self.entity_class.entity.name}.")]
         try:
-            if record is None:
-                # A row of an export gets its id back, so that the links in other exported files still hold.
-                key = values[self._key_at] if self.key == BY_ID and self._key_at is not None else None
-                self._save(self._model(pk=key), changes)
-            elif changes:
-                self._save(record, changes)
-        except ValidationError as error:
-            return list(self._problems(error))
+            with transaction.atomic():
+                if record is None:
+                    # A row of an export gets its id back, so that the links in other exported files still hold.
+                    key = values[self._key_at] if self.key == BY_ID and self._key_at is not None else None
+                    self._writer.create(changes, key=key)
+                elif changes:
+                    self._writer.update(record, changes)
+        except InvalidRecordError as error:
+            return self._problems(error)
         self._result.counts[outcome] += 1
         if len(self._result.shown) < _SHOWN:
             self._result.shown.append(
@@ -166,24 +172,11 @@ class Merge:
             )
         return []
 
-    def _save(self, record: Any, changes: dict[AttributeField, Any]) -> None:
-        manys = {each: value for each, value in changes.items() if each.is_many}
-        for each in changes.keys() - manys.keys():
-            setattr(record, each.field.attname, changes[each])
-        given, is_new = [each.attribute.name for each in changes], record._state.adding
-        # `store` undoes its own failures, so a second savepoint is needed only if more can fail after it.
-        with transaction.atomic() if manys or self._has_late_checks else nullcontext():
-            store(record, given=given, only=None if is_new else [each.name for each in changes], force_insert=is_new)
-            for each, keys in manys.items():
-                getattr(record, each.name).set(keys or ())
-            check_stored(record)
-
-    def _problems(self, error: ValidationError) -> list[Problem]:
-        positions = {each.name: at for at, each in self._fields.items()}
-        names = {each.name: f"{name}: " for name, each in self.entity_class.fields.items()}
+    def _problems(self, error: InvalidRecordError) -> list[Problem]:
+        positions = {each.attribute.name: at for at, each in self._fields.items()}
         return [
-            (positions.get(name), message if name in positions else names.get(name, "") + message)
-            for name, messages in error.message_dict.items()
+            (positions.get(name), message if name in (*positions, WHOLE_RECORD) else f"{name}: {message}")
+            for name, messages in (error.fields or {}).items()
             for message in messages
         ]
 

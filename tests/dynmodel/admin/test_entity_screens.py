@@ -138,10 +138,9 @@ def test_input_that_no_form_of_ours_would_send_is_refused(browser):
     assert records("Order").count() == 0
 
 
-def test_a_cascade_too_deep_to_follow_is_refused(browser, api):
+def test_a_cascade_follows_a_chain_of_any_length(browser, api):
     change(add("Order", "previous", "reference", to="Order", on_delete="cascade"))
     orders = records("Order")
     orders.bulk_create([orders.model(id=key, previous_id=key - 1 or None) for key in range(1, 1001)])
-    assert "far end" in api.json("DELETE", "data/Order/1/", expect=409)["message"]
-    assert "far end" in browser.get("/admin/dyn/order/1/delete/", follow=True).text
-    assert orders.count() == 1000
+    api("DELETE", "data/Order/2/", expect=204)
+    assert orders.count() == 1

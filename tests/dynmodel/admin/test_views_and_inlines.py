@@ -129,8 +129,8 @@ def test_the_api_applies_the_same_rules(browser, api):
         "__all__": ["This breaks the rule positive."]
     }
     assert list(api.json("POST", "data/Order/", [{}, {"code": "x", "tags": [1, 9]}], 400)["fields"]) == [
-        "1.tags",
         "1.code",
+        "1.tags",
     ]
     assert api.json("PATCH", "data/Order/1/", {"tags": [2, 1, 2], "net": "ignored"})["tags"] == [1, 2]
     expected = {"tags=2": [1, 3], "tags__in=1,2": [1, 2, 3], "tags__isnull=true": []}

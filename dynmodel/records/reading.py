@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
+from hashlib import sha256
 from typing import Any
 
 from django.db.models import QuerySet
+from pydantic_core import to_json
 
+from dynmodel.records.access import Access
 from dynmodel.schema.attribute_types import as_it_is
-from dynmodel.storage.access import Access
 from dynmodel.storage.entity_class import AttributeField, EntityClass
 from dynmodel.storage.files import download_url
 
@@ -43,6 +45,21 @@ class RecordReader:
             return self.dump(list(self.rows(records.order_by("id"))))
         names = ["id", *(each.field.attname for each in self._in_row.values())]
         return self.dump([[getattr(record, name) for name in names] for record in saved])
+
+    def etag(self, record: dict[str, Any]) -> str:
+        """A digest of the stored values that the user sees, and after a dash one of the formulas' results, if any."""
+        computed = {name: record[name] for name, each in self.fields.items() if each.attribute.formula}
+        stored = {name: value for name, value in record.items() if name not in computed}
+        digests = (
+            sha256(to_json(part, inf_nan_mode="strings")).hexdigest()[:20] for part in (stored, computed) if part
+        )
+        return f'"{"-".join(digests)}"'
+
+    def matches(self, record: dict[str, Any], if_match: str) -> bool:
+        """Only the stored values count, since a formula's result may change with the clock or with other records."""
+        # A proxy that compresses an answer marks its tag as weak.
+        tags = (tag.strip().removeprefix("W/").strip('"').partition("-")[0] for tag in if_match.split(","))
+        return not {"*", self.etag(record).strip('"').partition("-")[0]}.isdisjoint(tags)
 
 
 def _dump(each: AttributeField, keys: Sequence[int], values: Sequence[Any]) -> Sequence[Any]:

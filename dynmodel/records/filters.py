@@ -1,22 +1,20 @@
 """The query parameters of a list of records. Whatever is not understood is refused, never ignored."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import django_filters
 from django import forms
 from django.db.models import F, QuerySet
-from django.http import QueryDict
-from rest_framework.exceptions import PermissionDenied
 
 from dynmodel.errors import InvalidArgumentError
 from dynmodel.http.paging import require_integer
+from dynmodel.records.access import Access
+from dynmodel.records.search import search
 from dynmodel.schema.attribute_types import OPAQUE_TYPES, TYPES
 from dynmodel.schema.names import quote, suggest
 from dynmodel.schema.parsing import parse_boolean, parse_integer, parse_text
-from dynmodel.storage.access import Access
 from dynmodel.storage.entity_class import AttributeField, EntityClass
-from dynmodel.storage.records import search
 
 CONTROLS = ("page", "size", "search", "ordering", "after")
 MAX_FILTERS = 50
@@ -50,18 +48,15 @@ class _LinkFilter(_ValueFilter):
         return records.filter(pk__in=links.filter(**{f"target__{self.lookup_expr}": value}))
 
 
-def select_records(entity_class: EntityClass, access: Access, query: QueryDict) -> QuerySet[Any]:
+def select_records(entity_class: EntityClass, access: Access, query: Mapping[str, Any]) -> QuerySet[Any]:
     if len(query) > MAX_FILTERS:
         raise InvalidArgumentError(f"A request may have {MAX_FILTERS} parameters at most.")
-    for name, values in query.lists():
-        if len(values) > 1:
-            raise _refusal(name, "Give it once. `__in=a,b` matches any of several values.")
     records = _filtered(entity_class, access, query)
     if "after" in query:
         if query.get("ordering", "id") != "id":
             raise _refusal("after", "It reads in the order of ids, so it cannot go with another `ordering`.")
         records = records.filter(pk__gt=require_integer("after", query["after"], 0))
-    records = search(records, entity_class, access, query.get("search", ""))
+    records = search(records, entity_class, access, str(query.get("search", "")))
     return records.order_by(*_ordering(entity_class, access, query.get("ordering", "")), "id")
 
 
@@ -71,16 +66,16 @@ def _refusal(parameter: str, problem: str) -> InvalidArgumentError:
 
 def _attribute(entity_class: EntityClass, access: Access, name: str) -> AttributeField | None:
     each = entity_class.fields.get(name)
-    if each and not access.may_see(each):
-        raise PermissionDenied(f"None of your groups may view {entity_class.entity.name}.{name}.")
+    if each:
+        access.require_visible(each)
     return each
 
 
-def _filtered(entity_class: EntityClass, access: Access, query: QueryDict) -> QuerySet[Any]:
+def _filtered(entity_class: EntityClass, access: Access, query: Mapping[str, Any]) -> QuerySet[Any]:
     if query.keys() <= set(CONTROLS):
-        return entity_class.model.objects.all()  # type: ignore[no-any-return]
+        return access.rows(entity_class)
     # Only the filters that were asked for are made: all of them would be a dozen for each attribute.
-    filterset = django_filters.FilterSet(query, queryset=entity_class.model.objects.all())
+    filterset = django_filters.FilterSet(query, queryset=access.rows(entity_class))
     filterset.filters = {name: _filter(entity_class, access, name) for name in query if name not in CONTROLS}
     if not filterset.is_valid():
         raise InvalidArgumentError.for_fields(filterset.errors)
@@ -117,8 +112,8 @@ def _filter(entity_class: EntityClass, access: Access, parameter: str) -> Any:
 
 
 def _list_of(parse: Callable[[str], Any], *, is_range: bool) -> Callable[[str], list[Any]]:
-    def parse_list(text: str) -> list[Any]:
-        values = [parse(part) for part in text.split(",")]
+    def parse_list(given: Any) -> list[Any]:
+        values = [parse(part) for part in (given if isinstance(given, list | tuple) else str(given).split(","))]
         if None in values or (is_range and len(values) != 2):
             raise ValueError(f"Expected {'two ' if is_range else ''}values with a comma between them.")
         return values

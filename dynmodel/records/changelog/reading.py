@@ -1,0 +1,103 @@
+"""The log as one user may see it: nothing that the records themselves would not show them."""
+
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
+from dynmodel.records.access import Access
+from dynmodel.records.changelog.encoding import Values, decode
+from dynmodel.records.changelog.horizon import settled_sequence
+from dynmodel.records.changelog.shapes import ShapeReader
+from dynmodel.records.models import Change
+from dynmodel.records.tables import StoredTable
+from dynmodel.schema.attribute_types import TYPES
+from dynmodel.schema.conversions import Shape
+from dynmodel.storage.entity_class import AttributeField, EntityClass
+
+
+class ChangeReader:
+    def __init__(self, access: Access) -> None:
+        self.access = access
+        self.shapes = ShapeReader(access.state)
+        self._fields: dict[str, dict[str, AttributeField]] = {}
+
+    def fields(self, entity_class: EntityClass) -> dict[str, AttributeField]:
+        """By uid: the stored attributes that the user may see."""
+        uid = entity_class.entity.uid
+        if uid not in self._fields:
+            stored = StoredTable.of(entity_class).fields
+            self._fields[uid] = {key: each for key, each in stored.items() if self.access.may_see(each)}
+        return self._fields[uid]
+
+    def changes(self, entity_class: EntityClass | None = None) -> QuerySet[Change]:
+        """Those of one entity, or of all. An update of only hidden or retired attributes is left out."""
+        classes = [entity_class] if entity_class else self.access.state.classes.values()
+        whole, partly = [], []
+        for each in (each for each in classes if self.access.may("view", each.entity)):
+            visible = list(self.fields(each))
+            if len(visible) == len(StoredTable.of(each).shapes):
+                whole.append(each.entity.uid)
+            else:
+                shows_something = Q(after__has_any_keys=visible) if visible else Q(pk__in=[])
+                partly.append(Q(entity=each.entity.uid) & (~Q(action=Change.Action.UPDATE) | shows_something))
+        return Change.objects.filter(Q(Q(entity__in=whole), *partly, _connector=Q.OR))
+
+    def of_change_set(self, change_set: UUID) -> QuerySet[Change]:
+        return self.changes().filter(change_set=change_set).order_by("id")
+
+    def history(self, entity_class: EntityClass, key: int) -> QuerySet[Change]:
+        """Newest first, with the bulk load that brought the record, if one did."""
+        changes = self.changes(entity_class)
+        own = changes.filter(record_id=key)
+        loads = changes.filter(record_id=None, after__first__lte=key, after__last__gte=key)
+        if (load := loads.values_list("id", flat=True).first()) and not own.filter(
+            action=Change.Action.CREATE
+        ).exists():
+            # As a list of ids, so that the database does not walk the entity's whole log in the order of the page.
+            own = Change.objects.filter(id__in=own.values("id").union(loads.filter(id=load).values("id"), all=True))
+        return own.order_by("-id")
+
+    def feed(self, after: int, entity_class: EntityClass | None = None) -> QuerySet[Change]:
+        """Oldest first. It ends before the first change that may still be committed."""
+        changes = self.changes(entity_class).filter(id__gt=after).order_by("id")
+        settled = settled_sequence()
+        return changes if settled is None else changes.filter(id__lte=settled)
+
+    def entity_class(self, change: Change) -> EntityClass:
+        """For a change that one of the queries above has given."""
+        found = self.access.state.class_with(change.entity)
+        assert found is not None
+        return found
+
+    def dump(self, change: Change) -> dict[str, Any]:
+        entity_class = self.entity_class(change)
+        has_values = change.has_values and change.action != Change.Action.LOAD
+        return {
+            "sequence": change.pk,
+            "change_set": str(change.change_set),
+            "occurred_at": TYPES["datetime"].dump(change.occurred_at),
+            "actor": change.actor,
+            "source": change.source,
+            "entity": entity_class.entity.name,
+            "id": change.record_id,
+            "action": change.action,
+            "before": self._dump(change, change.before) if has_values else {},
+            "after": self._dump(change, change.after) if has_values else {},
+        }
+
+    def _dump(self, change: Change, values: Values) -> dict[str, Any]:
+        entity_class, then = self.entity_class(change), self.shapes[change.shape_set_id]
+        now = StoredTable.of(entity_class).shapes
+        return {
+            each.attribute.name: _as_json(values[uid], then[uid], now[uid])
+            for uid, each in self.fields(entity_class).items()
+            if uid in values
+        }
+
+
+def _as_json(logged: Any, then: Shape, now: Shape) -> Any:
+    """In the type that it had. An enum value that still exists has today's name."""
+    if then.type == "enum" and then.family == now.family and logged in now.names_by_code:
+        return now.names_by_code[logged]
+    return [] if logged is None and then.type == "many" else then.dump(decode(logged, then))

@@ -1,0 +1,61 @@
+"""The shapes that logged values had, and what such a value is in today's model."""
+
+import json
+from functools import cached_property
+from hashlib import sha256
+from typing import Any
+
+from dynmodel.records.changelog.encoding import decode, encode
+from dynmodel.records.models import ShapeSet
+from dynmodel.schema.conversions import Fidelity, Shape, convert
+from dynmodel.storage.directory import RecordDirectory
+from dynmodel.storage.fields import check_storable
+from dynmodel.storage.migration import Migration
+from dynmodel.storage.state import ModelState
+
+#: By attribute uid.
+Shapes = dict[str, Shape]
+
+
+def as_row(shapes: Shapes) -> dict[str, Any]:
+    """The `digest` and `shapes` of their `ShapeSet`."""
+    stored = {uid: shape.model_dump(mode="json", exclude_defaults=True) for uid, shape in shapes.items()}
+    return {"digest": sha256(json.dumps(stored, sort_keys=True).encode()).hexdigest(), "shapes": stored}
+
+
+def store_shapes(entity_uid: str, shapes: Shapes) -> int:
+    """The id of a `ShapeSet` that has them."""
+    row = as_row(shapes)
+    known = ShapeSet.objects.filter(entity=entity_uid, digest=row["digest"]).values_list("id", flat=True).first()
+    return known or ShapeSet.objects.create(entity=entity_uid, **row).pk
+
+
+class ShapeReader:
+    """For one request or job, since a purge may rewrite a shape set."""
+
+    def __init__(self, state: ModelState) -> None:
+        self._state = state
+        self._sets: dict[int, Shapes] = {}
+
+    def __getitem__(self, shape_set: int) -> Shapes:
+        if shape_set not in self._sets:
+            stored = ShapeSet.objects.get(id=shape_set).shapes
+            self._sets[shape_set] = {uid: Shape.model_validate(shape) for uid, shape in stored.items()}
+        return self._sets[shape_set]
+
+    def converted(self, logged: Any, source: Shape | None, target: Shape) -> tuple[Any, Fidelity]:
+        """A logged value as a publish would have converted it, again as a logged value."""
+        if logged is None or source is None:
+            return None, Fidelity.EXACT
+        value, fidelity = decode(logged, source), Fidelity.EXACT
+        if not target.holds(source):
+            value, fidelity = convert(value, source, target, self._directory)
+        try:
+            check_storable(value)
+        except ValueError:
+            return None, Fidelity.LOST
+        return encode(value, target), fidelity
+
+    @cached_property
+    def _directory(self) -> RecordDirectory:
+        return RecordDirectory(Migration(self._state, self._state.layout, {}))

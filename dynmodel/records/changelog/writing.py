@@ -1,0 +1,118 @@
+"""Appends to the log, in the transaction of the write itself."""
+
+import json
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import DEFAULT_DB_ALIAS, connections, transaction
+from django.utils import timezone
+
+from dynmodel.records.access import Access, unrestricted
+from dynmodel.records.changelog.encoding import Values, is_same
+from dynmodel.records.changelog.horizon import HOLD_FEED
+from dynmodel.records.changelog.reading import ChangeReader
+from dynmodel.records.models import Change
+from dynmodel.records.tables import StoredTable, batched
+from dynmodel.records.transactions import WriteTransaction
+from dynmodel.signals import record_changed
+from dynmodel.storage.entity_class import EntityClass
+from dynmodel.storage.state import ModelState
+
+#: A record's id, and its values before and after.
+_Entry = tuple[int | None, Values, Values]
+
+
+class ChangeLog:
+    """For the writes of one transaction to one entity. Call it after the write, while the rows are locked."""
+
+    def __init__(self, write: WriteTransaction, entity_class: EntityClass, *, side_effects: bool = False) -> None:
+        self._write, self._side_effects = write, side_effects
+        self.table = StoredTable.of(entity_class)
+        self._entity = entity_class.entity
+        self._shape_set: int | None = None
+
+    def created(self, records: Mapping[int, Values], action: str = Change.Action.CREATE) -> None:
+        self._append(action, ((key, {}, _filled(values)) for key, values in records.items()))
+
+    def deleted(self, records: Mapping[int, Values]) -> None:
+        self._append(Change.Action.DELETE, ((key, _filled(values), {}) for key, values in records.items()))
+
+    def updated(self, before: Mapping[int, Values], after: Mapping[int, Values]) -> int:
+        """Logs the values that differ, and returns in how many records they do."""
+        entries: list[_Entry] = []
+        for key, new in after.items():
+            old = before[key]
+            if uids := [uid for uid in new if not is_same(old[uid], new[uid])]:
+                entries.append((key, {uid: old[uid] for uid in uids}, {uid: new[uid] for uid in uids}))
+        self._append(Change.Action.UPDATE, entries)
+        return len(entries)
+
+    def loaded(self, first: int, last: int, count: int) -> None:
+        """`count` records, which are all that there are from the id `first` to `last`."""
+        if count:
+            self._insert(Change.Action.LOAD, [(None, {}, {"first": first, "last": last, "count": count})], True)
+
+    @contextmanager
+    def watching(self, keys: Iterable[int], uids: Collection[str] | None = None) -> Iterator[Collection[int]]:
+        """Locks the records, yields the ids of those that exist, and logs how the block has changed them."""
+        before = self.table.read(keys, uids, lock=True)
+        yield before.keys()
+        for batch in batched(before):
+            self.updated(before, self.table.read(batch, uids))
+
+    def _append(self, action: str, entries: Iterable[_Entry]) -> None:
+        has_values = self._entity.history.keep_days > 0
+        for batch in batched(entries):
+            if not has_values:
+                batch = [(key, dict.fromkeys(before), dict.fromkeys(after)) for key, before, after in batch]
+            self._insert(action, batch, has_values)
+
+    def _insert(self, action: str, entries: Sequence[_Entry], has_values: bool) -> None:
+        """In SQL of its own, since every write comes through here and the ORM would take as long as the write."""
+        write, database = self._write, connections[DEFAULT_DB_ALIAS]
+        self._shape_set = self._shape_set or self.table.shape_set()
+        shared = {
+            "change_set": write.change_set,
+            "occurred_at": timezone.now(),
+            "actor": write.actor_name,
+            "source": write.source,
+            "version": write.state.number,
+            "entity": self._entity.uid,
+            "action": str(action),
+            "shape_set_id": self._shape_set,
+            "has_values": has_values,
+            "is_side_effect": self._side_effects,
+            "undoes": write.undoes,
+        }
+        fields: Any = Change._meta
+        constants = [fields.get_field(name).get_db_prep_save(value, database) for name, value in shared.items()]
+        rows = [(key, json.dumps(before), json.dumps(after)) for key, before, after in entries]
+        insert = f'INSERT INTO {fields.db_table} ({", ".join(shared)}, record_id, "before", "after")'
+        slots = ", ".join(["%s"] * len(shared))
+        with database.cursor() as cursor:
+            if database.vendor == "sqlite":
+                cursor.executemany(f"{insert} VALUES ({slots}, %s, %s, %s)", [(*constants, *row) for row in rows])
+                cursor.execute("SELECT last_insert_rowid()")
+                last = cursor.fetchone()[0]
+                sequences: Sequence[int] = range(last - len(rows) + 1, last + 1)
+            else:
+                values = ", ".join(["(%s::bigint, %s::jsonb, %s::jsonb)"] * len(rows))
+                cursor.execute(
+                    f"{insert} SELECT {slots}, given.* FROM ({HOLD_FEED}) held, (VALUES {values}) given RETURNING id",
+                    [*constants, *(value for row in rows for value in row)],
+                )
+                sequences = [sequence for (sequence,) in cursor.fetchall()]
+        if record_changed.has_listeners(Change):
+            transaction.on_commit(lambda: _announce(write.state, sequences), robust=True)
+
+
+def _filled(values: Values) -> Values:
+    return {uid: value for uid, value in values.items() if value is not None}
+
+
+def _announce(state: ModelState, sequences: Sequence[int]) -> None:
+    reader = ChangeReader(Access(unrestricted(), state))
+    for change in Change.objects.filter(id__in=sequences).order_by("id"):
+        # A receiver's failure is logged. It cannot undo the write, so it must not make it look failed.
+        record_changed.send_robust(Change, change=reader.dump(change))

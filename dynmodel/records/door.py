@@ -1,0 +1,217 @@
+"""Records as plain dicts, under one user's permissions."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, overload
+from uuid import UUID
+
+from django.db import IntegrityError
+
+from dynmodel.errors import InvalidArgumentError, NotFoundError, PreconditionFailedError
+from dynmodel.http.paging import DEFAULT_SIZE, MAX_SIZE, Page, PageRequest, require_integer
+from dynmodel.records.access import Access, unrestricted
+from dynmodel.records.changelog.reading import ChangeReader
+from dynmodel.records.deleting import delete_records
+from dynmodel.records.filters import select_records
+from dynmodel.records.inputs import write_json
+from dynmodel.records.queries import find_record, is_record_id, no_such_record
+from dynmodel.records.reading import RecordReader
+from dynmodel.records.saving import RACE, RecordWriter
+from dynmodel.records.transactions import WriteTransaction, write_transaction
+from dynmodel.records.undo import undo
+from dynmodel.schema.document import Action
+from dynmodel.schema.names import quote
+from dynmodel.storage.entity_class import EntityClass, Record
+from dynmodel.storage.state import ModelState, read_consistently
+
+Json = dict[str, Any]
+
+
+class Records:
+    """The records of one entity, spelled as in the REST API. Each call uses the version that is live then.
+
+    With no `user`, nothing is restricted and the changes have no actor. The log says that they came through `source`.
+    A refusal is a `DynmodelError`, and changes nothing.
+    """
+
+    def __init__(self, entity: str, user: Any = None, *, source: str = "python") -> None:
+        self.entity, self.user, self.source = entity, user, source
+        #: The change set of the last write through this object.
+        self.change_set: str | None = None
+        #: The ETag of the last record that `get`, `create` or `update` returned, for `if_match`.
+        self.etag: str | None = None
+
+    def query(self, /, **parameters: Any) -> Page[Json]:
+        """Takes the parameters of the API's list, such as `total__gte=5`, `search`, `ordering`, `page` and `size`."""
+
+        def read(state: ModelState) -> Page[Any]:
+            entity_class, access = self._viewing(state)
+            reader = RecordReader(entity_class, access)
+            rows = reader.rows(select_records(entity_class, access, parameters))
+            return PageRequest.from_query(parameters).fetch_together(rows, reader.dump)
+
+        return read_consistently(read)
+
+    def get(self, id: int | str) -> Json:
+        def read(state: ModelState) -> Json:
+            entity_class, access = self._viewing(state)
+            reader = RecordReader(entity_class, access)
+            return self._tagged(
+                reader, reader.dump([find_record(reader.rows(access.rows(entity_class)), entity_class, id)])
+            )
+
+        return read_consistently(read)
+
+    def open_file(self, id: int | str, attribute: str, name: str | None = None) -> Any:
+        """The content of a `file` attribute, open for reading bytes. With `name`, only if the file is called that."""
+
+        def read(state: ModelState) -> Any:
+            entity_class, access = self._viewing(state)
+            each = entity_class.fields.get(attribute)
+            if each is None or each.attribute.type != "file":
+                raise NotFoundError(f"{self.entity} has no file attribute named {quote(attribute)}.")
+            access.require_visible(each)
+            return getattr(find_record(access.rows(entity_class), entity_class, id), each.name)
+
+        stored = read_consistently(read)
+        if not stored or name not in (None, str(stored)) or not stored.storage.exists(stored.name):
+            raise NotFoundError(f"{self.entity} {id} has no file{'' if name is None else f' named {quote(name)}'}.")
+        return stored.storage.open(stored.name).file
+
+    @overload
+    def create(self, values: Mapping[str, Any]) -> Json: ...
+    @overload
+    def create(self, values: list[Mapping[str, Any]]) -> list[Json]: ...
+    def create(self, values: Any) -> Any:
+        """One record, or a list of up to 200: all or none."""
+        if isinstance(values, list) and len(values) > MAX_SIZE:
+            raise InvalidArgumentError(f"One request may create {MAX_SIZE} records at most; this has {len(values):,}.")
+        with self._writing("add") as (write, entity_class):
+            writer, reader = RecordWriter(write, entity_class), RecordReader(entity_class, write.access)
+            if not isinstance(values, list):
+                return self._tagged(reader, reader.read([write_json(writer, write.access, None, values)]))
+            return reader.read(
+                [write_json(writer, write.access, None, item, prefix=f"{at}.") for at, item in enumerate(values)]
+            )
+
+    def update(
+        self, id: int | str, values: Mapping[str, Any], *, if_match: str | None = None, whole: bool = False
+    ) -> Json:
+        """Leaves the attributes that `values` does not name. With `whole`, it must name the required ones."""
+        with self._writing("change") as (write, entity_class):
+            writer, reader = RecordWriter(write, entity_class), RecordReader(entity_class, write.access)
+            record = _unchanged(writer.lock(id), reader, if_match)
+            return self._tagged(reader, reader.read([write_json(writer, write.access, record, values, whole=whole)]))
+
+    def delete(self, id: int | str, *, if_match: str | None = None) -> None:
+        """Into the trash, with all that a cascade takes."""
+        with self._writing("delete") as (write, entity_class):
+            record = RecordWriter(write, entity_class).lock(id)
+            _unchanged(record, RecordReader(entity_class, write.access), if_match)
+            delete_records(write, entity_class, [record.pk])
+
+    def history(self, id: int | str, *, page: Any = 1, size: Any = DEFAULT_SIZE) -> Page[Json]:
+        """A record's changes, newest first. It has them still when it is deleted."""
+
+        def read(state: ModelState) -> Page[Json]:
+            entity_class, access = self._viewing(state)
+            if not is_record_id(str(id)):
+                raise no_such_record(entity_class, id)
+            reader = ChangeReader(access)
+            found = PageRequest.of(page, size).fetch(reader.history(entity_class, int(id)), reader.dump)
+            if not found.count:
+                find_record(access.rows(entity_class).values("pk"), entity_class, id)
+            return found
+
+        return read_consistently(read)
+
+    def undo(self, change_set: UUID | str, *, dry_run: bool = False, keep_later_edits: bool = False) -> Json:
+        """As `undo_change_set`. The change set may reach into other entities."""
+        undone = undo_change_set(
+            change_set, self.user, source=self.source, dry_run=dry_run, keep_later_edits=keep_later_edits
+        )
+        self.change_set = undone["change_set"] or self.change_set
+        return undone
+
+    def _viewing(self, state: ModelState) -> tuple[EntityClass, Access]:
+        entity_class, access = state.entity_class(self.entity), _access(self.user, state)
+        access.require("view", entity_class.entity)
+        return entity_class, access
+
+    @contextmanager
+    def _writing(self, action: Action) -> Iterator[tuple[WriteTransaction, EntityClass]]:
+        with _transaction(self.user, self.source) as write:
+            entity_class = write.state.entity_class(self.entity)
+            write.access.require(action, entity_class.entity)
+            yield write, entity_class
+        self.change_set = str(write.change_set)
+
+    def _tagged(self, reader: RecordReader, records: Sequence[Json]) -> Json:
+        self.etag = reader.etag(records[0])
+        return records[0]
+
+
+def read_changes(
+    user: Any = None, *, after: Any = 0, entity: str | None = None, page: Any = 1, size: Any = DEFAULT_SIZE
+) -> Page[Json]:
+    """The changes that the user may see, oldest first. Passing the last `sequence` as `after` misses none."""
+
+    def read(state: ModelState) -> Page[Json]:
+        access, entity_class = _access(user, state), state.entity_class(entity) if entity else None
+        if entity_class:
+            access.require("view", entity_class.entity)
+        reader = ChangeReader(access)
+        changes = reader.feed(require_integer("after", after, 0), entity_class)
+        return PageRequest.of(page, size).fetch(changes, reader.dump)
+
+    return read_consistently(read)
+
+
+def undo_change_set(
+    change_set: UUID | str,
+    user: Any = None,
+    *,
+    source: str = "python",
+    dry_run: bool = False,
+    keep_later_edits: bool = False,
+) -> Json:
+    """Takes a change set back, and returns `{change_set, counts, changes, notes}`. Raises ConflictError if that would
+    overwrite a later edit, unless `keep_later_edits` is set, which undoes the rest.
+    """
+    try:
+        key = UUID(str(change_set))
+    except ValueError:
+        raise NotFoundError(f"There is no change set {quote(change_set)}.") from None
+    with _transaction(user, source, dry_run=dry_run) as write:
+        undone, reader = undo(write, key, keep_later_edits=keep_later_edits), ChangeReader(write.access)
+        return {
+            "change_set": None if dry_run else str(undone.change_set),
+            "counts": [
+                {"entity": entity_class.entity.name, "action": action, "records": count}
+                for (entity_class, action), count in undone.counts.items()
+            ],
+            "changes": list(map(reader.dump, undone.changes)),
+            "notes": undone.notes,
+        }
+
+
+def _access(user: Any, state: ModelState) -> Access:
+    return Access(unrestricted() if user is None else user, state)
+
+
+@contextmanager
+def _transaction(user: Any, source: str, *, dry_run: bool = False) -> Iterator[WriteTransaction]:
+    try:
+        with write_transaction(unrestricted() if user is None else user, source, dry_run=dry_run) as write:
+            yield write
+    except IntegrityError:
+        # The checks passed, so another request got in between them and the commit.
+        raise InvalidArgumentError(str(RACE)) from None
+
+
+def _unchanged(record: Record, reader: RecordReader, if_match: str | None) -> Record:
+    if if_match is not None and not reader.matches(reader.read([record])[0], if_match):
+        raise PreconditionFailedError(
+            "The record has changed since you read it, so nothing was written. Read it again."
+        )
+    return record

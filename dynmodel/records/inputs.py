@@ -1,0 +1,84 @@
+"""From a record as JSON, or as a form's texts, to a write."""
+
+import json
+from decimal import Decimal
+from typing import Any
+
+from django.core.files import File
+from django.utils.datastructures import MultiValueDict
+
+from dynmodel.errors import InvalidArgumentError
+from dynmodel.records.access import Access
+from dynmodel.records.constraints import InvalidRecordError, Problem
+from dynmodel.records.saving import RecordWriter
+from dynmodel.schema.names import suggest
+from dynmodel.schema.parsing import parse_json_integer
+from dynmodel.storage.entity_class import AttributeField, Record
+
+
+def write_json(
+    writer: RecordWriter, access: Access, record: Record | None, data: Any, *, whole: bool = True, prefix: str = ""
+) -> Record:
+    """Changes `record`, or with None creates one. With `whole`, `data` must name the required attributes.
+
+    `id` and formulas in `data` are ignored, so that a record can be sent back as it was read. `prefix` goes before each
+    name in a refusal.
+    """
+    if not isinstance(data, dict):
+        raise InvalidArgumentError.for_fields({prefix.rstrip(".") or "body": ["Expected a JSON object."]})
+    fields, inputs, problems = writer.entity_class.fields, {}, list[Problem]()
+    for name, each in fields.items():
+        attribute = each.attribute
+        if name in data:
+            access.require_visible(each)
+            try:
+                if not attribute.formula:
+                    inputs[each] = _input(each, record, data)
+            except ValueError as error:
+                problems.append((each, str(error)))
+        elif whole and attribute.required and attribute.default is attribute.default_formula is None:
+            problems += [(each, "This is required.")] if access.may_edit(each) else []
+    unknown = {
+        name[:100]: [f"There is no such attribute.{suggest(name, access.visible(writer.entity_class))}"]
+        for name in [str(name) for name in data if name != "id" and name not in fields][:20]
+    }
+    try:
+        if record is None:
+            record = writer.create(inputs, problems=problems, check=not unknown)
+        else:
+            writer.update(record, inputs, problems=problems, check=not unknown)
+        refused = {}
+    except InvalidRecordError as error:
+        refused = dict(error.fields or {})
+    if record is None or unknown or refused:
+        raise InvalidRecordError.for_fields({prefix + name: each for name, each in (unknown | refused).items()})
+    return record
+
+
+def _input(each: AttributeField, record: Record | None, data: dict[str, Any]) -> Any:
+    raw = _from_form(each, data) if isinstance(data, MultiValueDict) else data[each.attribute.name]
+    if each.attribute.type != "file":
+        if isinstance(raw, File):
+            raise ValueError("This takes no file.")
+        return raw
+    # A text must never come to stand for a path on the disk.
+    present = record and getattr(record, each.name)
+    if present and raw == present.url:
+        return present
+    if raw in (None, "") or (isinstance(raw, File) and raw.name):
+        return raw or None
+    raise ValueError("Expected a file in a multipart request, or null.")
+
+
+def _from_form(each: AttributeField, form: MultiValueDict[str, Any]) -> Any:
+    """A form has only texts and files. A `many` is its name once for each id."""
+    name = each.attribute.name
+    if each.is_many:
+        return [key for key in form.getlist(name) if key != ""]
+    value = form[name]
+    if each.attribute.type != "json" or not isinstance(value, str) or not value:
+        return value
+    try:
+        return json.loads(value, parse_float=Decimal, parse_int=parse_json_integer)
+    except (ValueError, ArithmeticError, RecursionError):
+        raise ValueError("Expected a JSON value.") from None

@@ -1,0 +1,201 @@
+"""The one way that a record is created or changed with its checks: permissions, defaults, values, links and rules."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.files import File
+from django.db import IntegrityError, OperationalError, models, transaction
+from django.db.models.fields.files import FieldFile
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from dynmodel.errors import PermissionDeniedError
+from dynmodel.records.changelog.encoding import Values, is_same
+from dynmodel.records.changelog.writing import ChangeLog
+from dynmodel.records.constraints import InvalidRecordError, Problem, clashes, violations
+from dynmodel.records.queries import find_record
+from dynmodel.records.tables import batched
+from dynmodel.records.transactions import WriteTransaction
+from dynmodel.storage.entity_class import AttributeField, EntityClass, Record
+from dynmodel.storage.files import check_size
+
+#: Python values. A link is an id or a record, a `many` several of those, and a new file a Django `File`.
+Inputs = Mapping[AttributeField, Any]
+
+_PROGRAM_LIMIT_EXCEEDED = "54000"
+RACE = gettext_lazy("Another request has just taken a unique value or changed a linked record. Nothing was saved.")
+
+
+class RecordWriter:
+    """Raises InvalidRecordError or PermissionDeniedError. The caller then rolls back, since some checks come late.
+
+    With `check=False` the rules and required links are left to a later `check`, for a record that is saved together
+    with its children. `problems` are those that the caller has found already, and are reported with the rest.
+    """
+
+    def __init__(self, write: WriteTransaction, entity_class: EntityClass, *, links_exist: bool = False) -> None:
+        """`links_exist` is for a caller that has just looked up every linked record among those that the user may."""
+        self._write, self._access, self._links_exist = write, write.access, links_exist
+        self.entity_class = entity_class
+        self._log = ChangeLog(write, entity_class)
+        self._table = self._log.table
+        self._columns = [each for each in entity_class.fields.values() if each.is_column]
+        self._may_clash = bool(entity_class.entity.unique) or any(each.attribute.unique for each in self._columns)
+
+    def lock(self, key: int | str) -> Record:
+        """The stored record, for `update`. Nobody else can change it until the transaction ends."""
+        records = self._access.rows(self.entity_class).select_for_update(no_key=True)
+        return find_record(records, self.entity_class, key)  # type: ignore[no-any-return]
+
+    def create(
+        self, inputs: Inputs, *, key: int | None = None, check: bool = True, problems: Sequence[Problem] = ()
+    ) -> Record:
+        """An attribute that is not among `inputs` gets its default."""
+        self._access.require("add", self.entity_class.entity)
+        record, found = self.entity_class.model(pk=key), list(problems)
+        values = self._accept(record, inputs, found)
+        if not found:
+            computed = self.entity_class.apply_default_formulas(record, [each.attribute.name for each in values])
+            self._assign(record, {each: getattr(record, each.field.attname) for each in computed}, found)
+        self._require_sound(record, self._columns, found)
+        self._store(record, values, force_insert=True)
+        logged = self._table.values_of(record, self._columns) | self._write_links(record, values, {})
+        self._log.created({record.pk: logged})
+        if check:
+            self.check(record)
+        return record  # type: ignore[no-any-return]
+
+    def update(self, record: Record, inputs: Inputs, *, check: bool = True, problems: Sequence[Problem] = ()) -> bool:
+        """`record` is as `lock` gave it, and gets the new values. Returns whether any of them differs."""
+        self._access.require("change", self.entity_class.entity)
+        before, found = self._present(record, inputs), list(problems)
+        values = self._accept(record, inputs, found)
+        self._require_sound(record, [each for each in values if each.is_column], found)
+        self._store(record, values, update_fields=[each.name for each in values if each.is_column])
+        after = self._table.values_of(record, values) | self._write_links(record, values, before)
+        is_changed = bool(self._log.updated({record.pk: before}, {record.pk: after}))
+        if check:
+            self.check(record)
+        return is_changed
+
+    def check(self, record: Record, *, links: bool = True) -> None:
+        """The rules, and with `links` that each required `many` has one."""
+        if problems := violations(self.entity_class, [record.pk], links=links).get(record.pk):
+            raise InvalidRecordError.of(problems, self._access)
+
+    def check_links(self, record: Record) -> None:
+        problems = violations(self.entity_class, [record.pk]).get(record.pk, ())
+        if missing := [(each, message) for each, message in problems if each]:
+            raise InvalidRecordError.of(missing, self._access)
+
+    def _present(self, record: Record, fields: Iterable[AttributeField]) -> Values:
+        present = self._table.values_of(record, fields)
+        for uid in (each.attribute.uid for each in fields if each.is_many):
+            present[uid] = None if record._state.adding else self._table.links(uid, [record.pk]).get(record.pk)
+        return present
+
+    def _accept(self, record: Record, inputs: Inputs, problems: list[Problem]) -> dict[AttributeField, Any]:
+        """Sets the inputs that the user may edit, and returns those."""
+        editable = {}
+        for each, value in inputs.items():
+            self._access.require_visible(each)
+            if self._access.may_edit(each):
+                editable[each] = value
+            elif not self._is_as_it_stands(record, each, value):
+                raise PermissionDeniedError(f"None of your groups may change {each.entity.name}.{each.attribute.name}.")
+        return self._assign(record, editable, problems)
+
+    def _is_as_it_stands(self, record: Record, each: AttributeField, value: Any) -> bool:
+        """A record may be sent back as it was read. A computed default has no value yet that an input could equal."""
+        if _is_upload(value) or (record._state.adding and each.attribute.default_formula):
+            return False
+        present = self._present(record, [each])[each.attribute.uid]
+        try:
+            return is_same(None if present == "" else present, self._table.logged(each, _typed(each, value)))
+        except (ValueError, ValidationError):
+            return False
+
+    def _assign(self, record: Record, inputs: Inputs, problems: list[Problem]) -> dict[AttributeField, Any]:
+        """Only what is written is checked, so that no message tells of a value that the user may not see."""
+        values = {}
+        for each, given in inputs.items():
+            try:
+                values[each] = value = _typed(each, given)
+                self._validate(each, value)
+            except ValidationError as error:
+                problems += [(each, message) for message in error.messages]
+            except ValueError as error:
+                problems.append((each, str(error)))
+            else:
+                if each.is_column:
+                    setattr(record, each.field.attname, value)
+        return values
+
+    def _validate(self, each: AttributeField, value: Any) -> None:
+        if value is None:
+            if each.attribute.required:
+                raise ValueError(_("This is required."))
+        elif each.attribute.type == "file":
+            if _is_upload(value):
+                check_size(value)
+        elif not each.attribute.to:
+            each.field.run_validators(value)
+        elif not self._links_exist:
+            keys = value if each.is_many else [value]
+            targets = self._access.link_targets(each).values_list("pk", flat=True)
+            found = {key for batch in batched(keys) for key in targets.filter(pk__in=batch)}
+            if missing := [str(key) for key in keys if key not in found]:
+                raise ValueError(f"{each.attribute.to} has no record {', '.join(missing[:10])}.")
+
+    def _require_sound(self, record: Record, columns: Sequence[AttributeField], problems: list[Problem]) -> None:
+        faulty = {each for each, message in problems if each}
+        required = [each for each in columns if each.attribute.required and each not in faulty]
+        empty = [
+            each for each in required if each.is_empty_in(record) and not (problems and each.attribute.default_formula)
+        ]
+        if problems or empty:
+            # The database would tell of a clash only on the next try.
+            twins = [each for each in clashes(record, self._access, faulty) if each[0]]
+            missing = [(each, _("This is required.")) for each in empty]
+            raise InvalidRecordError.of([*problems, *missing, *twins], self._access)
+
+    def _store(self, record: Record, values: Inputs, **options: Any) -> None:
+        for each, value in values.items():
+            if each.attribute.type == "file" and _is_upload(value):
+                path = each.field.storage.save(each.field.generate_filename(record, value.name), value)
+                self._write.uploads.append(path)
+                setattr(record, each.field.attname, path)
+        try:
+            # Finding out which value clashed needs a transaction that is still usable.
+            with transaction.atomic(savepoint=self._may_clash):
+                models.Model.save(record, **options)
+        except IntegrityError:
+            problems = clashes(record, self._access) if self._may_clash else []
+            raise InvalidRecordError.of(problems or [(None, str(RACE))], self._access) from None
+        except OperationalError as error:
+            if getattr(error.__cause__, "sqlstate", None) != _PROGRAM_LIMIT_EXCEEDED:
+                raise
+            message = _("The record is too large for PostgreSQL, so shorten some values: %(cause)s")
+            cause = str(error).partition("\n")[0]
+            raise InvalidRecordError.of([(None, message % {"cause": cause})], self._access) from None
+        record._forget_results()
+
+    def _write_links(self, record: Record, values: Inputs, before: Values) -> Values:
+        after = {each.attribute.uid: self._table.logged(each, keys) for each, keys in values.items() if each.is_many}
+        for uid, keys in after.items():
+            self._table.change_links(uid, record.pk, before.get(uid), keys)
+        return after
+
+
+def _is_upload(value: Any) -> bool:
+    return isinstance(value, File) and not (isinstance(value, FieldFile) and value._committed)  # type: ignore[attr-defined]
+
+
+def _typed(each: AttributeField, value: Any) -> Any:
+    """Blank text and an empty list of links are None. Raises ValueError or ValidationError."""
+    if each.attribute.type == "file":
+        return value if _is_upload(value) and value.name else getattr(value, "name", value) or None
+    if each.is_many and isinstance(value, Iterable) and not isinstance(value, str | dict):
+        value = [item.pk if isinstance(item, models.Model) else item for item in value]
+    return each.rules.parse(value.pk if isinstance(value, models.Model) else value)

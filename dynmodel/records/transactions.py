@@ -1,0 +1,136 @@
+"""Every write to records happens in one of these. It holds off a publish, and says who is acting through what."""
+
+import shutil
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
+from uuid import UUID, uuid4
+
+from django.db import DEFAULT_DB_ALIAS, IntegrityError, connections, transaction
+
+from dynmodel.records.access import Access, unrestricted
+from dynmodel.storage.files import uploads_folder
+from dynmodel.storage.locks import writing_rows
+from dynmodel.storage.state import ModelState
+
+_OPEN, _SHARED = "_dynmodel_write", "_dynmodel_change_set"
+
+
+@dataclass(frozen=True, kw_only=True)
+class WriteTransaction:
+    access: Access
+    #: Whom the log names. That is the user of `access`, unless host code writes on somebody's behalf.
+    actor: Any
+    #: Through what the writes come: `admin`, `api`, `import` or `python`.
+    source: str
+    change_set: UUID
+    #: The change set that these writes take back.
+    undoes: UUID | None = None
+    #: The paths of the uploads that have been stored. They are deleted again if the writes are.
+    uploads: list[str] = field(default_factory=list)
+    #: Run as the outermost block ends, where they can still refuse it.
+    last_checks: list[Callable[[], None]] = field(default_factory=list)
+
+    @property
+    def state(self) -> ModelState:
+        return self.access.state
+
+    @property
+    def actor_name(self) -> str | None:
+        return None if self.actor is None or self.actor.pk is None else str(self.actor.get_username())
+
+
+def open_transaction() -> WriteTransaction | None:
+    """The innermost one on this thread's connection."""
+    return _connection().get(_OPEN)
+
+
+@contextmanager
+def write_transaction(
+    user: Any = None,
+    source: str | None = None,
+    *,
+    actor: Any = None,
+    dry_run: bool = False,
+    state: ModelState | None = None,
+) -> Iterator[WriteTransaction]:
+    """All of it happens or none, and it is one change set. `transaction.set_rollback` inside it takes it back too.
+
+    Inside another it is a savepoint in the same change set, and takes over the user and source that are not given.
+    With no user at all, nothing is restricted. `state` is for a publish, which holds the lock already.
+    """
+    known, outer = _connection(), open_transaction()
+    joins_host = outer is None and source is None and connections[DEFAULT_DB_ALIAS].in_atomic_block
+    uploads = outer.uploads if outer else []
+    earlier_uploads, may_have_committed, committed = len(uploads), False, list[bool]()
+    try:
+        with ExitStack() as stack:
+            if outer or state:
+                stack.enter_context(transaction.atomic())
+            else:
+                state = stack.enter_context(writing_rows())
+            if outer:
+                access = outer.access if user is None or user is outer.access.user else Access(user, outer.state)
+                acting = actor or user or outer.actor
+                current = replace(outer, access=access, actor=acting, source=source or outer.source, last_checks=[])
+            else:
+                assert state is not None
+                current = WriteTransaction(
+                    access=Access(unrestricted() if user is None else user, state),
+                    actor=actor or user,
+                    source=source or "python",
+                    change_set=_change_set_of_host() if joins_host else uuid4(),
+                    uploads=uploads,
+                )
+            if outer is None:
+                transaction.on_commit(lambda: committed.append(True))
+            # Taken off before the commit, so that a write by an `on_commit` callback starts afresh.
+            stack.callback(known.__setitem__, _OPEN, outer)
+            known[_OPEN] = current
+            yield current
+            if dry_run:
+                transaction.set_rollback(True)
+            if not transaction.get_rollback():
+                if outer:
+                    outer.last_checks.extend(current.last_checks)
+                else:
+                    for check in current.last_checks:
+                        check()
+                may_have_committed = True
+    except IntegrityError:
+        # A deferred foreign key has refused the commit. After any other failure there, nobody knows whether it held.
+        may_have_committed = may_have_committed and bool(committed)
+        raise
+    finally:
+        if not may_have_committed:
+            for path in uploads[earlier_uploads:]:
+                shutil.rmtree(uploads_folder() / path.partition("/")[0], ignore_errors=True)
+            del uploads[earlier_uploads:]
+
+
+def _connection() -> dict[str, Any]:
+    # Kept on the connection, since a context variable would follow a call into another thread and transaction.
+    return vars(connections[DEFAULT_DB_ALIAS])
+
+
+class _SharedChangeSet:
+    """Only the transaction's list of `on_commit` callbacks holds it, so it lasts just as long as the transaction."""
+
+    def __init__(self) -> None:
+        self.id: UUID | None = uuid4()
+
+    def __call__(self) -> None:
+        self.id = None
+
+
+def _change_set_of_host() -> UUID:
+    """What host code writes in one transaction of its own is one action, such as the two steps of a `set()`."""
+    reference = _connection().get(_SHARED)
+    shared = reference and reference()
+    if shared is None or shared.id is None:
+        shared = _SharedChangeSet()
+        transaction.on_commit(shared)
+        _connection()[_SHARED] = weakref.ref(shared)
+    return cast(UUID, shared.id)
