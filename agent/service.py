@@ -81,13 +81,17 @@ class DynamicModelAgentService:
         plan_approval_mode: PlanApprovalMode,
         conversation_id: UUID | None = None,
         editor_snapshot: Snapshot | None = None,
+        allow_editor_change: bool = False,
     ) -> AgentRun:
-        """Starts a run from the snapshot, or else from the published model. It displaces a plan that is waiting."""
+        """Starts a run from the snapshot, or else from the published model. It displaces a plan that is waiting.
+
+        If that plan was made for another snapshot, the message is refused unless `allow_editor_change` is set.
+        """
         if conversation_id:
             queries.conversation(conversation_id)
         with sessions.locked(conversation_id) as session:
             session = session or sessions.open_session(conversation_id or start_conversation(text).id)
-            context = runs.make_way(session.pk, editor_snapshot)
+            context = runs.make_way(session.pk, editor_snapshot, allow_editor_change=allow_editor_change)
             return runs.start_run(session, self._actor, text, plan_approval_mode, editor_snapshot, context)
 
     @checked
@@ -121,10 +125,12 @@ class DynamicModelAgentService:
 
     @checked
     def cancel_run(self, *, conversation_id: UUID, run_id: UUID) -> bool:
-        """True only for the call that ended the run."""
+        """True only for the call that ended the run. Either way, the planner is no longer told of the run's plan."""
         with sessions.locked(conversation_id):
             sessions.require_run(conversation_id, run_id)
-            return self._client.cancel(run_id)
+            was_active = self._client.cancel(run_id)
+            runs.forget_plan(conversation_id, run_id)
+            return was_active
 
     @checked
     def is_run_active(self, *, conversation_id: UUID, run_id: UUID) -> bool:
@@ -191,6 +197,7 @@ class DynamicModelAgentService:
             state = self._client.state(run.id)
             # Read after the status, so that it is at least as new.
             run.refresh_from_db(fields=["plan", "question"])
+            unexecuted = runs.unexecuted_plan(run, state.status)
             return ConversationState(
                 run_id=run.id,
                 status=state.status,
@@ -202,6 +209,8 @@ class DynamicModelAgentService:
                 draft_run_id=Draft.objects.filter(session=session).values_list("run_id", flat=True).first(),
                 editor_snapshot=run.editor_snapshot,
                 expires_at=session.expires_at,
+                unexecuted_plan=unexecuted,
+                unexecuted_run_id=runs.last_proposer_id(conversation_id) if unexecuted else None,
             )
 
     @checked

@@ -23,6 +23,7 @@ from agent.builder.workspace import Workspace
 from agent.graph import AgentNode, NestedOpType, NodeError, Topology
 from dynmodel.schema import ModelInvalidError, diff, read_yaml, write_yaml
 from dynmodel.schema.names import listed
+from dynmodel.schema.yaml_comments import rewrite_yaml
 from dynmodel.transfer import staging
 from history.queries import recollect
 
@@ -112,7 +113,8 @@ def execute(node: AgentNode, proposal: Proposal) -> None:
         node.stream_chunk(event("StepStarted", step_id=step.id, label=step.label))
         document = operation.apply(document)
         node.stream_chunk(event("StepCompleted", step_id=step.id, outcome="SUCCEEDED", message=step.label))
-    workspace.save(candidate_yaml=write_yaml(workspace.with_uids(document)))
+    document, typed = workspace.with_uids(document), workspace.run.editor_yaml
+    workspace.save(candidate_yaml=rewrite_yaml(typed, workspace.document, document) if typed else write_yaml(document))
     node.emit("verify")
 
 

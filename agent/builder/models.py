@@ -38,7 +38,7 @@ class BuilderRun(models.Model):
     baseline_version_id = models.UUIDField(null=True)
     #: Null when the run starts from the published model.
     editor_yaml = models.TextField(null=True)  # noqa: DJ001
-    #: The question that `text` answers, or the plan that it displaced.
+    #: The question that `text` answers, and the plan that was proposed before it and not carried out.
     context = models.JSONField(default=dict)
     document = models.JSONField(null=True)
     plan = models.JSONField(null=True)

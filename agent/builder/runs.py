@@ -1,4 +1,7 @@
-"""Starts the builder's runs. Each function must be called within `sessions.locked`."""
+"""Starts the builder's runs, and hands an unexecuted plan from each to the next.
+
+Each function must be called within `sessions.locked`.
+"""
 
 from datetime import timedelta
 from typing import Any
@@ -7,7 +10,7 @@ from uuid import UUID, uuid4
 from agent.builder import sessions
 from agent.builder.models import BuilderRun, ConversationSession
 from agent.builder.planners.interface import AnsweredQuestion, RequestContext
-from agent.builder.values import AGENT_NAME, AgentRequestError, AgentRun, PlanApprovalMode, Reason
+from agent.builder.values import AGENT_NAME, AgentRequestError, AgentRun, Plan, PlanApprovalMode, Reason
 from agent.graph import AgentClient, RunStatus
 from dynmodel.conf import get_settings
 from dynmodel.schema import Snapshot
@@ -16,20 +19,47 @@ from history.values import Role
 from history.writing import add_message
 
 
-def make_way(conversation_id: UUID, editor_snapshot: Snapshot | None) -> RequestContext:
+def make_way(conversation_id: UUID, editor_snapshot: Snapshot | None, *, allow_editor_change: bool) -> RequestContext:
     """Cancels a plan that waits for approval, and refuses if any other run is active."""
     client, last = AgentClient(AGENT_NAME), sessions.last_run(conversation_id)
-    status = client.state(last.id).status if last else None
+    if last is None:
+        return RequestContext()
+    status = client.state(last.id).status
     if status is RunStatus.RUNNING:
         message = "The agent is still at work in this conversation. Wait for it, or cancel its run."
         raise AgentRequestError(Reason.RUN_STATE_CONFLICT, message)
-    if last is None or status is not RunStatus.WAITING:
-        return RequestContext()
-    if last.editor_snapshot != editor_snapshot:
+    # Read after the status, so that it is at least as new.
+    last.refresh_from_db(fields=["plan"])
+    if status is not RunStatus.WAITING:
+        return RequestContext(unexecuted_plan=unexecuted_plan(last, status))
+    if last.editor_snapshot != editor_snapshot and not allow_editor_change:
         message = "The editor has changed since the waiting plan was made. Approve or cancel that plan first."
         raise AgentRequestError(Reason.RUN_STATE_CONFLICT, message)
     client.cancel(last.id, "The plan was not carried out, because a new message came.")
     return RequestContext(unexecuted_plan=last.plan)
+
+
+def unexecuted_plan(last: BuilderRun, status: RunStatus) -> Plan | None:
+    """The plan that no longer waits for approval, and that nobody has carried out, replaced or cancelled."""
+    if last.plan is None:
+        return RequestContext.model_validate(last.context).unexecuted_plan
+    return Plan.model_validate(last.plan) if status is RunStatus.FAILED else None
+
+
+def last_proposer_id(conversation_id: UUID) -> UUID | None:
+    """The run that proposed the session's newest plan."""
+    proposers = BuilderRun.objects.filter(session_id=conversation_id, plan__isnull=False)
+    return proposers.order_by("number").values_list("id", flat=True).last()
+
+
+def forget_plan(conversation_id: UUID, run_id: UUID) -> None:
+    """Later runs are no longer told of the plan that this ended run proposed."""
+    if run_id != last_proposer_id(conversation_id) or (last := sessions.last_run(conversation_id)) is None:
+        return
+    row = BuilderRun.objects.filter(id=last.id)
+    row.update(context={**last.context, "unexecuted_plan": None})
+    if last.id == run_id:
+        row.update(plan=None)
 
 
 def take_question(conversation_id: UUID, run_id: UUID, request_id: UUID) -> RequestContext:
@@ -39,7 +69,7 @@ def take_question(conversation_id: UUID, run_id: UUID, request_id: UUID) -> Requ
         message = "That question has been answered or closed. Send the request again as a new message."
         raise AgentRequestError(Reason.HUMAN_INPUT_UNAVAILABLE, message)
     asked = AnsweredQuestion(request=last.question["request"], question=last.question["question"])
-    return RequestContext(answered_question=asked)
+    return RequestContext(answered_question=asked, unexecuted_plan=unexecuted_plan(last, RunStatus.SUCCEEDED))
 
 
 def start_run(

@@ -99,5 +99,8 @@ class ConversationState(Value):
     draft_run_id: UUID | None = None
     editor_snapshot: Snapshot | None = None
     expires_at: datetime | None = None
+    #: A plan that can no longer be approved and that the planner is still told of, and the run that proposed it.
+    unexecuted_plan: Plan | None = None
+    unexecuted_run_id: UUID | None = None
     #: Whether the run waits for its turn at a worker.
     queued: bool | None = None

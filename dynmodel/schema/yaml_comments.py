@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from dynmodel.schema.collector import collector_paused
 from dynmodel.schema.document import Document, Element, Part, Path, Rule
 from dynmodel.schema.yaml_tree import Tree, parse_tree, text_spans
 from dynmodel.schema.yaml_writer import write_yaml
@@ -32,6 +33,7 @@ def has_comments(text: str) -> bool:
     return "#" in text and any(_find_comments(text, _split_lines(text)))
 
 
+@collector_paused()
 def rewrite_yaml(text: str, before: Document, after: Document) -> str:
     """The canonical text of `after`, with every comment of `text`, from which `before` was read.
 

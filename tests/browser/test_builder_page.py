@@ -68,18 +68,26 @@ def test_a_models_plan_is_revised_and_its_reply_survives_a_reload_and_a_restart(
         "answer", {"text": f"It **has** {MARKUP} ![a picture](/picture.png) [a link](javascript:alert(1)) and more."}
     )
     first_try = plan({"action": "create_entity", "entity": "Client"}, title="First try")
-    scripted_model.say(first_try, shop.FIRST_PLAN, Held(shop.SECOND_PLAN), Held(reply, events=3), reply)
+    question = Call("ask_question", {"question": "And their orders?", "options": ["With orders"]})
+    scripted_model.say(first_try, question, shop.FIRST_PLAN, Held(shop.SECOND_PLAN), Held(reply, events=3), reply)
     server = installation.serve(**env)
     builder = sign_in(server)
     page = builder.page
     builder.shows("#composer", "Planner: scripted")
     builder.send(shop.FIRST_WORDS)
     builder.shows("#plan", "First try")
-    builder.send("Call them customers, and add orders.")
+    builder.type_yaml("# Typed meanwhile")
+    builder.send("Call them customers.")
+    builder.shows("#options", "With orders")
+    builder.shows("#messages #unexecuted-plan", "Create entity Client")
+    builder.press("With orders")
     builder.shows("#plan", "Create entity Order")
+    expect(builder["#unexecuted-plan"]).to_be_hidden()
     assert "Client" in scripted_model.prompt().partition("<plan_not_executed>")[2]
     builder.press("Approve")
-    builder.shows("#changes", "Add entity Order")
+    builder.shows("#copy-status", "3 unpublished changes")
+    assert builder.yaml.startswith("# Typed meanwhile")
+    builder.view("Review")
 
     builder.send(shop.SECOND_WORDS)
     assert scripted_model.held[0].arrived.wait(60)
@@ -105,17 +113,18 @@ def test_a_models_plan_is_revised_and_its_reply_survives_a_reload_and_a_restart(
     assert "TypedOffline" in installation.client(server).call("GET", "model/working-copy/")["candidate_yaml"]
     builder.forgive("net::ERR_", "503", "WebSocket connection")
 
-    builder["#messages summary"].nth(1).click()
+    builder["#messages summary"].nth(2).click()
     builder.shows("#messages details[open]", "Approved by admin")
+    builder.shows("#messages details[open] .card", "Create entity Order")
     builder.follow("Link to this run")
-    builder.shows("#messages .linked.USER", "Call them customers")
+    builder.shows("#messages .linked.USER", "With orders")
     builder.press("New")
     expect(builder["#welcome"]).to_be_visible()
     builder.press("Conversations")
     builder.fill(Search="no such words")
     builder.shows("#conversation-list", "None found")
     builder.fill(Search="THERE now").follow("We need", "#conversation-list")
-    expect(builder["#messages > li"]).to_have_count(8)
+    expect(builder["#messages > li"]).to_have_count(10)
 
 
 @on_sqlite_only

@@ -76,7 +76,7 @@ class AnsweredQuestion(Value):
 class RequestContext(Value):
     #: Set when the message is the answer to this question.
     answered_question: AnsweredQuestion | None = None
-    #: Set when the message came while this plan was waiting for approval.
+    #: The last plan, for as long as nobody has carried it out, replaced it or cancelled it.
     unexecuted_plan: Plan | None = None
 
 

@@ -50,6 +50,51 @@ def test_the_model_is_told_of_its_question_and_of_a_plan_that_was_not_executed(s
     assert '"name": "due"' in language_model.prompt().partition("<plan_not_executed>")[2]
 
 
+def is_told_of_a_plan(language_model, words="due"):
+    return f'"name": "{words}"' in language_model.prompt().partition("<plan_not_executed>")[2]
+
+
+def test_a_plan_stays_in_mind_through_questions_failures_and_edits_until_replaced(shop, chat, service, language_model):
+    question, answer = Call("ask_question", {"question": "Which?"}), Call("answer", {"text": "Yes."})
+    language_model.say(DUE, question, Failure(401, "No"), answer, plan(add("Order", "sent", "date")), DUE, answer)
+    first = chat.propose("Add a due date")
+    edited = snapshot(f"# Mine\n{SHOP}")
+    asking, _ = chat.finish("Rename it", editor_snapshot=edited, allow_editor_change=True)
+    assert is_told_of_a_plan(language_model)
+    reply = {"request_id": chat.state().question.request_id, "answer": "That", "plan_approval_mode": "MANUAL"}
+    assert chat.end(dict(service.answer_human_input(**asking, **reply)))["outcome"] == "FAILED"
+    assert is_told_of_a_plan(language_model)
+    chat.finish("Is it still there?")
+    state = chat.state()
+    assert (state.plan, state.unexecuted_run_id) == (None, first["run_id"])
+    assert "due" in state.unexecuted_plan.steps[0].label
+    chat.propose("Make it the day of sending")
+    assert (is_told_of_a_plan(language_model), chat.state().unexecuted_plan) == (True, None)
+
+    done, _ = chat.finish("No, the due date", editor_snapshot=edited, allow_editor_change=True)
+    assert (is_told_of_a_plan(language_model, "sent"), is_told_of_a_plan(language_model)) == (True, False)
+    assert service.get_draft_model(**done).candidate_yaml.startswith("# Mine\n")
+    chat.finish("And now?")
+    assert "<plan_not_executed>" not in language_model.prompt()
+
+
+def test_a_plan_is_forgotten_when_it_is_cancelled_and_not_when_its_revision_is(shop, chat, service, language_model):
+    answer = Call("answer", {"text": "Yes."})
+    language_model.say(DUE, held := Held(answer), answer, answer, DUE, answer)
+    first = chat.propose("Add a due date")
+    revising = chat.submit("Rename it")
+    assert held.arrived.wait(60)
+    assert service.cancel_run(**revising)
+    chat.finish("Is it still there?")
+    assert is_told_of_a_plan(language_model)
+    assert (service.cancel_run(**first), chat.state().unexecuted_plan) == (False, None)
+    chat.finish("And now?")
+    assert not is_told_of_a_plan(language_model)
+    service.cancel_run(**chat.propose("Add it after all"))
+    chat.finish("And now?")
+    assert not is_told_of_a_plan(language_model)
+
+
 def test_problems_with_existing_rows_go_back_once_and_without_their_values(shop, chat, language_model):
     records("Customer").create(name="Harbour Cafe")
     strict = plan(update("Customer", "name", pattern="[0-9]+"))

@@ -16,6 +16,7 @@ from pydantic_ai.providers import Provider, infer_provider_class
 from agent.builder.planners.language_model.failures import (
     ModelCallError,
     classified,
+    describe,
     is_passing,
     may_refuse_streams,
     retry_after,
@@ -84,7 +85,7 @@ class Connection:
                 wait = (
                     usual if asked is None else asked if asked < self._settings.planning_timeout_seconds / 2 else None
                 )
-            failure = redact(f"{type(outcome).__name__}: {outcome}")[:2000]
+            failure = redact(f"{type(outcome).__name__}: {describe(outcome)}")[:2000]
             self._record(request, started, exchange.so_far(), failure=failure, retry_in_seconds=wait)
             if wait is None:
                 raise ModelCallError(outcome)

@@ -36,8 +36,9 @@ def user_prompt(request: PlanningRequest, earlier: Recollection, view: ModelView
     if unexecuted:
         steps = [{"action": step.action, "entity": step.entity, **step.arguments} for step in unexecuted.steps]
         sections["plan_not_executed"] = (
-            "You proposed this, and the administrator wrote the request below instead of approving it. None of it is "
-            f"in the current model. If the request amends it, propose the whole amended plan.\n{_json(steps)}"
+            "You proposed this earlier. It was not carried out, and the administrator has not cancelled it. They may "
+            "have edited the current model since. If the request amends this plan or asks for it again, propose the "
+            f"whole plan as it should now be.\n{_json(steps)}"
         )
     sections["request"] = request_text(request)
     if request.rejections:

@@ -1,12 +1,11 @@
 import { api, mayPass } from "../api.js";
 import { config, kept } from "../config.js";
-import { sameSnapshot } from "../copy/store.js";
 import { byId, fill } from "../dom.js";
 import { button, refusal, reporting, showProblem, userAction } from "../notices.js";
 import { approvalMode, setUpComposer } from "./composer.js";
 import { setUpConversations } from "./conversations.js";
 import { LiveRun } from "./live-run.js";
-import { planCard } from "./plan.js";
+import { planCard, unexecutedPlanCard } from "./plan.js";
 import { prepareMarkdown } from "./text.js";
 import { PAGE_SIZE, Transcript } from "./transcript.js";
 
@@ -20,6 +19,7 @@ export class Chat extends EventTarget {
   #transcript = new Transcript();
   #run = new LiveRun();
   #lastOpen = kept("conversation", "sessionStorage");
+  #unexecutedCard = byId("unexecuted-plan");
   #conversation = null;
   #state = {};
   #loads = 0;
@@ -109,13 +109,9 @@ export class Chat extends EventTarget {
     const body = { plan_approval_mode: approvalMode(), editor_snapshot: this.#copy.snapshot };
     let run;
     try {
-      // A waiting plan can be revised only from the text that it was made for.
-      if (this.#run.phase === "waiting" && !sameSnapshot(this.#state.editor_snapshot, body.editor_snapshot)) {
-        await api("POST", `${this.#runPath}cancel/`);
-      }
       run = question
         ? await api("POST", `${this.#runPath}answer/`, { ...body, request_id: question.request_id, answer: text })
-        : await api("POST", "runs/", { ...body, text, conversation_id: this.#conversation });
+        : await api("POST", "runs/", { ...body, text, conversation_id: this.#conversation, allow_editor_change: true });
     } catch (error) {
       if (!mayPass(error)) await this.#load();
       throw error;
@@ -137,6 +133,7 @@ export class Chat extends EventTarget {
       const [state, about] = path ? await Promise.all([api("GET", `${path}state/`), api("GET", path)]) : [{}, {}];
       if (load !== this.#loads) return;
       await this.#transcript.load(path, firstPage);
+      if (state.unexecuted_plan) await prepareMarkdown([state.unexecuted_plan.summary]);
       if (load !== this.#loads) return;
       byId("chat-title").textContent = byId("chat-title").title = about.title ?? gettext("New conversation");
       this.#show(state);
@@ -171,11 +168,33 @@ export class Chat extends EventTarget {
         onDrop: reporting(() => this.#load()),
       });
     }
+    this.#showUnexecutedPlan();
+  }
+
+  #showUnexecutedPlan() {
+    const { unexecuted_plan: plan, unexecuted_run_id: id } = this.#state;
+    const path = `${this.#path}runs/${id}/`;
+    const cancel = async () => {
+      await api("POST", `${path}cancel/`);
+      await this.#load();
+    };
+    const card = this.#unexecutedCard;
+    const isShown = Boolean(plan) && [null, "planning"].includes(this.#run.phase);
+    // It stands at its own run's reply, since at the end a long plan would push the newest reply out of sight.
+    const reply = isShown && this.#transcript.replyOf(id);
+    if (!reply) byId("earlier").after(card);
+    else if (card.parentNode !== reply) reply.append(card);
+    // Drawing the same card again would take away the reader's selection.
+    if (isShown && card.dataset.run === id) return;
+    card.dataset.run = isShown ? id : "";
+    fill(card, isShown && unexecutedPlanCard(plan, cancel));
+    card.hidden = !isShown;
   }
 
   async #showPhase() {
     const { phase, plan } = this.#run;
     byId("send").disabled = phase === "planning" || phase === "drafting";
+    this.#showUnexecutedPlan();
     this.dispatchEvent(new Event("change"));
     if (plan) await prepareMarkdown([plan.summary]);
     if (plan !== this.#run.plan) return;

@@ -1,13 +1,32 @@
+import { config } from "../config.js";
 import { element, format } from "../dom.js";
 import { button } from "../notices.js";
 import { markdown } from "./text.js";
 
-export function planCard({ title, summary, steps, warnings }, { approve, cancel }) {
+export function planText({ title, summary, steps }) {
+  return [element("h3", {}, title), markdown(summary), element("ol", {}, steps.map(stepItem))];
+}
+
+/** For a plan that can no longer be approved, and that later messages may still build on. */
+export function unexecutedPlanCard(plan, cancel) {
+  const note = config.hasLanguageModel
+    ? gettext("Not carried out. The agent keeps it in mind until a new plan replaces it.")
+    : gettext("Not carried out. Send its commands again if you still want it.");
   return [
-    element("h3", {}, title),
-    markdown(summary),
-    element("ol", {}, steps.map(stepItem)),
-    warnings.map((warning) => element("p", { className: "warning" }, warning)),
+    planText(plan),
+    element(
+      "div",
+      { className: "buttons" },
+      button(gettext("Cancel this plan"), cancel, { "data-key": "unexecuted:cancel" }),
+      element("span", { className: "quiet" }, note),
+    ),
+  ];
+}
+
+export function planCard(plan, { approve, cancel }) {
+  return [
+    planText(plan),
+    plan.warnings.map((warning) => element("p", { className: "warning" }, warning)),
     element(
       "div",
       { className: "buttons" },

@@ -3,6 +3,7 @@ import { config } from "../config.js";
 import { byId, element, fill, when } from "../dom.js";
 import { reporting, userAction } from "../notices.js";
 import { screenLinks } from "../review/receipt.js";
+import { planText } from "./plan.js";
 import { stepList } from "./steps.js";
 import { markdown, plainText, prepareMarkdown } from "./text.js";
 
@@ -73,6 +74,11 @@ export class Transcript {
     else fill(list, items);
   }
 
+  /** The item of the run's reply, if its page is loaded. */
+  replyOf(runId) {
+    return this.#items.get(this.messages.find(({ role, run_id }) => role === "ASSISTANT" && run_id === runId)?.id);
+  }
+
   showRun(runId) {
     const items = this.messages.filter(({ run_id }) => run_id === runId).map(({ id }) => this.#items.get(id));
     this.stayAtEnd(false);
@@ -117,7 +123,10 @@ export class Transcript {
       }
       const link = element("a", { href: `${config.page}?run=${run_id}` }, gettext("Link to this run"));
       const trace = element("a", { href: `${config.runs}${run_id}/change/` }, gettext("Trace and verdicts"));
-      fill(body, stepList(records), element("p", { className: "buttons" }, link, trace));
+      const plan = records.find(({ type }) => type === "PlanProposed")?.payload.plan;
+      if (plan) await prepareMarkdown([plan.summary]);
+      const card = plan && element("div", { className: "card" }, planText(plan));
+      fill(body, card, stepList(records), element("p", { className: "buttons" }, link, trace));
     };
     const ontoggle = reporting(({ target }) => target.open && !body.firstChild && open());
     return element("details", { ontoggle }, element("summary", {}, gettext("Steps")), body);
