@@ -19,7 +19,7 @@ class DynmodelConfig(AppConfig):
     def ready(self) -> None:
         from dynmodel.checks import check_project
         from dynmodel.records import host_links, orm
-        from dynmodel.storage.classes import BaseClasses
+        from dynmodel.storage.classes.building import BaseClasses
         from dynmodel.storage.formulas import sqlite
 
         find_files_of_checkout()

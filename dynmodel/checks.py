@@ -17,7 +17,7 @@ from django.utils.module_loading import import_string
 
 from dynmodel.conf import get_settings, is_standalone
 from dynmodel.locations import OTHER_PACKAGES, OWN_LABELS, shadowing
-from dynmodel.storage.fields import APP_LABEL
+from dynmodel.storage.classes.fields import APP_LABEL
 
 MIDDLEWARE = "dynmodel.admin.middleware.EntityAdminMiddleware"
 _AUTHENTICATION = "django.contrib.auth.middleware.AuthenticationMiddleware"

@@ -29,7 +29,7 @@ from dynmodel.schema.attribute_types import STORED_OPTIONS, TYPES
 from dynmodel.schema.hosts import host_models
 from dynmodel.schema.names import names_from_labels
 from dynmodel.schema.validation import MAX_ENUM_VALUES
-from dynmodel.storage.fields import APP_LABEL
+from dynmodel.storage.classes.fields import APP_LABEL
 from dynmodel.storage.models import Version
 from dynmodel.storage.state import current_state
 

@@ -20,7 +20,7 @@ from dynmodel.http.credentials import Credential, NotAuthenticatedError
 from dynmodel.http.errors import error_response, text_page
 from dynmodel.http.limits import MAX_BODY_BYTES, MAX_HEAD_BYTES, MAX_HEADERS
 from dynmodel.http.routes import API_PATH
-from dynmodel.storage.fields import APP_LABEL
+from dynmodel.storage.classes.fields import APP_LABEL
 from dynmodel.storage.files import MAX_FILE_BYTES
 from dynmodel.transfer.limits import MAX_IMPORT_BYTES
 

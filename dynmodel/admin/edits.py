@@ -15,7 +15,7 @@ from typing import Any
 from django.core.files import File
 from django.db.models import Model, QuerySet
 
-from dynmodel.storage.entity_class import AttributeField
+from dynmodel.storage.classes.entity_class import AttributeField
 
 SHOWN_INPUT = "_shown"
 

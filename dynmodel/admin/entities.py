@@ -18,7 +18,7 @@ from dynmodel.admin.screens import access_of
 from dynmodel.admin.transfer import TransferScreens
 from dynmodel.records.queries import is_record_id
 from dynmodel.records.search import search
-from dynmodel.storage.entity_class import EntityClass
+from dynmodel.storage.classes.entity_class import EntityClass
 
 
 class EntityAdmin(TransferScreens, SavesRecords):

@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from dynmodel.records.access import Access
-from dynmodel.storage.entity_class import AttributeField
+from dynmodel.storage.classes.entity_class import AttributeField
 from dynmodel.transfer.limits import MAX_IMPORT_BYTES
 from dynmodel.transfer.loading.links import BY_ID, match_choices
 from dynmodel.transfer.loading.mapping import Sheet, Target, likely_targets

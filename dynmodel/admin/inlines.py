@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from dynmodel.admin.record_form import RecordRefusedError
 from dynmodel.admin.screens import RecordScreens, access_of
 from dynmodel.records.transactions import write_transaction
-from dynmodel.storage.entity_class import AttributeField, EntityClass
+from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 
 MAX_INLINE_RECORDS = 100
 MAX_TABULAR_FIELDS = 7

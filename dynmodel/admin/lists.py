@@ -11,7 +11,7 @@ from django.utils.text import Truncator
 
 from dynmodel.records.access import Access
 from dynmodel.schema.attribute_types import OPAQUE_TYPES
-from dynmodel.storage.entity_class import AttributeField, EntityClass
+from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 
 MAX_COLUMNS = 8
 MAX_FILTER_CHOICES = 100

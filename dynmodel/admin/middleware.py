@@ -29,8 +29,8 @@ from dynmodel.locations import OWN_LABELS
 from dynmodel.records.access import Access
 from dynmodel.records.transactions import write_transaction
 from dynmodel.schema.hosts import host_models
-from dynmodel.storage.entity_class import may_see_names
-from dynmodel.storage.fields import APP_LABEL
+from dynmodel.storage.classes.entity_class import may_see_names
+from dynmodel.storage.classes.fields import APP_LABEL
 from dynmodel.storage.state import ModelState, current_state, is_current
 
 __all__ = ["EntityAdminMiddleware"]

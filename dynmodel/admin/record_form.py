@@ -16,7 +16,7 @@ from dynmodel.records.access import Access
 from dynmodel.records.constraints import InvalidRecordError
 from dynmodel.records.saving import RecordWriter
 from dynmodel.records.transactions import write_transaction
-from dynmodel.storage.entity_class import AttributeField, EntityClass
+from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 
 
 class RecordRefusedError(Exception):

@@ -26,7 +26,7 @@ from dynmodel.admin.record_form import RecordForm
 from dynmodel.records.access import Access
 from dynmodel.schema.document import Action, translated
 from dynmodel.schema.hosts import host_models, is_host
-from dynmodel.storage.entity_class import AttributeField, EntityClass
+from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 
 
 def access_of(request: HttpRequest) -> Access:

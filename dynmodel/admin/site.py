@@ -27,7 +27,7 @@ from dynmodel.http.gate import can_manage_model
 from dynmodel.http.routes import modules_of_apps, own_routes
 from dynmodel.schema.document import translated
 from dynmodel.schema.hosts import host_models, is_host
-from dynmodel.storage.fields import APP_LABEL
+from dynmodel.storage.classes.fields import APP_LABEL
 from dynmodel.storage.models import Version
 from dynmodel.storage.state import ModelState
 

@@ -12,8 +12,8 @@ from django.http import HttpRequest, HttpResponse, HttpResponseNotFound, HttpRes
 from django.utils.translation import gettext as _
 
 from dynmodel.errors import NotFoundError
-from dynmodel.storage.entity_class import EntityClass
-from dynmodel.storage.python_names import python_names
+from dynmodel.storage.classes.entity_class import EntityClass
+from dynmodel.storage.classes.python_names import python_names
 from dynmodel.storage.state import ModelState
 
 VERSION_INPUT = "_model_version"

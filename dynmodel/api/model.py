@@ -16,8 +16,8 @@ from dynmodel.publishing.outcome import PublishOutcome, outcome_of
 from dynmodel.publishing.purging import RetiredData
 from dynmodel.review import Review, review, review_restore
 from dynmodel.schema import Change, Snapshot, write_yaml
+from dynmodel.storage.migration.progress import PublishProgress
 from dynmodel.storage.models import Version
-from dynmodel.storage.progress import PublishProgress
 from dynmodel.storage.state import current_state, get_version
 
 

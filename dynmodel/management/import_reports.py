@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from dynmodel.schema.names import counted, quote
-from dynmodel.storage.entity_class import EntityClass
+from dynmodel.storage.classes.entity_class import EntityClass
 from dynmodel.transfer.loading.bad_rows import BadCell
 from dynmodel.transfer.loading.loader import Loaded
 from dynmodel.transfer.loading.mapping import Sheet, Target

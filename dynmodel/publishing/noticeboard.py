@@ -9,7 +9,7 @@ from uuid import uuid4
 from filelock import FileLock
 
 from dynmodel.conf import get_settings
-from dynmodel.storage.progress import PublishProgress, listening
+from dynmodel.storage.migration.progress import PublishProgress, listening
 
 _SECONDS_BETWEEN_FRACTIONS = 0.2
 

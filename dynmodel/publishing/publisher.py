@@ -15,11 +15,11 @@ from dynmodel.schema import Finding, ModelInvalidError, Severity, Snapshot
 from dynmodel.schema.findings import FindingsError, with_severity
 from dynmodel.schema.yaml_reader import Source, read_yaml
 from dynmodel.signals import model_published
-from dynmodel.storage.ddl import run_migration
 from dynmodel.storage.locks import changing_tables
-from dynmodel.storage.migration import Migration
+from dynmodel.storage.migration.ddl import run_migration
+from dynmodel.storage.migration.planning import Migration
+from dynmodel.storage.migration.progress import report
 from dynmodel.storage.models import ActiveModel, Version
-from dynmodel.storage.progress import report
 from dynmodel.storage.state import ModelState, current_state, get_version, remember
 
 logger = logging.getLogger(__name__)

@@ -16,12 +16,12 @@ from dynmodel.publishing.publisher import ConfirmationRequiredError, database_re
 from dynmodel.schema import Finding, Severity
 from dynmodel.schema.names import counted, quote
 from dynmodel.storage.catalogue import Catalogue, Column, StoredAttribute, Table
-from dynmodel.storage.database import Database
-from dynmodel.storage.dropping import drop_column, drop_table
 from dynmodel.storage.files import uploads_folder
 from dynmodel.storage.locks import changing_tables
+from dynmodel.storage.migration.database import Database
+from dynmodel.storage.migration.dropping import drop_column, drop_table
+from dynmodel.storage.migration.originals import count_originals, delete_slots, file_paths
 from dynmodel.storage.models import ActiveModel
-from dynmodel.storage.originals import count_originals, delete_slots, file_paths
 from dynmodel.storage.physical import filled_values, stored_rows
 from dynmodel.storage.state import ModelState, read_consistently
 

@@ -10,7 +10,7 @@ from dynmodel.errors import PermissionDeniedError
 from dynmodel.schema.document import Action, Entity
 from dynmodel.schema.hosts import host_models, is_host
 from dynmodel.schema.scope import KEY_UID, Member
-from dynmodel.storage.entity_class import AttributeField, EntityClass
+from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 from dynmodel.storage.state import ModelState
 
 

@@ -14,7 +14,7 @@ from dynmodel.errors import InvalidArgumentError
 from dynmodel.records.access import Access
 from dynmodel.records.tables import batched
 from dynmodel.schema.formulas.checking import check_condition
-from dynmodel.storage.entity_class import AttributeField, EntityClass
+from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 from dynmodel.storage.formulas import Program
 
 #: The attribute at fault, or None for the record as a whole, and what is wrong.

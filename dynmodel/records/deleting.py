@@ -17,7 +17,7 @@ from dynmodel.records.tables import batched
 from dynmodel.records.transactions import WriteTransaction, write_transaction
 from dynmodel.schema.names import counted
 from dynmodel.storage import bulk
-from dynmodel.storage.entity_class import AttributeField, EntityClass
+from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 from dynmodel.storage.state import ModelState
 
 #: By entity and id: what is wrong with each record.

@@ -21,7 +21,7 @@ from dynmodel.records.transactions import WriteTransaction, write_transaction
 from dynmodel.records.undo import undo
 from dynmodel.schema.document import Action
 from dynmodel.schema.names import quote
-from dynmodel.storage.entity_class import EntityClass, Record
+from dynmodel.storage.classes.entity_class import EntityClass, Record
 from dynmodel.storage.state import ModelState, read_consistently
 
 Json = dict[str, Any]

@@ -14,7 +14,7 @@ from dynmodel.records.search import search
 from dynmodel.schema.attribute_types import OPAQUE_TYPES, TYPES
 from dynmodel.schema.names import quote, suggest
 from dynmodel.schema.parsing import parse_boolean, parse_integer, parse_text
-from dynmodel.storage.entity_class import AttributeField, EntityClass
+from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 
 CONTROLS = ("page", "size", "search", "ordering", "after")
 MAX_FILTERS = 50

@@ -13,7 +13,7 @@ from dynmodel.records.constraints import InvalidRecordError, Problem
 from dynmodel.records.saving import RecordWriter
 from dynmodel.schema.names import suggest
 from dynmodel.schema.parsing import parse_json_integer
-from dynmodel.storage.entity_class import AttributeField, Record
+from dynmodel.storage.classes.entity_class import AttributeField, Record
 
 
 def write_json(

@@ -13,7 +13,7 @@ from dynmodel.records.tables import StoredTable
 from dynmodel.records.transactions import open_transaction, write_transaction
 from dynmodel.schema.names import quote
 from dynmodel.storage import bulk
-from dynmodel.storage.entity_class import Record
+from dynmodel.storage.classes.entity_class import Record
 
 
 def save_instance(

@@ -12,7 +12,7 @@ from dynmodel.records.changelog.shapes import ShapeReader
 from dynmodel.records.models import Change
 from dynmodel.records.tables import StoredTable, batched
 from dynmodel.schema.conversions import Fidelity
-from dynmodel.storage.entity_class import EntityClass
+from dynmodel.storage.classes.entity_class import EntityClass
 
 
 def record_names(access: Access, entity_class: EntityClass, keys: Collection[int]) -> dict[int, str]:

@@ -15,7 +15,7 @@ from dynmodel.records.changelog.writing import ChangeLog
 from dynmodel.records.deleting import Deletion, DeletionRefusedError
 from dynmodel.records.tables import batched
 from dynmodel.records.transactions import WriteTransaction, write_transaction
-from dynmodel.storage.entity_class import EntityClass, Record
+from dynmodel.storage.classes.entity_class import EntityClass, Record
 from dynmodel.storage.state import ModelState
 
 

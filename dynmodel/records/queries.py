@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from dynmodel.errors import NotFoundError
 from dynmodel.schema.names import quote
 from dynmodel.schema.parsing import INTEGER_RANGE
-from dynmodel.storage.entity_class import EntityClass
+from dynmodel.storage.classes.entity_class import EntityClass
 
 
 def is_record_id(text: str) -> bool:

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 
 from dynmodel.records.access import Access
 from dynmodel.schema.attribute_types import as_it_is
-from dynmodel.storage.entity_class import AttributeField, EntityClass
+from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 from dynmodel.storage.files import download_url
 
 

@@ -17,7 +17,7 @@ from dynmodel.records.constraints import InvalidRecordError, Problem, clashes, v
 from dynmodel.records.queries import find_record
 from dynmodel.records.tables import batched
 from dynmodel.records.transactions import WriteTransaction
-from dynmodel.storage.entity_class import AttributeField, EntityClass, Record
+from dynmodel.storage.classes.entity_class import AttributeField, EntityClass, Record
 from dynmodel.storage.files import check_size
 
 #: Python values. A link is an id or a record, a `many` several of those, and a new file a Django `File`.

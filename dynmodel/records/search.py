@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 
 from dynmodel.records.access import Access
 from dynmodel.schema.parsing import parse_integer
-from dynmodel.storage.entity_class import EntityClass
+from dynmodel.storage.classes.entity_class import EntityClass
 
 MAX_SEARCH_WORDS = 10
 

@@ -12,7 +12,7 @@ from dynmodel.records.changelog.encoding import Values, decode, encode
 from dynmodel.records.changelog.shapes import Shapes, store_shapes
 from dynmodel.storage import bulk
 from dynmodel.storage.catalogue import SOURCE, TARGET
-from dynmodel.storage.entity_class import AttributeField, EntityClass, Record
+from dynmodel.storage.classes.entity_class import AttributeField, EntityClass, Record
 from dynmodel.storage.physical import field_name, link_rows, stored_rows
 
 #: Within the number of parameters that every SQLite allows.

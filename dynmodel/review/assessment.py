@@ -25,9 +25,9 @@ from dynmodel.schema import (
 )
 from dynmodel.schema.findings import with_severity
 from dynmodel.schema.yaml_reader import Source, read_yaml
-from dynmodel.storage.cells import Cells
-from dynmodel.storage.database import Database
-from dynmodel.storage.migration import Migration, plan_migration
+from dynmodel.storage.migration.cells import Cells
+from dynmodel.storage.migration.database import Database
+from dynmodel.storage.migration.planning import Migration, plan_migration
 from dynmodel.storage.state import ModelState, get_version, read_consistently
 
 

@@ -16,12 +16,12 @@ from dynmodel.schema.formulas.tree import Node, members_read
 from dynmodel.schema.names import counted
 from dynmodel.schema.renames import as_renamed, old_names
 from dynmodel.schema.scope import KEY_UID, Member, Scope
-from dynmodel.storage.cells import Cells
 from dynmodel.storage.formulas import Program
 from dynmodel.storage.layout import Layout
-from dynmodel.storage.migration import Migration
+from dynmodel.storage.migration.cells import Cells
+from dynmodel.storage.migration.planning import Migration
+from dynmodel.storage.migration.uniques import UniqueIndex
 from dynmodel.storage.physical import field_name, stored_rows
-from dynmodel.storage.uniques import UniqueIndex
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ from contextlib import contextmanager, suppress
 from django.db import DatabaseError, connection
 
 from dynmodel.storage.catalogue import SOURCE, TARGET, Column, Table
-from dynmodel.storage.cells import Cells
 from dynmodel.storage.layout import Layout
-from dynmodel.storage.migration import Migration, TableMigration
+from dynmodel.storage.migration.cells import Cells
+from dynmodel.storage.migration.planning import Migration, TableMigration
+from dynmodel.storage.migration.sql import execute
 from dynmodel.storage.physical import link_columns, stored_rows
-from dynmodel.storage.sql import execute
 
 
 @contextmanager

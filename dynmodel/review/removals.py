@@ -7,7 +7,7 @@ from dynmodel.schema import Finding, Severity
 from dynmodel.schema.document import Element
 from dynmodel.schema.names import counted
 from dynmodel.storage.catalogue import Table
-from dynmodel.storage.migration import Migration
+from dynmodel.storage.migration.planning import Migration
 from dynmodel.storage.physical import filled_values, stored_rows
 
 

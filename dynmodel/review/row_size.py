@@ -7,11 +7,11 @@ from functools import partial
 from django.db import OperationalError, connection, transaction
 
 from dynmodel.schema import Entity, Finding
-from dynmodel.storage.cells import Cells
-from dynmodel.storage.compaction import column_positions, needs_compaction
-from dynmodel.storage.migration import ALWAYS_FITTING_COLUMNS, Migration, TableMigration
-from dynmodel.storage.sql import execute, quote
-from dynmodel.storage.staging import Staging
+from dynmodel.storage.migration.cells import Cells
+from dynmodel.storage.migration.compaction import column_positions, needs_compaction
+from dynmodel.storage.migration.planning import ALWAYS_FITTING_COLUMNS, Migration, TableMigration
+from dynmodel.storage.migration.sql import execute, quote
+from dynmodel.storage.migration.staging import Staging
 
 _PROGRAM_LIMIT_EXCEEDED = "54000"
 

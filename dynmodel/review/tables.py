@@ -7,11 +7,11 @@ from django.db import connection
 
 from dynmodel.schema import Document, Finding
 from dynmodel.storage.catalogue import SOURCE, TARGET, Table
-from dynmodel.storage.compaction import compaction_obstacles, needs_compaction
-from dynmodel.storage.database import Database
-from dynmodel.storage.fields import check_storable
-from dynmodel.storage.migration import Migration, TableMigration
-from dynmodel.storage.sql import execute, quote
+from dynmodel.storage.classes.fields import check_storable
+from dynmodel.storage.migration.compaction import compaction_obstacles, needs_compaction
+from dynmodel.storage.migration.database import Database
+from dynmodel.storage.migration.planning import Migration, TableMigration
+from dynmodel.storage.migration.sql import execute, quote
 
 #: PostgreSQL allows 1,600.
 MAX_COLUMNS = 1500

@@ -8,8 +8,8 @@ from typing import Any
 from dynmodel.review.samples import MAX_SAMPLES, shown
 from dynmodel.schema import Entity, Finding, Severity
 from dynmodel.schema.names import counted
-from dynmodel.storage.cells import Cell, Cells, Outcome
-from dynmodel.storage.migration import AttributeMigration, Migration, fill_text
+from dynmodel.storage.migration.cells import Cell, Cells, Outcome
+from dynmodel.storage.migration.planning import AttributeMigration, Migration, fill_text
 
 MAX_UNMATCHED = 50
 

@@ -54,7 +54,7 @@ class Column(Entry):
 
 
 class Slot(Entry):
-    """An original's rows in its entity's table of originals. See `storage.originals`."""
+    """An original's rows in its entity's table of originals. See `storage.migration.originals`."""
 
     table: str
     number: int
@@ -65,7 +65,7 @@ class Slot(Entry):
 
 
 class Original(Entry):
-    """The values that an attribute had until a publish rewrote them, and their marks. See `storage.marks`."""
+    """The values that an attribute had until a publish rewrote them, and their marks. See `storage.migration.marks`."""
 
     column: Column
     #: The number of the version that set them aside.

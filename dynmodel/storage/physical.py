@@ -9,7 +9,7 @@ from django.db import connection, models
 from dynmodel.schema.attribute_types import TYPES
 from dynmodel.schema.conversions import Shape
 from dynmodel.storage.catalogue import SOURCE, TARGET, Catalogue, Column
-from dynmodel.storage.fields import APP_LABEL, private_registry, value_field
+from dynmodel.storage.classes.fields import APP_LABEL, private_registry, value_field
 from dynmodel.storage.layout import linked_table
 
 

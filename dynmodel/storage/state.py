@@ -15,8 +15,8 @@ from dynmodel.schema.collector import collector_paused
 from dynmodel.schema.names import quote
 from dynmodel.schema.scope import Scope
 from dynmodel.storage.catalogue import Catalogue
-from dynmodel.storage.classes import build_classes
-from dynmodel.storage.entity_class import AttributeField, EntityClass
+from dynmodel.storage.classes.building import build_classes
+from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 from dynmodel.storage.layout import Layout
 from dynmodel.storage.models import ActiveModel, Version
 

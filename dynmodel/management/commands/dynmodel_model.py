@@ -27,8 +27,8 @@ from dynmodel.review.assessment import read_snapshot
 from dynmodel.schema import Finding, ModelInvalidError, Severity, Snapshot, diff, write_yaml
 from dynmodel.schema.findings import FindingsError, with_severity
 from dynmodel.schema.names import listed, quote
+from dynmodel.storage.migration.progress import PublishProgress, listening
 from dynmodel.storage.models import Version
-from dynmodel.storage.progress import PublishProgress, listening
 from dynmodel.storage.state import ModelState, current_state, get_version
 
 REFUSED, NEEDS_CONFIRMATION = 1, 3

@@ -13,7 +13,7 @@ from dynmodel.records.models import Change
 from dynmodel.records.tables import StoredTable
 from dynmodel.schema.attribute_types import TYPES
 from dynmodel.schema.conversions import Shape
-from dynmodel.storage.entity_class import AttributeField, EntityClass
+from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 
 
 class ChangeReader:

@@ -8,9 +8,9 @@ from typing import Any
 from dynmodel.records.changelog.encoding import decode, encode
 from dynmodel.records.models import ShapeSet
 from dynmodel.schema.conversions import Fidelity, Shape, convert
-from dynmodel.storage.directory import RecordDirectory
-from dynmodel.storage.fields import check_storable
-from dynmodel.storage.migration import Migration
+from dynmodel.storage.classes.fields import check_storable
+from dynmodel.storage.migration.directory import RecordDirectory
+from dynmodel.storage.migration.planning import Migration
 from dynmodel.storage.state import ModelState
 
 #: By attribute uid.

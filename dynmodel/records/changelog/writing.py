@@ -16,7 +16,7 @@ from dynmodel.records.models import Change
 from dynmodel.records.tables import StoredTable, batched
 from dynmodel.records.transactions import WriteTransaction
 from dynmodel.signals import record_changed
-from dynmodel.storage.entity_class import EntityClass
+from dynmodel.storage.classes.entity_class import EntityClass
 from dynmodel.storage.state import ModelState
 
 #: A record's id, and its values before and after.

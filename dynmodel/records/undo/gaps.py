@@ -8,9 +8,9 @@ from dynmodel.records.changelog.encoding import Values
 from dynmodel.records.tables import StoredTable
 from dynmodel.schema.formulas.checking import check_formula
 from dynmodel.schema.formulas.syntax import FormulaError
-from dynmodel.storage.entity_class import AttributeField
+from dynmodel.storage.classes.entity_class import AttributeField
 from dynmodel.storage.formulas import Program
-from dynmodel.storage.migration import fill_text
+from dynmodel.storage.migration.planning import fill_text
 
 
 def fill_gaps(table: StoredTable, key: int, values: Values, known: Collection[str]) -> None:

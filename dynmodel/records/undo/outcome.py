@@ -11,7 +11,7 @@ from dynmodel.errors import ConflictError
 from dynmodel.records.access import Access
 from dynmodel.records.models import Change
 from dynmodel.records.names import record_names
-from dynmodel.storage.entity_class import EntityClass
+from dynmodel.storage.classes.entity_class import EntityClass
 
 MAX_DESCRIBED = 20
 

@@ -20,7 +20,7 @@ from dynmodel.records.transactions import WriteTransaction
 from dynmodel.records.undo.gaps import fill_gaps
 from dynmodel.records.undo.outcome import Remarks, UndoConflictError
 from dynmodel.schema.conversions import Fidelity
-from dynmodel.storage.entity_class import AttributeField, EntityClass
+from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 
 
 class Reversal:

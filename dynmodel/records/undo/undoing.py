@@ -22,7 +22,7 @@ from dynmodel.records.undo.outcome import Remarks, UndoConflictError, Undone
 from dynmodel.records.undo.reversal import Reversal
 from dynmodel.schema.document import Action
 from dynmodel.storage import bulk
-from dynmodel.storage.entity_class import AttributeField
+from dynmodel.storage.classes.entity_class import AttributeField
 
 #: The permission that taking back each action needs.
 REVERSE_PERMISSIONS: dict[str, Action] = {

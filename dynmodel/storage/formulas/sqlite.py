@@ -18,7 +18,7 @@ from dynmodel.schema.attribute_types import TypeName
 from dynmodel.schema.formulas.functions import CLOCKS, OPERATIONS, ROLLUPS
 from dynmodel.schema.formulas.tree import Call, Constant, EnumName, Node, Read, Rollup, Type
 from dynmodel.schema.hosts import key_type
-from dynmodel.storage.fields import SQLITE_EXACT_DIGITS, check_storable
+from dynmodel.storage.classes.fields import SQLITE_EXACT_DIGITS, check_storable
 from dynmodel.storage.formulas.statements import Parameter, Sql, Statements, joined
 
 Evaluator = Callable[[Sequence[Any]], Any]

@@ -9,9 +9,9 @@ from dynmodel.schema import Document
 from dynmodel.schema.scope import Scope
 from dynmodel.storage.catalogue import Catalogue
 from dynmodel.storage.layout import Layout
-from dynmodel.storage.originals import file_paths, originals_model
+from dynmodel.storage.migration.originals import file_paths, originals_model
+from dynmodel.storage.migration.uniques import UniqueIndex
 from dynmodel.storage.physical import LINK_META, link_columns, physical_model
-from dynmodel.storage.uniques import UniqueIndex
 
 
 class EntityTables:

@@ -14,7 +14,7 @@ from django.db.models.expressions import Col
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
-from dynmodel.storage.fields import check_storable
+from dynmodel.storage.classes.fields import check_storable
 from dynmodel.transfer.backup.manifest import BackupError, ColumnType
 
 _BATCH_ROWS = 500

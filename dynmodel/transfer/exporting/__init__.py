@@ -14,7 +14,7 @@ from dynmodel.errors import InvalidArgumentError
 from dynmodel.records.access import Access
 from dynmodel.records.reading import RecordReader
 from dynmodel.schema.names import quote, suggest
-from dynmodel.storage.entity_class import EntityClass
+from dynmodel.storage.classes.entity_class import EntityClass
 from dynmodel.transfer.cells import guarded
 from dynmodel.transfer.exporting.workbook import write_workbook
 

@@ -10,7 +10,7 @@ from django.core.exceptions import ValidationError
 from dynmodel.records.access import Access
 from dynmodel.records.constraints import clashes
 from dynmodel.storage import bulk
-from dynmodel.storage.entity_class import AttributeField, EntityClass
+from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 from dynmodel.transfer.loading.bad_rows import BadRows, BatchProblems, Problem
 from dynmodel.transfer.loading.values import ColumnReader, fill_required
 from dynmodel.transfer.parsing.columns import Parsed

@@ -9,7 +9,7 @@ from dynmodel.records.access import Access
 from dynmodel.schema.hosts import is_host
 from dynmodel.schema.names import quote
 from dynmodel.schema.values import MAX_LINKS
-from dynmodel.storage.entity_class import AttributeField
+from dynmodel.storage.classes.entity_class import AttributeField
 from dynmodel.transfer.loading.values import ColumnReader, value_reader
 from dynmodel.transfer.options import Notation
 from dynmodel.transfer.parsing.columns import EMPTY_MARKS, Parsed, parser_for

@@ -13,7 +13,7 @@ from dynmodel.records.access import Access
 from dynmodel.records.changelog.writing import ChangeLog
 from dynmodel.records.transactions import WriteTransaction
 from dynmodel.storage import bulk
-from dynmodel.storage.entity_class import AttributeField
+from dynmodel.storage.classes.entity_class import AttributeField
 from dynmodel.transfer.loading.bad_rows import BadCell, BadRows, BadRowsError, BatchProblems
 from dynmodel.transfer.loading.entity_load import EntityLoad, Feed, insert_links
 from dynmodel.transfer.loading.links import likely_match, link_reader, stored_link_reader

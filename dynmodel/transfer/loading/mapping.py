@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from dynmodel.records.access import Access
 from dynmodel.schema.names import loose_key
-from dynmodel.storage.entity_class import AttributeField, EntityClass
+from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 from dynmodel.transfer.inference.survey import survey_tables
 from dynmodel.transfer.inference.types import KEPT_AS_TEXT
 from dynmodel.transfer.loading.links import BY_ID, likely_match

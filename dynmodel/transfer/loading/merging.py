@@ -15,7 +15,7 @@ from dynmodel.records.reading import linked_keys
 from dynmodel.records.saving import RecordWriter
 from dynmodel.records.transactions import WriteTransaction
 from dynmodel.storage import bulk
-from dynmodel.storage.entity_class import AttributeField, EntityClass
+from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 from dynmodel.transfer.cells import Absent
 from dynmodel.transfer.loading.bad_rows import BadRows, BatchProblems, Problem
 from dynmodel.transfer.loading.links import BY_ID, stored_link_reader

@@ -9,7 +9,7 @@ from django.db.models import Exists, OuterRef
 from django.utils.translation import get_language
 
 from dynmodel.storage import bulk
-from dynmodel.storage.entity_class import AttributeField
+from dynmodel.storage.classes.entity_class import AttributeField
 from dynmodel.transfer.loading.bad_rows import BadRows, Problem
 from dynmodel.transfer.loading.entity_load import EntityLoad
 

@@ -1,6 +1,6 @@
 from dynmodel.publishing.noticeboard import _folder, current_progress
-from dynmodel.storage import generations
-from dynmodel.storage.progress import PublishProgress, listening
+from dynmodel.storage.migration import generations
+from dynmodel.storage.migration.progress import PublishProgress, listening
 from tests.support.model import change, publish_yaml, records, update
 
 

@@ -3,8 +3,8 @@ from django.db import connection
 
 from dynmodel.publishing import purge
 from dynmodel.schema import ModelInvalidError
-from dynmodel.storage.compaction import POSTGRESQL_MAX_COLUMNS, column_positions
-from dynmodel.storage.sql import execute
+from dynmodel.storage.migration.compaction import POSTGRESQL_MAX_COLUMNS, column_positions
+from dynmodel.storage.migration.sql import execute
 from tests.support.model import add, change, dump_tables, findings_of, go_back, records, remove
 
 pytestmark = pytest.mark.skipif(connection.vendor != "postgresql", reason="Only PostgreSQL has these limits.")

@@ -10,11 +10,11 @@ from dynmodel.models import ActiveModel
 from dynmodel.publishing import list_retired, purge
 from dynmodel.review import review
 from dynmodel.schema import ModelInvalidError
-from dynmodel.storage.generations import read_generations
 from dynmodel.storage.locks import writing_rows
-from dynmodel.storage.originals import erase_originals
+from dynmodel.storage.migration.generations import read_generations
+from dynmodel.storage.migration.originals import erase_originals
+from dynmodel.storage.migration.sql import execute
 from dynmodel.storage.physical import stored_field
-from dynmodel.storage.sql import execute
 from dynmodel.storage.state import current_state
 from tests.support.model import (
     add,

@@ -9,7 +9,7 @@ from django.db import connection
 
 from dynmodel.models import Version
 from dynmodel.review import review, review_restore
-from dynmodel.storage import cells, compaction, generations
+from dynmodel.storage.migration import cells, compaction, generations
 from dynmodel.storage.state import current_state
 from tests.support.model import dump_tables, go_back, publish_yaml, records, snapshot
 

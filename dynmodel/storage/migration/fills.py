@@ -13,7 +13,7 @@ from dynmodel.schema.renames import old_names
 from dynmodel.schema.scope import Scope
 from dynmodel.storage.formulas import Program
 from dynmodel.storage.layout import Layout
-from dynmodel.storage.migration import Migration
+from dynmodel.storage.migration.planning import Migration
 from dynmodel.storage.physical import stored_rows
 
 

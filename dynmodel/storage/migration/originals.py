@@ -15,9 +15,9 @@ from django.db import models
 
 from dynmodel.schema.conversions import Shape
 from dynmodel.storage.catalogue import SOURCE, Original, Slot, StoredAttribute, Table
-from dynmodel.storage.fields import private_registry
+from dynmodel.storage.classes.fields import private_registry
+from dynmodel.storage.migration.sql import BATCH_SIZE, execute, insert_rows, quote
 from dynmodel.storage.physical import field_name, filled_values, link_rows, stored_rows, table_model
-from dynmodel.storage.sql import BATCH_SIZE, execute, insert_rows, quote
 
 #: A record's id, its value in every generation, and the marks between those.
 History = tuple[int, list[Any], list[Any]]

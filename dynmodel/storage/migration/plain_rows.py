@@ -1,6 +1,6 @@
 """Leaves to PostgreSQL the rows on which a review has nothing to say, such as "42" on its way to an integer.
 
-`storage.cells` defines what every value becomes. A condition here only picks rows for which SQL is sure to give the
+`cells` defines what every value becomes. A condition here only picks rows for which SQL is sure to give the
 same value and the same mark, so leaving a row out of it is always safe.
 """
 
@@ -13,10 +13,10 @@ from dynmodel.schema.attribute_types import OPAQUE_TYPES, TYPES
 from dynmodel.schema.conversions import Shape
 from dynmodel.schema.values import MAX_INDEXED_BYTES, ValueRules
 from dynmodel.storage.catalogue import Column, Slot, StoredAttribute
-from dynmodel.storage.marks import mark_sql
-from dynmodel.storage.migration import AttributeMigration, fill_text
+from dynmodel.storage.migration.marks import mark_sql
+from dynmodel.storage.migration.planning import AttributeMigration, fill_text
+from dynmodel.storage.migration.sql import execute, quote
 from dynmodel.storage.physical import db_type, stored_field
-from dynmodel.storage.sql import execute, quote
 
 _NUMBERS = ("integer", "decimal")
 #: Any number of so many digits fits in 64 bits.

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 
 from django.db import connection
 
-from dynmodel.storage.migration import TableMigration
-from dynmodel.storage.sql import execute, quote
+from dynmodel.storage.migration.planning import TableMigration
+from dynmodel.storage.migration.sql import execute, quote
 
 POSTGRESQL_MAX_COLUMNS = 1600
 #: For each column that changes its type, PostgreSQL updates its own entry for every column of the table. That takes

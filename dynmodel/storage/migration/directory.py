@@ -8,7 +8,7 @@ from dynmodel.schema.conversions import Shape, convert
 from dynmodel.schema.document import Entity
 from dynmodel.schema.hosts import HOST_MARK, host_models
 from dynmodel.schema.names import loose_key
-from dynmodel.storage.migration import Migration
+from dynmodel.storage.migration.planning import Migration
 from dynmodel.storage.physical import field_name, linked_records, stored_rows
 
 

@@ -13,9 +13,9 @@ from typing import Any
 from django.db import DEFAULT_DB_ALIAS, connection, connections
 
 from dynmodel.storage.catalogue import Column
-from dynmodel.storage.originals import as_text
+from dynmodel.storage.migration.originals import as_text
+from dynmodel.storage.migration.sql import execute, insert_rows, quote
 from dynmodel.storage.physical import db_type, stored_field
-from dynmodel.storage.sql import execute, insert_rows, quote
 
 
 @dataclass(frozen=True)

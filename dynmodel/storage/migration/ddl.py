@@ -8,15 +8,15 @@ from django.db import connection
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 from dynmodel.storage.catalogue import Catalogue, Column, Table
-from dynmodel.storage.cells import Cells
-from dynmodel.storage.compaction import compact, needs_compaction
-from dynmodel.storage.dropping import drop_column, drop_table
-from dynmodel.storage.generations import move_inline_originals
-from dynmodel.storage.migration import Migration, TableMigration
-from dynmodel.storage.originals import originals_model
+from dynmodel.storage.migration.cells import Cells
+from dynmodel.storage.migration.compaction import compact, needs_compaction
+from dynmodel.storage.migration.dropping import drop_column, drop_table
+from dynmodel.storage.migration.generations import move_inline_originals
+from dynmodel.storage.migration.originals import originals_model
+from dynmodel.storage.migration.planning import Migration, TableMigration
+from dynmodel.storage.migration.progress import report
+from dynmodel.storage.migration.staging import Staging
 from dynmodel.storage.physical import LINK_META, db_type, field_name, link_columns, physical_model
-from dynmodel.storage.progress import report
-from dynmodel.storage.staging import Staging
 
 
 def run_migration(migration: Migration) -> None:

@@ -14,18 +14,18 @@ from dynmodel.schema.conversions import Fidelity, Shape, convert
 from dynmodel.schema.document import Entity
 from dynmodel.schema.formulas.syntax import FormulaError
 from dynmodel.storage.catalogue import Column, StoredAttribute
-from dynmodel.storage.directory import RecordDirectory
-from dynmodel.storage.fields import check_storable
-from dynmodel.storage.fills import Fill, Fills
-from dynmodel.storage.generations import read_generations, write_generation
-from dynmodel.storage.marks import last_written, lineage, make_mark
-from dynmodel.storage.migration import AttributeMigration, Migration, fill_text
-from dynmodel.storage.originals import History, blank_deleted_records, write_originals
+from dynmodel.storage.classes.fields import check_storable
+from dynmodel.storage.migration.directory import RecordDirectory
+from dynmodel.storage.migration.fills import Fill, Fills
+from dynmodel.storage.migration.generations import read_generations, write_generation
+from dynmodel.storage.migration.marks import last_written, lineage, make_mark
+from dynmodel.storage.migration.originals import History, blank_deleted_records, write_originals
+from dynmodel.storage.migration.plain_rows import PlainRows, plain_rows
+from dynmodel.storage.migration.planning import AttributeMigration, Migration, fill_text
+from dynmodel.storage.migration.progress import Stage, report
+from dynmodel.storage.migration.sql import BATCH_SIZE
+from dynmodel.storage.migration.staging import Staging
 from dynmodel.storage.physical import linked_records, stored_rows
-from dynmodel.storage.plain_rows import PlainRows, plain_rows
-from dynmodel.storage.progress import Stage, report
-from dynmodel.storage.sql import BATCH_SIZE
-from dynmodel.storage.staging import Staging
 
 
 class Outcome(Enum):

@@ -17,13 +17,13 @@ from dynmodel.schema.hosts import host_models, is_host
 from dynmodel.schema.scope import Member
 from dynmodel.schema.values import ValueRules
 from dynmodel.storage.catalogue import TABLE_PREFIX
-from dynmodel.storage.entity_class import AttributeField, EntityClass, Record
-from dynmodel.storage.fields import APP_LABEL, check_storable, private_registry, value_field
+from dynmodel.storage.classes.entity_class import AttributeField, EntityClass, Record
+from dynmodel.storage.classes.fields import APP_LABEL, check_storable, private_registry, value_field
+from dynmodel.storage.classes.host_many import HostManyField
+from dynmodel.storage.classes.python_names import python_names
 from dynmodel.storage.files import check_upload
 from dynmodel.storage.formulas import ComputedField
-from dynmodel.storage.host_many import HostManyField
 from dynmodel.storage.layout import Layout
-from dynmodel.storage.python_names import python_names
 
 
 class BaseClasses:

@@ -7,9 +7,9 @@ from typing import Any, Protocol
 from django.db import DEFAULT_DB_ALIAS, connection, connections
 
 from dynmodel.storage.catalogue import SOURCE, TARGET, Column, StoredAttribute
-from dynmodel.storage.originals import History, read_originals, write_originals
+from dynmodel.storage.migration.originals import History, read_originals, write_originals
+from dynmodel.storage.migration.sql import BATCH_SIZE, execute, insert_rows, quote
 from dynmodel.storage.physical import field_name, link_rows, stored_field, stored_rows
-from dynmodel.storage.sql import BATCH_SIZE, execute, insert_rows, quote
 
 _KEYS_AT_A_TIME = 20 * BATCH_SIZE
 

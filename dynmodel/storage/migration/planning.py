@@ -10,10 +10,10 @@ from dynmodel.schema.names import first_free, snake_case
 from dynmodel.schema.scope import Scope
 from dynmodel.schema.values import ValueRules
 from dynmodel.storage.catalogue import TABLE_PREFIX, Catalogue, Column, Original, Slot, StoredAttribute, Table
-from dynmodel.storage.database import Database
 from dynmodel.storage.layout import Layout
+from dynmodel.storage.migration.database import Database
+from dynmodel.storage.migration.uniques import UniqueIndex
 from dynmodel.storage.state import ModelState
-from dynmodel.storage.uniques import UniqueIndex
 
 #: Leaves room for a suffix within PostgreSQL's 63 bytes.
 _MAX_STEM = 44

@@ -1,0 +1,1 @@
+"""The Django model classes of one version, built at run time."""
