@@ -1,22 +1,31 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV := .venv
+BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest
 
-.PHONY: run test test-production lint lint-js bench
+.PHONY: run test test-production coverage lint lint-js bench
 
 # Options for the server go in ARGS: make run ARGS="--port 9000"
-run: .venv/.run
+run: $(VENV)/.run
 	@$(BIN)/dynmodel serve $(ARGS)
 
 # One worker more than CI has cores, since several tests wait for other processes.
 # The tests start many processes, and each would compile the source again without its bytecode.
-test: .venv/.test
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 3 --dist worksteal -m "not production" $(ARGS)
+test: $(VENV)/.test
+	PYTHONDONTWRITEBYTECODE= $(PYTEST) -n 3 --dist worksteal -m "not production" $(ARGS)
+
+# `make test`, measured. Python 3.12 and later can stop watching a line once it has run, which costs little.
+coverage: $(VENV)/.test
+	$(BIN)/coverage erase
+	$(MAKE) test PYTEST="$(BIN)/coverage run -m pytest"
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
 
 # Several processes under faults, the wheel and the fuzzed API. The cluster tests start PostgreSQL and Redis of their own.
-test-production: .venv/.production
+test-production: $(VENV)/.production
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist loadfile -m production $(ARGS)
 
-lint: .venv/.lint
+lint: $(VENV)/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -29,32 +38,32 @@ lint-js: node_modules/.installed
 	$(PYTHON) .ci/check_js_types.py
 
 # Some of them only: make bench ARGS="records conversion"
-bench: .venv/.bench
+bench: $(VENV)/.bench
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("dynmodel needs Python 3.11 or later: make PYTHON=/path/to/python")'
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/.run: pyproject.toml | $(BIN)/python
+$(VENV)/.run: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
 
-.venv/.test: pyproject.toml | $(BIN)/python
+$(VENV)/.test: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[test]'
-	@touch .venv/.run $@
+	@touch $(VENV)/.run $@
 
-.venv/.production: pyproject.toml | $(BIN)/python
+$(VENV)/.production: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[test,production]'
-	@touch .venv/.run .venv/.test $@
+	@touch $(VENV)/.run $(VENV)/.test $@
 
-.venv/.lint: pyproject.toml | $(BIN)/python
+$(VENV)/.lint: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[test,lint]'
-	@touch .venv/.run .venv/.test $@
+	@touch $(VENV)/.run $(VENV)/.test $@
 
-.venv/.bench: pyproject.toml | $(BIN)/python
+$(VENV)/.bench: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[test,bench]'
-	@touch .venv/.run .venv/.test $@
+	@touch $(VENV)/.run $(VENV)/.test $@
 
 node_modules/.installed: package.json
 	npm install --no-package-lock --ignore-scripts --no-audit --no-fund
