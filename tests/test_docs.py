@@ -18,7 +18,7 @@ from dynmodel.schema import Attribute, Document, Entity, Operation, apply_operat
 from dynmodel.schema.attribute_types import TYPES
 from dynmodel.schema.formulas.calls import FUNCTION_NAMES
 from dynmodel.schema.formulas.syntax import parse
-from dynmodel.signals import model_published
+from dynmodel.signals import model_published, record_changed
 from dynmodel.transfer.backup.manifest import ColumnType, Manifest, TableEntry
 from tests.agent.builder.test_command_planner import reply
 from tests.support.agents import answer, ended
@@ -50,6 +50,15 @@ def missing_from(name, words):
 
 def test_the_example_model_publishes(database):
     assert publish_yaml(block("docs/model.md", "yaml")).changed
+
+
+def test_the_example_of_history_runs(shop, root, capsys):
+    example = {}
+    exec(block("docs/history.md", "python"), example)
+    totals = example["raise_and_regret"](root)
+    record_changed.disconnect(example["announce"])
+    assert totals == ["100.00", "150.00", "100.00"]
+    assert capsys.readouterr().out.splitlines() == ["create Order 1", "update Order 1", "update Order 1"]
 
 
 def test_the_example_for_host_projects_runs(make_user, capsys):
