@@ -15,8 +15,14 @@ from dynmodel.storage.migration.generations import move_inline_originals
 from dynmodel.storage.migration.originals import originals_model
 from dynmodel.storage.migration.planning import Migration, TableMigration
 from dynmodel.storage.migration.progress import report
+from dynmodel.storage.migration.sql import execute, quote
 from dynmodel.storage.migration.staging import Staging
 from dynmodel.storage.physical import LINK_META, db_type, field_name, link_columns, physical_model
+
+_PRIMARY_KEY = (
+    "SELECT conrelid::regclass::text, quote_ident(conname), pg_get_constraintdef(oid) FROM pg_constraint "
+    "WHERE conrelid = %s::regclass AND contype = 'p'"
+)
 
 
 def run_migration(migration: Migration) -> None:
@@ -73,15 +79,31 @@ class _EntityEditor:
         for links in self.step.after.link_tables():
             if links.name not in self.old_links:
                 self._link_table(links).create()
-        if (name := self.step.after.originals_table) and not (self.step.before and self.step.before.originals_table):
-            self.session.editor.create_model(originals_model(name))
 
     def stage_values(self, cells: Cells) -> None:
-        for change in self.step.attributes:
-            if change.fresh and self.step.entity:
-                cells.stage(self.step.entity, change, self.session.staging)
-        for uid, stored in self.step.before.attributes.items() if self.step.before else ():
-            move_inline_originals(self.table.name, stored, self.step.after.attributes[uid])
+        before, entity = self.step.before, self.step.entity
+        if before is None or entity is None:
+            return
+        with self._creating_table(None if before.originals_table else self.step.after.originals_table):
+            for change in self.step.attributes:
+                if change.fresh:
+                    cells.stage(entity, change, self.session.staging)
+            for uid, stored in before.attributes.items():
+                move_inline_originals(before.name, stored, self.step.after.attributes[uid])
+
+    @contextmanager
+    def _creating_table(self, originals: str | None) -> Iterator[None]:
+        """PostgreSQL builds the key of a full table much faster than it keeps one up row by row."""
+        keys = []
+        if originals:
+            self.session.editor.create_model(originals_model(originals))
+        if originals and connection.vendor == "postgresql":
+            keys = execute(_PRIMARY_KEY, [quote(originals)])
+        for table, name, _ in keys:
+            execute(f"ALTER TABLE {table} DROP CONSTRAINT {name}")
+        yield
+        for table, name, definition in keys:
+            execute(f"ALTER TABLE {table} ADD CONSTRAINT {name} {definition}")
 
     def put_in_place(self) -> None:
         before = self.step.before
