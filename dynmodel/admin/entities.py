@@ -116,3 +116,10 @@ class EntityAdmin(TransferScreens, SavesRecords):
         except ProtectedError as error:
             self.message_user(request, error.args[0], messages.ERROR)
             return redirect(f"{self.admin_site.name}:{self.opts.app_label}_{self.opts.model_name}_changelist")
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        vars(request)["dynmodel_cascades"] = True
+        try:
+            return super().get_deleted_objects(objs, request)
+        finally:
+            del vars(request)["dynmodel_cascades"]

@@ -17,7 +17,7 @@ class HostAdmin(SavesRecords):
     """Mixed in ahead of the project's own ModelAdmin."""
 
     def deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        listed, counts, forbidden, protected = super().deleted_objects(objs, request)
+        listed, counts, forbidden, protected = super().get_deleted_objects(objs, request)
         collector = NestedObjects(using=DEFAULT_DB_ALIAS)
         collector.collect(objs)
         for model, instances in collector.model_objs.items():
@@ -31,3 +31,10 @@ class HostAdmin(SavesRecords):
                 if not (entity_class.entity.extends or access_of(request).may("delete", entity_class.entity)):
                     forbidden = forbidden | {entity_class.model._meta.verbose_name}
         return listed, counts, forbidden, protected
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        vars(request)["dynmodel_cascades"] = True
+        try:
+            return self.deleted_objects(objs, request)
+        finally:
+            del vars(request)["dynmodel_cascades"]

@@ -100,13 +100,3 @@ class SavesRecords(admin.ModelAdmin):  # type: ignore[type-arg]
             except RecordRefusedError as refusal:
                 vars(request)["dynmodel_refusal"] = refusal
         return super().changeform_view(request, *args, **kwargs)
-
-    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        vars(request)["dynmodel_cascades"] = True
-        try:
-            return self.deleted_objects(objs, request)
-        finally:
-            del vars(request)["dynmodel_cascades"]
-
-    def deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        return super().get_deleted_objects(objs, request)

@@ -25,6 +25,8 @@ class Undone:
     changes: list[Change]
     #: What was left as it is, or did not come back exactly.
     notes: list[str]
+    #: Whether `keep_later_edits` has left something out.
+    is_partial: bool
 
 
 class UndoConflictError(ConflictError):

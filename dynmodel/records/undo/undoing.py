@@ -166,7 +166,8 @@ class _Undo:
         visible, state = self._visible(own), self._write.state
         totals = visible.values_list("entity", "action").annotate(records=Count("record_id", distinct=True))
         counts = {(found, action): n for uid, action, n in totals if (found := state.class_with(uid))}
-        return Undone(self._write.change_set, counts, list(visible.order_by("id")[:MAX_SIZE]), notes)
+        first = list(visible.order_by("id")[:MAX_SIZE])
+        return Undone(self._write.change_set, counts, first, notes, is_partial=bool(self._left))
 
 
 def _loose_links(each: AttributeField, keys: list[int]) -> Any:
