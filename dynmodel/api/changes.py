@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from dynmodel.api.openapi.actions import PAGING, Action, Parameter, describe
-from dynmodel.api.parameters import only_parameters
+from dynmodel.api.parameters import asks_for_dry_run, only_parameters
 from dynmodel.http.bodies import Body, validated
 from dynmodel.http.paging import Page
 from dynmodel.http.views import GatedViewSet
@@ -58,8 +58,7 @@ class ChangeViewSet(GatedViewSet):
 
     def undo(self, request: Request, change_set: UUID) -> Response:
         body = validated(UndoRequest, request.data)
-        # The address may ask for a dry run too. Ignoring that would carry out what was meant as a preview.
-        asked = only_parameters(request, "dry_run").get("dry_run", "false").lower() not in ("false", "0")
+        asked = asks_for_dry_run(request)
         undone = undo_change_set(
             change_set,
             request.user,

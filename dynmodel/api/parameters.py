@@ -20,3 +20,8 @@ def only_parameters(request: Request, *names: str) -> dict[str, str]:
         problem = f"There is no such parameter.{suggest(unknown[0], names)}"
         raise InvalidArgumentError.for_fields({unknown[0][:200]: [problem]})
     return given
+
+
+def asks_for_dry_run(request: Request) -> bool:
+    """In the address, though the body has a key for it. Ignoring that would carry out what was meant as a preview."""
+    return only_parameters(request, "dry_run").get("dry_run", "false").lower() not in ("false", "0")

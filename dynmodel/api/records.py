@@ -3,14 +3,15 @@
 from typing import Any
 
 from django.http import FileResponse, StreamingHttpResponse
+from pydantic import StrictBool
 from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from dynmodel.api.parameters import only_parameters, single_values
+from dynmodel.api.parameters import asks_for_dry_run, only_parameters, single_values
 from dynmodel.api.uploads import UploadParser
 from dynmodel.errors import InvalidArgumentError
-from dynmodel.http.bodies import JsonParser
+from dynmodel.http.bodies import Body, JsonParser, validated
 from dynmodel.http.downloads import download
 from dynmodel.http.views import GatedViewSet
 from dynmodel.records import Records
@@ -18,6 +19,10 @@ from dynmodel.records.access import Access
 from dynmodel.records.filters import select_records
 from dynmodel.storage.state import ModelState, read_consistently
 from dynmodel.transfer.exporting import CONTENT_TYPES, export
+
+
+class EraseRequest(Body):
+    dry_run: StrictBool = False
 
 
 class RecordViewSet(GatedViewSet):
@@ -76,6 +81,11 @@ class RecordViewSet(GatedViewSet):
         records = _records(request, entity)
         records.delete(key, if_match=request.headers.get("If-Match"))
         return _answer(records, None, 204)
+
+    def erase(self, request: Request, entity: str, key: str) -> Response:
+        records = _records(request, entity)
+        dry_run = validated(EraseRequest, request.data).dry_run or asks_for_dry_run(request)
+        return _answer(records, {"erased": records.erase(key, dry_run=dry_run)})
 
 
 def _records(request: Request, entity: str) -> Records:

@@ -30,6 +30,7 @@ urlpatterns = [
     path("changes/", ChangeViewSet.as_view({"get": "list"})),
     path("change-sets/<uuid:change_set>/undo/", ChangeViewSet.as_view({"post": "undo"})),
     path("data/<str:entity>/<str:key>/history/", RecordViewSet.as_view({"get": "history"})),
+    path("data/<str:entity>/<str:key>/erase/", RecordViewSet.as_view({"post": "erase"})),
     path("data/<str:entity>/<str:key>/<str:attribute>/<str:name>", RecordViewSet.as_view({"get": "download"})),
     path("data/<str:entity>/", RecordViewSet.as_view({"get": "list", "post": "create"})),
     path(

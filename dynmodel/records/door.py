@@ -12,6 +12,7 @@ from dynmodel.http.paging import DEFAULT_SIZE, MAX_SIZE, Page, PageRequest, requ
 from dynmodel.records.access import Access, unrestricted
 from dynmodel.records.changelog.reading import ChangeReader
 from dynmodel.records.deleting import delete_records
+from dynmodel.records.erasing import erase_record
 from dynmodel.records.filters import select_records
 from dynmodel.records.inputs import write_json
 from dynmodel.records.queries import find_record, is_record_id, no_such_record
@@ -109,6 +110,16 @@ class Records:
             record = RecordWriter(write, entity_class).lock(id)
             _unchanged(record, RecordReader(entity_class, write.access), if_match)
             delete_records(write, entity_class, [record.pk])
+
+    def erase(self, id: int | str, *, dry_run: bool = False) -> dict[str, int]:
+        """For good, with its history and all that a cascade ties to it. Only a superuser may, and nobody can undo it.
+
+        The record may be in the trash. Returns how many records of each entity that is.
+        """
+        with _transaction(self.user, self.source, dry_run=dry_run) as write:
+            erased = erase_record(write, write.state.entity_class(self.entity), id)
+        self.change_set = self.change_set if dry_run else str(write.change_set)
+        return {entity_class.entity.name: len(keys) for entity_class, keys in erased.items()}
 
     def history(self, id: int | str, *, page: Any = 1, size: Any = DEFAULT_SIZE) -> Page[Json]:
         """A record's changes, newest first. It has them still when it is deleted."""

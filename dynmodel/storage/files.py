@@ -1,4 +1,4 @@
-"""Uploaded files. A column holds `<random folder>/<name>`, and nothing but a purge deletes a file."""
+"""Uploaded files. A column holds `<random folder>/<name>`, and only a purge or an erasure deletes a file."""
 
 import uuid
 from pathlib import Path

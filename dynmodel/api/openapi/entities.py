@@ -92,6 +92,14 @@ class EntityDescription:
             "update": write("put", "Change a record, naming its required attributes", {200: record}, new),
             "partial_update": write("patch", "Change a record", {200: record}, self._ref("changes")),
             "destroy": write("delete", "Delete a record", {204: None}, None, "PROTECTED"),
+            "erase": Action(
+                f"{self.name}.erase",
+                "Erase a record and its history for good, as an administrator",
+                {200: _object({"erased": {"type": "object", "additionalProperties": _INTEGER}}, ["erased"])},
+                _object({"dry_run": SCHEMAS_BY_TYPE["boolean"]}),
+                path=key,
+                refusals=["PROTECTED"],
+            ),
         }
         if files:
             content = Content({"application/octet-stream": BINARY})

@@ -1,12 +1,15 @@
 """The shapes that logged values had, and what such a value is in today's model."""
 
 import json
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
+from django.db.models import Q, QuerySet
+
 from dynmodel.records.changelog.encoding import decode, encode
-from dynmodel.records.models import ShapeSet
+from dynmodel.records.models import Change, ShapeSet
 from dynmodel.schema.conversions import Fidelity, Shape, convert
 from dynmodel.storage.classes.fields import check_storable
 from dynmodel.storage.migration.directory import RecordDirectory
@@ -30,6 +33,20 @@ def store_shapes(entity_uid: str, shapes: Shapes) -> int:
     return known or ShapeSet.objects.create(entity=entity_uid, **row).pk
 
 
+def shape_sets(**filters: Any) -> Iterator[tuple[ShapeSet, Shapes]]:
+    return ((row, _parsed(row)) for row in ShapeSet.objects.filter(**filters).order_by("id"))
+
+
+def _parsed(row: ShapeSet) -> Shapes:
+    return {uid: Shape.model_validate(shape) for uid, shape in row.shapes.items()}
+
+
+def changes_holding(shape_set: ShapeSet, uids: Collection[str]) -> QuerySet[Change]:
+    """The changes that were logged in these shapes and name one of the attributes."""
+    names_one = Q(before__has_any_keys=list(uids)) | Q(after__has_any_keys=list(uids)) if uids else Q(pk__in=[])
+    return Change.objects.filter(names_one, entity=shape_set.entity, shape_set=shape_set, record_id__isnull=False)
+
+
 class ShapeReader:
     """For one request or job, since a purge may rewrite a shape set."""
 
@@ -39,8 +56,7 @@ class ShapeReader:
 
     def __getitem__(self, shape_set: int) -> Shapes:
         if shape_set not in self._sets:
-            stored = ShapeSet.objects.get(id=shape_set).shapes
-            self._sets[shape_set] = {uid: Shape.model_validate(shape) for uid, shape in stored.items()}
+            self._sets[shape_set] = _parsed(ShapeSet.objects.get(id=shape_set))
         return self._sets[shape_set]
 
     def converted(self, logged: Any, source: Shape | None, target: Shape) -> tuple[Any, Fidelity]:

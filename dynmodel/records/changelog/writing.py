@@ -38,6 +38,11 @@ class ChangeLog:
     def deleted(self, records: Mapping[int, Values]) -> None:
         self._append(Change.Action.DELETE, ((key, _filled(values), {}) for key, values in records.items()))
 
+    def erased(self, keys: Iterable[int]) -> None:
+        """Tells the feed that the records are gone, and nothing else of them."""
+        for batch in batched(keys):
+            self._insert(Change.Action.DELETE, [(key, {}, {}) for key in batch], False)
+
     def updated(self, before: Mapping[int, Values], after: Mapping[int, Values]) -> int:
         """Logs the values that differ, and returns in how many records they do."""
         entries: list[_Entry] = []

@@ -90,7 +90,8 @@ class _Undo:
     def _runs(self, pending: QuerySet[Change]) -> Iterator[list[Change]]:
         """Neighbouring changes of one kind, in which no record comes twice."""
         for ids in batched(list(pending.order_by("-id").values_list("id", flat=True))):
-            batch = Change.objects.filter(id__in=ids).order_by("-id")
+            # Locked, so that a record that is being erased does not come back.
+            batch = Change.objects.filter(id__in=ids).select_for_update().order_by("-id")
             for _kind, changes in groupby(batch, key=lambda change: (change.entity, change.action)):
                 run: dict[int | None, Change] = {}
                 for change in changes:

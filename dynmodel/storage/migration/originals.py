@@ -1,7 +1,8 @@
 """The table beside an entity's own that holds the values which publishes have rewritten, and their marks.
 
 It has one row for each original and record, so the entity's table never grows by a conversion. Values are kept as text,
-which reads the same on both databases. Nothing ties a row to its record: it outlives a delete, until a purge.
+which reads the same on both databases. Nothing ties a row to its record: it outlives a delete, until a purge
+or an erasure.
 """
 
 import json

@@ -1,0 +1,41 @@
+"""Which uploaded files something still needs: a record, an original or the change log."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from django.db import transaction
+
+from dynmodel.records.changelog.shapes import changes_holding, shape_sets
+from dynmodel.storage.catalogue import Catalogue, Table
+from dynmodel.storage.files import uploads_folder
+from dynmodel.storage.migration.database import Database
+from dynmodel.storage.migration.originals import file_paths
+
+
+def has_files(table: Table) -> bool:
+    return any(column.shape.type == "file" for stored in table.attributes.values() for column in stored.generations)
+
+
+def folders_in_use(catalogue: Catalogue) -> set[str] | None:
+    """Their names within the uploads. None if a damaged table keeps that from being known."""
+    tables, database = list(filter(has_files, catalogue.tables.values())), Database(catalogue)
+    if not all(map(database.is_sound, tables)):
+        return None
+    # The log comes last, so that a file is found even if its record is deleted meanwhile.
+    sources = [*map(file_paths, tables), logged_file_paths()]
+    return {path.partition("/")[0] for paths in sources for path in paths}
+
+
+def logged_file_paths() -> Iterator[str]:
+    for row, shapes in shape_sets():
+        uids = [uid for uid, shape in shapes.items() if shape.type == "file"]
+        for sides in changes_holding(row, uids).filter(has_values=True).values_list("before", "after").iterator():
+            yield from (values[uid] for values in sides for uid in uids if values.get(uid))
+
+
+def delete_on_commit(folders: Iterable[str]) -> None:
+    for name in folders:
+        # Host code can put any text in a file's column, and only the folder of an upload may go.
+        if len(name) == 32 and name.isalnum():
+            transaction.on_commit(partial(shutil.rmtree, uploads_folder() / name, ignore_errors=True))
