@@ -14,7 +14,7 @@ SOURCES = {
     "Form": "dynmodel.http.limits MAX_FORM_FIELDS",
     "Page, or records in one `POST`": "dynmodel.http.paging MAX_SIZE",
     "Parameters of a list of records": "dynmodel.records.filters MAX_FILTERS",
-    "Words in a search of records": "dynmodel.storage.records MAX_SEARCH_WORDS",
+    "Words in a search of records": "dynmodel.records.search MAX_SEARCH_WORDS",
     "Operations in one request or plan": "dynmodel.schema.operations MAX_OPERATIONS",
     "One query of a read, exports aside": "dynmodel.conf DEFAULT_READ_TIMEOUT_SECONDS",
     "Wait for a lock": "dynmodel.storage.locks LOCK_TIMEOUT_SECONDS",
@@ -63,7 +63,6 @@ NOT_OURS = {
     "Websocket message from a client",
     "Decimal",
     "Record on PostgreSQL",
-    "Chain of records deleted by one cascade",
 }
 
 
