@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 
-from dynmodel.schema.attribute_types import TYPES
 from dynmodel.schema.document import Attribute
 from dynmodel.schema.formulas.functions import QUOTIENT_PLACES, ROLLUPS, SIGNATURES
 from dynmodel.schema.formulas.syntax import FormulaError
@@ -12,6 +11,7 @@ from dynmodel.schema.formulas.tree import BOOLEAN, NULL, TEXT, Call, Constant, E
 from dynmodel.schema.formulas.tree import NUMBER as NUMBER_TYPE
 from dynmodel.schema.names import quote, suggest
 from dynmodel.schema.parsing import INTEGER_RANGE
+from dynmodel.schema.types import TYPES
 
 ORDERED_KINDS = ("number", "text", "date", "time", "datetime", "null")
 FUNCTION_NAMES = (
@@ -102,8 +102,7 @@ class Calls:
         if wanted.kind == "enum":
             return self.enum_value(text, wanted)
         try:
-            parse = next(each.parse for name, each in TYPES.items() if name == wanted.kind)
-            return replace(text, type=wanted, value=parse(text.value))
+            return replace(text, type=wanted, value=TYPES[wanted.kind].parse(text.value))
         except ValueError as error:
             raise FormulaError(f"{quote(text.value)} is not {wanted}. {error}") from None
 

@@ -4,25 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from dynmodel.schema.attribute_types import TypeName
 from dynmodel.schema.document import Attribute
 from dynmodel.schema.scope import Member
+from dynmodel.schema.types.definition import FormulaKind
 
-#: An `opaque` value can only be tested for emptiness. `null` fits wherever any other kind does.
-Kind = Literal["number", "text", "boolean", "date", "time", "datetime", "uuid", "enum", "record", "opaque", "null"]
+#: `null` fits wherever any other kind does.
+Kind = Literal[FormulaKind, "null"]
 
-_KINDS: dict[TypeName, Kind] = {
-    **dict.fromkeys(("string", "text", "email", "url"), "text"),
-    **dict.fromkeys(("integer", "decimal", "float"), "number"),
-    **dict.fromkeys(("reference", "many"), "record"),
-    **dict.fromkeys(("json", "file"), "opaque"),
-    "boolean": "boolean",
-    "date": "date",
-    "time": "time",
-    "datetime": "datetime",
-    "uuid": "uuid",
-    "enum": "enum",
-}
 _WORDS = {"text": "text", "boolean": "true or false", "datetime": "a date and time", "opaque": "JSON or a file"}
 
 
@@ -34,7 +22,7 @@ class Type:
 
     @classmethod
     def of(cls, attribute: Attribute) -> "Type":
-        return cls(_KINDS[attribute.type], attribute.to or attribute.enumeration)
+        return cls(attribute.definition.formula_kind, attribute.to or attribute.enumeration)
 
     def __str__(self) -> str:
         if self.target:

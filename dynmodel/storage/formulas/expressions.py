@@ -7,8 +7,8 @@ from django.db import connection as default_connection
 from django.db import models
 from django.db.models import Expression, F
 
-from dynmodel.schema.attribute_types import TypeName
 from dynmodel.schema.formulas.tree import Node
+from dynmodel.schema.types import TypeName
 from dynmodel.storage.formulas import postgresql, sqlite
 from dynmodel.storage.formulas.statements import OwnColumn, Parameter, Sql, Statements
 from dynmodel.storage.layout import Layout

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 from django.utils.timezone import get_default_timezone_name
 
-from dynmodel.schema.attribute_types import TypeName
 from dynmodel.schema.formulas.functions import CLOCKS, MAX_COUNT, NUMBER_PATTERN, QUOTIENT_PLACES, WHITESPACE
 from dynmodel.schema.formulas.tree import Call, Constant, EnumName, Node, Read, Rollup
+from dynmodel.schema.types import TypeName
 from dynmodel.storage.formulas.statements import Parameter, Sql, Statements, joined, parameter
 
 _TYPES = {

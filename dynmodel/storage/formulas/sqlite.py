@@ -14,10 +14,10 @@ from typing import Any
 from uuid import UUID
 from weakref import WeakValueDictionary
 
-from dynmodel.schema.attribute_types import TypeName
 from dynmodel.schema.formulas.functions import CLOCKS, OPERATIONS, ROLLUPS
 from dynmodel.schema.formulas.tree import Call, Constant, EnumName, Node, Read, Rollup, Type
 from dynmodel.schema.hosts import key_type
+from dynmodel.schema.types import TypeName
 from dynmodel.storage.classes.fields import SQLITE_EXACT_DIGITS, check_storable
 from dynmodel.storage.formulas.statements import Parameter, Sql, Statements, joined
 
