@@ -14,7 +14,7 @@ from typing_extensions import TypedDict
 from agent.evaluation import EvaluationClient
 from agent.evaluation.values import EvaluationRecord, Outcome
 from agent.graph import AgentClient, registry
-from agent.graph.values import NestedOp, NestedOpType, RunState, RunStatus, RunSummary, Step
+from agent.graph.results import NestedOp, NestedOpType, RunState, RunStatus, RunSummary, Step
 from dynmodel.api.openapi.actions import PAGING, Action, Parameter, describe
 from dynmodel.errors import InvalidArgumentError
 from dynmodel.http.bodies import Body, validated

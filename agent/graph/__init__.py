@@ -7,6 +7,9 @@ from agent.graph.aggregators import Aggregator
 from agent.graph.client import AgentClient, find_run
 from agent.graph.definition import Agent
 from agent.graph.detached import DetachedNode
+from agent.graph.engine.ledger import RunContext
+from agent.graph.engine.retention import RUN_MODEL
+from agent.graph.engine.streaming import ChunkStream
 from agent.graph.errors import (
     ChunkGapError,
     GraphError,
@@ -17,14 +20,11 @@ from agent.graph.errors import (
     StoreTypeError,
     UnknownRunError,
 )
-from agent.graph.following import ChunkStream
-from agent.graph.ledger import RunContext
 from agent.graph.node import AgentNode
-from agent.graph.retention import RUN_MODEL
+from agent.graph.results import Chunk, NestedOp, NestedOpType, PendingInput, RunState, RunStatus, RunSummary, Step
 from agent.graph.stores import ALL, DocumentStore, KeyValueStore, PathStore
 from agent.graph.subagents import SubagentClient
 from agent.graph.topology import Topology
-from agent.graph.values import Chunk, NestedOp, NestedOpType, PendingInput, RunState, RunStatus, RunSummary, Step
 
 __all__ = [
     "ALL",

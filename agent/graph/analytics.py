@@ -14,7 +14,7 @@ from django.db.models import Avg, Count, F, Q, QuerySet, Sum
 from django.db.models.functions import TruncDate
 
 from agent.graph.models import NestedOperation, Run
-from agent.graph.values import NestedOpType, RunStatus
+from agent.graph.results import NestedOpType, RunStatus
 
 _MAX_TOKENS = 10**12
 _SUMS = {

@@ -10,13 +10,13 @@ from django.utils import timezone
 
 from agent.graph import queries, registry
 from agent.graph.encoding import as_json, as_text
+from agent.graph.engine.ledger import open_ledger
+from agent.graph.engine.starting import start_run
+from agent.graph.engine.streaming import ChunkStream, gap, wait_for
 from agent.graph.errors import GraphError, InputUnavailableError, UnknownRunError
-from agent.graph.following import ChunkStream, gap, wait_for
-from agent.graph.ledger import open_ledger
 from agent.graph.models import NestedOperation, Run
 from agent.graph.queries import as_id
-from agent.graph.starting import start_run
-from agent.graph.values import ACTIVE, NestedOp, RunState, RunStatus, RunSummary, Step
+from agent.graph.results import ACTIVE, NestedOp, RunState, RunStatus, RunSummary, Step
 from dynmodel.errors import InvalidArgumentError, NotFoundError
 from dynmodel.http.paging import DEFAULT_SIZE, Page, PageRequest
 

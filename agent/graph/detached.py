@@ -10,7 +10,7 @@ from agent.graph import registry
 from agent.graph.encoding import as_json
 from agent.graph.errors import GraphError
 from agent.graph.node import AgentNode, run_to_end
-from agent.graph.values import NestedOp, NestedOpType
+from agent.graph.results import NestedOp, NestedOpType
 
 
 class DetachedNode(AgentNode):

@@ -10,7 +10,7 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
 from agent.graph.encoding import ExactJSONField
-from agent.graph.values import RunStatus
+from agent.graph.results import RunStatus
 
 
 class Run(models.Model):

@@ -11,17 +11,18 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from agent.graph import notifications, queue, registry
-from agent.graph.attempt import require_ownership
+from agent.graph import registry
 from agent.graph.definition import Agent, require_duration
 from agent.graph.encoding import as_json, as_text
+from agent.graph.engine import notifications, queue
+from agent.graph.engine.attempt import require_ownership
+from agent.graph.engine.ledger import Ledger
 from agent.graph.errors import GraphError, InputTimeoutError
-from agent.graph.journal import Journal
-from agent.graph.ledger import Ledger
 from agent.graph.models import HumanInput, Task
 from agent.graph.objects import is_from_pydantic_ai
+from agent.graph.replay.journal import Journal
+from agent.graph.results import NestedOpType
 from agent.graph.subagents import SubagentClient
-from agent.graph.values import NestedOpType
 from dynmodel.errors import InvalidArgumentError
 
 MAX_EMITS = 10_000
@@ -69,7 +70,7 @@ class AgentNode:
         declared = registry.objects[name]
         if not is_from_pydantic_ai(value := declared.get()):
             return value
-        from agent.graph.traced_model import traced
+        from agent.graph.replay.traced_model import traced
 
         self.expect_model_call()
         return traced(value, declared, self._journal, self._exits)

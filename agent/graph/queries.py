@@ -11,10 +11,10 @@ from django.db.models import Count, F, Q, QuerySet, Window
 from django.db.models.functions import RowNumber
 
 from agent.graph.encoding import as_json, millis
+from agent.graph.engine.starting import MAX_TAG_LENGTH, tag_text
 from agent.graph.errors import RunFailedError
 from agent.graph.models import HumanInput, NestedOperation, Run, RunTag, Task
-from agent.graph.starting import MAX_TAG_LENGTH, tag_text
-from agent.graph.values import (
+from agent.graph.results import (
     Emit,
     NestedOp,
     NestedOpType,

@@ -5,16 +5,16 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-from agent.graph.attempt import fenced
 from agent.graph.definition import Agent
 from agent.graph.encoding import as_json, digest, excerpt, millis
+from agent.graph.engine.attempt import fenced
+from agent.graph.engine.ledger import Ledger
+from agent.graph.engine.starting import start_run
 from agent.graph.errors import GraphError, NodeError
-from agent.graph.journal import STARTING, Journal
-from agent.graph.ledger import Ledger
 from agent.graph.models import Run, Task
 from agent.graph.queries import as_id, result_of
-from agent.graph.starting import start_run
-from agent.graph.values import NestedOpType, RunStatus
+from agent.graph.replay.journal import STARTING, Journal
+from agent.graph.results import NestedOpType, RunStatus
 
 MAX_DEPTH = 20
 

@@ -16,11 +16,12 @@ from django import db
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from agent.graph import launching, queue, recovery, registry, retention, waking
-from agent.graph.execution import run_task
+from agent.graph import registry
+from agent.graph.engine import dbos_setup, queue, recovery, retention, wakeups
+from agent.graph.engine.execution import run_task
+from agent.graph.engine.slots import SlotKind, WorkerSlots
 from agent.graph.models import Task, WorkerHeartbeat
 from agent.graph.registry import PeriodicJob
-from agent.graph.slots import SlotKind, WorkerSlots
 from dynmodel.errors import is_connection_error
 from dynmodel.startup import call_in_time
 
@@ -161,7 +162,7 @@ class Worker:
         """Raises StartupError, and then leaves nothing behind."""
         global _slots
         with ExitStack() as exits:
-            self._dbos = launching.create(self.id, threads=2 * MAX_PARALLEL_NODES + MAX_PARALLEL_TIMERS + 4)
+            self._dbos = dbos_setup.create(self.id, threads=2 * MAX_PARALLEL_NODES + MAX_PARALLEL_TIMERS + 4)
             exits.callback(queue.disconnect)
             exits.callback(DBOS.destroy)
             _slots = self._slots
@@ -169,8 +170,8 @@ class Worker:
             exits.enter_context(self._slots.in_use())
             self._widen_pool(exits)
             call_in_time("the table of the workers' heartbeats", self._mark_alive)
-            launching.launch(then=self._register_queues)
-            exits.enter_context(waking.woken((*_TASK_QUEUES, queue.TIMER_QUEUE), launching.wake))
+            dbos_setup.launch(then=self._register_queues)
+            exits.enter_context(wakeups.woken((*_TASK_QUEUES, queue.TIMER_QUEUE), dbos_setup.wake))
             self._heart.start()
             exits.callback(_stopping.set)
             call_in_time("the tables of the runs", partial(recovery.enqueue_lost_jobs, older_than=timedelta(0)))
@@ -220,7 +221,7 @@ class Worker:
             exits.callback(pool.resize, least, most)
 
     def _stop_taking_jobs(self) -> None:
-        launching.stop_taking_jobs(self._dbos, DRAIN_SECONDS)
+        dbos_setup.stop_taking_jobs(self._dbos, DRAIN_SECONDS)
 
     def _drain(self) -> None:
         deadline = time.monotonic() + DRAIN_SECONDS

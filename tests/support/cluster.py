@@ -11,7 +11,7 @@ from tests.support.server import PATIENCE, Installation
 PASSWORD = "the cluster's own"
 #: With these, only a wake can explain that a job starts, and only a notification that an event arrives.
 NO_JOB_POLL = {"agent.graph.worker.POLL_SECONDS": {"postgresql": 3600, "sqlite": 3600}}
-NO_EVENT_POLL = {"agent.graph.following.FALLBACK_POLL_SECONDS": [3600, 3600]}
+NO_EVENT_POLL = {"agent.graph.engine.streaming.FALLBACK_POLL_SECONDS": [3600, 3600]}
 
 
 def constants(values):

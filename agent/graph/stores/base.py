@@ -13,11 +13,11 @@ from agent.graph.encoding import as_json, digest, excerpt, from_json, millis
 from agent.graph.errors import GraphError, StoreTypeError
 from agent.graph.models import StoreEntry
 from agent.graph.parameters import problems
-from agent.graph.values import NestedOpType
+from agent.graph.results import NestedOpType
 
 if TYPE_CHECKING:
-    from agent.graph.journal import Journal
-    from agent.graph.ledger import Ledger
+    from agent.graph.engine.ledger import Ledger
+    from agent.graph.replay.journal import Journal
 
 MAX_KEY_BYTES = 1000
 #: Stands for the value of a key that has none.

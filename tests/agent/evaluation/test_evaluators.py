@@ -11,7 +11,8 @@ from agent.evaluation import DurableEvaluator, Evaluation, EvaluationClient, Eva
 from agent.evaluation.bindings import binding_of, check_bindings
 from agent.evaluation.models import EvaluationRow
 from agent.evaluation.testing import EvaluatorTestKit
-from agent.graph import AgentClient, NodeError, RunStatus, queue, recovery, retention
+from agent.graph import AgentClient, NodeError, RunStatus
+from agent.graph.engine import queue, recovery, retention
 from agent.graph.models import Run
 from tests.support.agents import WAIT, answer, ended
 from tests.support.threads import race

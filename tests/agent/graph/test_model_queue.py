@@ -8,7 +8,8 @@ from django.db import connection
 from pydantic_ai import Agent, ModelResponse, TextPart
 from pydantic_ai.models.function import FunctionModel
 
-from agent.graph import AgentClient, recovery
+from agent.graph import AgentClient
+from agent.graph.engine import recovery
 from agent.graph.models import Task
 from agent.graph.worker import Worker
 from tests.agent.conftest import Chat
@@ -118,7 +119,7 @@ def test_a_node_that_has_its_reply_goes_on_after_an_answer_while_others_stall(la
 
 
 def test_a_run_that_no_worker_takes_is_queued_and_its_agent_hears_of_that(lab, database, monkeypatch):
-    monkeypatch.setattr("agent.graph.queue._enqueue", lambda *job: None)
+    monkeypatch.setattr("agent.graph.engine.queue._enqueue", lambda *job: None)
     agent = lab.new_agent("patient")
     agent.node("only")(lambda node: node.result(1))
     agent.on_queued(lambda run: run.stream_chunk("soon"))

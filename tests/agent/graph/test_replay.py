@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 from pydantic import TypeAdapter
 
-from agent.graph import get_store, recovery, registry
-from agent.graph.failures import freeze, thaw
+from agent.graph import get_store, registry
+from agent.graph.engine import recovery
 from agent.graph.models import Task
+from agent.graph.replay.exceptions import freeze, thaw
 from tests.support.agents import WAIT, answer, ended, operations, streamed, waited
 
 

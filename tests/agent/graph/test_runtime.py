@@ -22,7 +22,7 @@ from agent.graph import (
     recovery,
     retention,
 )
-from agent.graph.execution import run_task
+from agent.graph.engine.execution import run_task
 from agent.graph.models import Run, Task
 from tests.support.agents import WAIT, answer, ended, operations, streamed, waited
 from tests.support.threads import race

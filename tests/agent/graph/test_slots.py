@@ -2,8 +2,8 @@ import logging
 import threading
 from uuid import uuid4
 
-from agent.graph import queue, slots
-from agent.graph.slots import WorkerSlots
+from agent.graph.engine import queue, slots
+from agent.graph.engine.slots import WorkerSlots
 from agent.logs import RunFilter
 from tests.support.agents import WAIT, waited
 from tests.support.threads import collect

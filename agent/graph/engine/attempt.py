@@ -11,9 +11,9 @@ from typing import TypeVar
 
 from django.db import InterfaceError, OperationalError, connection, connections
 
-from agent.graph import slots
+from agent.graph.engine import slots
+from agent.graph.engine.ledger import Ledger, open_ledger
 from agent.graph.errors import AttemptEnded, GraphError, UnknownRunError
-from agent.graph.ledger import Ledger, open_ledger
 from agent.graph.models import Task
 from dynmodel.errors import is_connection_error
 

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from agent.graph.definition import Agent, require_duration
 from agent.graph.encoding import as_json
-from agent.graph.ledger import Ledger
+from agent.graph.engine.ledger import Ledger
 from agent.graph.models import Run, RunTag
 from dynmodel.errors import InvalidArgumentError
 

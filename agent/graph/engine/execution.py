@@ -12,18 +12,19 @@ from uuid import UUID
 
 from django.db import connections
 
-from agent.graph import flow, registry, shortcuts, slots
-from agent.graph.attempt import Attempt, fenced, is_outage, release_pooled_connection
+from agent.graph import registry
 from agent.graph.definition import Agent, Node
 from agent.graph.encoding import as_json
+from agent.graph.engine import fast_path, slots, transitions
+from agent.graph.engine.attempt import Attempt, fenced, is_outage, release_pooled_connection
+from agent.graph.engine.ledger import open_ledger
+from agent.graph.engine.starting import current_run
 from agent.graph.errors import AttemptEnded, GraphError, NodeError, NodeTimeoutError, RunFailedError, UnknownRunError
-from agent.graph.failures import step_error
-from agent.graph.journal import Journal, prepare_for_retry
-from agent.graph.ledger import open_ledger
 from agent.graph.models import Task
 from agent.graph.node import AgentNode, run_to_end
-from agent.graph.reports import Reports
-from agent.graph.starting import current_run
+from agent.graph.replay.exceptions import step_error
+from agent.graph.replay.journal import Journal, prepare_for_retry
+from agent.graph.replay.output import Reports
 from agent.logs import logged_as
 from dynmodel.errors import is_connection_error
 
@@ -42,7 +43,7 @@ class _Outcome:
 def run_task(task_id: UUID, worker: str, attempt: UUID) -> None:
     """Does nothing unless the task is still pending, so it is safe to call any number of times."""
     try:
-        task = shortcuts.claim(task_id, worker, attempt) or _claim(task_id, worker, attempt)
+        task = fast_path.claim(task_id, worker, attempt) or _claim(task_id, worker, attempt)
         while task:
             with logged_as(task.run_id):
                 task = _run_node(task, worker, attempt)
@@ -80,7 +81,7 @@ def _run_node(task: Task, worker: str, attempt: UUID) -> Task | None:
         return None
     try:
         is_plain = not outcome.when_done and not outcome.reports.has_surplus
-        if is_plain and (following := shortcuts.hand_over(agent, task, outcome.output)):
+        if is_plain and (following := fast_path.hand_over(agent, task, outcome.output)):
             return following
         with fenced(task) as ledger:
             ledger.check_deadline()
@@ -89,7 +90,7 @@ def _run_node(task: Task, worker: str, attempt: UUID) -> Task | None:
             outcome.reports.take_back_the_rest(ledger)
             for call in outcome.when_done:
                 call()
-            following = flow.complete(ledger, task, outcome.output, outcome.returned)
+            following = transitions.complete(ledger, task, outcome.output, outcome.returned)
             return following and ledger.claim(following, worker, attempt)
     except Exception as error:
         if is_outage(error):
@@ -144,7 +145,7 @@ def _call(agent: Agent, node: Node, task: Task) -> _Outcome:
         journal = Journal(attempt)
         given = AgentNode(agent, journal, exits, output)
         try:
-            args = node.parameters.parse(flow.arguments(node, task))
+            args = node.parameters.parse(transitions.arguments(node, task))
             returned = run_to_end(node.function(given, *args))
         except BaseException:
             if attempt.has_ended:

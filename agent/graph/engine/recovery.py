@@ -10,9 +10,10 @@ from django.db import OperationalError, connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agent.graph import queue, registry
+from agent.graph import registry
+from agent.graph.engine import queue
+from agent.graph.engine.ledger import open_ledger
 from agent.graph.errors import UnknownRunError
-from agent.graph.ledger import open_ledger
 from agent.graph.models import HumanInput, Run, Task, WorkerHeartbeat
 from dynmodel.errors import BusyError, is_connection_error
 

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from agent.graph.attempt import fenced
 from agent.graph.definition import Node
 from agent.graph.encoding import as_json
+from agent.graph.engine.attempt import fenced
+from agent.graph.engine.ledger import Ledger
 from agent.graph.errors import NodeError
-from agent.graph.ledger import Ledger
 from agent.graph.models import Task
-from agent.graph.values import RunStatus
+from agent.graph.results import RunStatus
 
 
 def complete(ledger: Ledger, task: Task, output: dict[str, Any], returned: Any) -> Task | None:

@@ -11,8 +11,8 @@ from uuid import UUID
 from django.db import connection, transaction
 from django.utils import timezone
 
-from agent.graph.slots import start_directly
-from agent.graph.waking import wake_workers
+from agent.graph.engine.slots import start_directly
+from agent.graph.engine.wakeups import wake_workers
 
 if TYPE_CHECKING:
     from dbos import DBOSClient

@@ -24,16 +24,16 @@ from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tool_manager import ToolManager
 
-from agent.graph.attempt import require_ownership
 from agent.graph.encoding import as_json, as_text, digest, excerpt, millis
+from agent.graph.engine.attempt import require_ownership
+from agent.graph.engine.ledger import Ledger
+from agent.graph.engine.loops import background_loop
 from agent.graph.errors import GraphError
-from agent.graph.failures import describe_failure
-from agent.graph.journal import Journal
-from agent.graph.ledger import Ledger
-from agent.graph.loops import background_loop
 from agent.graph.objects import AgentObject
+from agent.graph.replay.exceptions import describe_failure
+from agent.graph.replay.journal import Journal
+from agent.graph.results import NestedOpType
 from agent.graph.secrets import remember_key
-from agent.graph.values import NestedOpType
 
 _RESPONSE = TypeAdapter(ModelResponse)
 #: How often a silent call checks that its run still wants it.

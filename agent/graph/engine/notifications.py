@@ -11,7 +11,7 @@ from uuid import UUID
 from channels.layers import InMemoryChannelLayer, get_channel_layer
 from django.db import transaction
 
-from agent.graph.loops import background_loop
+from agent.graph.engine.loops import background_loop
 
 logger = logging.getLogger(__name__)
 

@@ -11,14 +11,14 @@ from typing import Any, NoReturn
 from django.db import connection
 from django.db.models import Max
 
-from agent.graph.attempt import Attempt, fenced, is_outage
 from agent.graph.encoding import as_text
+from agent.graph.engine.attempt import Attempt, fenced, is_outage
+from agent.graph.engine.ledger import Ledger
 from agent.graph.errors import AttemptEnded, GraphError, NodeError, UnknownRunError
-from agent.graph.failures import freeze, thaw
-from agent.graph.ledger import Ledger
 from agent.graph.models import JournalEntry, Run, Task
-from agent.graph.reports import Reports
-from agent.graph.values import RunStatus
+from agent.graph.replay.exceptions import freeze, thaw
+from agent.graph.replay.output import Reports
+from agent.graph.results import RunStatus
 
 State = JournalEntry.State
 STARTING = "starting the agent"

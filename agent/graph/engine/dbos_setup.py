@@ -13,7 +13,7 @@ from dbos import error as dbos_errors
 from django.db import connection
 from sqlalchemy.exc import SQLAlchemyError
 
-from agent.graph import queue
+from agent.graph.engine import queue
 from dynmodel.startup import StartupError, call_in_time
 
 _POLLER = "queue-worker-"

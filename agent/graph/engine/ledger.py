@@ -10,14 +10,15 @@ from uuid import UUID
 from django.db import transaction
 from django.utils import timezone
 
-from agent.graph import notifications, queue, registry
+from agent.graph import registry
 from agent.graph.analytics import model_call_columns
 from agent.graph.definition import Agent
 from agent.graph.encoding import as_json, as_text, excerpt, millis
+from agent.graph.engine import notifications, queue
 from agent.graph.errors import UnknownRunError
-from agent.graph.failures import describe_failure
 from agent.graph.models import ChunkRow, HumanInput, NestedOperation, Run, Task
-from agent.graph.values import ACTIVE, Chunk, NestedOp, NestedOpType, RunStatus
+from agent.graph.replay.exceptions import describe_failure
+from agent.graph.results import ACTIVE, Chunk, NestedOp, NestedOpType, RunStatus
 from agent.logs import logged_as
 
 logger = logging.getLogger(__name__)

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from agent.graph.attempt import fenced
-from agent.graph.ledger import Ledger
+from agent.graph.engine.attempt import fenced
+from agent.graph.engine.ledger import Ledger
 from agent.graph.models import ChunkRow, Task
-from agent.graph.values import NestedOpType
+from agent.graph.results import NestedOpType
 
 
 class Reports:

@@ -13,11 +13,11 @@ from uuid import UUID
 from channels.db import database_sync_to_async
 from django import db
 
+from agent.graph.engine.notifications import Listener
+from agent.graph.engine.slots import wait_for_local_task
 from agent.graph.errors import ChunkGapError, UnknownRunError
 from agent.graph.models import ChunkRow, Run
-from agent.graph.notifications import Listener
-from agent.graph.slots import wait_for_local_task
-from agent.graph.values import ACTIVE, Chunk
+from agent.graph.results import ACTIVE, Chunk
 from dynmodel.errors import BusyError
 
 T = TypeVar("T")

@@ -1,0 +1,1 @@
+"""Lets a node run again from its top without repeating what it has already done."""
