@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 from agent.builder import events, runs, sessions
 from agent.builder.arguments import callable_from_async, checked
 from agent.builder.models import Draft
-from agent.builder.values import (
+from agent.builder.service_types import (
     AGENT_NAME,
     AgentEvent,
     AgentRequestError,

@@ -1,5 +1,5 @@
 """The permanent record: conversations, their messages, and everything that each run did."""
 
-from history.values import AgentHistoryRecord, ConversationMessage, ConversationSummary, Role, RunHistoryLocation
+from history.results import AgentHistoryRecord, ConversationMessage, ConversationSummary, Role, RunHistoryLocation
 
 __all__ = ["AgentHistoryRecord", "ConversationMessage", "ConversationSummary", "Role", "RunHistoryLocation"]

@@ -7,7 +7,7 @@ from django.utils import timezone
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
-from history.values import Role
+from history.results import Role
 
 __all__ = ["Conversation", "HistoryRecord", "Message"]
 

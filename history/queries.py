@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from dynmodel.errors import NotFoundError
 from dynmodel.http.paging import Page, PageRequest
 from history.models import Conversation, HistoryRecord, Message
-from history.values import AgentHistoryRecord, ConversationMessage, ConversationSummary, RunHistoryLocation
+from history.results import AgentHistoryRecord, ConversationMessage, ConversationSummary, RunHistoryLocation
 
 SNAPSHOT_TYPES = ("PlanProposed", "RunCompleted")
 MAX_SEARCH_LENGTH = 200

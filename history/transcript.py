@@ -9,7 +9,7 @@ from uuid import UUID
 from django.utils.translation import gettext_lazy as _
 
 from history.models import Conversation, Message
-from history.values import Role
+from history.results import Role
 
 __all__: list[str] = []
 

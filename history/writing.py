@@ -13,7 +13,7 @@ from django.utils.text import Truncator
 
 from dynmodel.errors import DynmodelError
 from history.models import Conversation, HistoryRecord, Message
-from history.values import Role
+from history.results import Role
 
 
 class HistoryWriteError(DynmodelError):

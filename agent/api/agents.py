@@ -12,7 +12,7 @@ from rest_framework.response import Response
 from typing_extensions import TypedDict
 
 from agent.evaluation import EvaluationClient
-from agent.evaluation.values import EvaluationRecord, Outcome
+from agent.evaluation.outcomes import EvaluationRecord, Outcome
 from agent.graph import AgentClient, registry
 from agent.graph.results import NestedOp, NestedOpType, RunState, RunStatus, RunSummary, Step
 from dynmodel.api.openapi.actions import PAGING, Action, Parameter, describe

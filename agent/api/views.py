@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agent.api.server_sent import server_sent
-from agent.builder.values import AGENT_NAME
+from agent.builder.service_types import AGENT_NAME
 from agent.graph import AgentClient
 from agent.service import DynamicModelAgentService
 from dynmodel.errors import InvalidArgumentError

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from agent.builder.models import BuilderRun, Draft, RunDocuments
 from agent.builder.planners import get_planner
-from agent.builder.values import AGENT_NAME, AgentEvent, AgentRequestError, Outcome, Reason
+from agent.builder.service_types import AGENT_NAME, AgentEvent, AgentRequestError, Outcome, Reason
 from agent.graph import (
     AgentClient,
     Chunk,
@@ -25,7 +25,7 @@ from agent.graph import (
     RunStatus,
 )
 from history.models import HistoryRecord
-from history.values import Role, Value
+from history.results import Role, Value
 from history.writing import HistoryWriteError, add_message, add_record, note_model_name
 
 #: The code of a failure whose message is written for the user.

@@ -18,7 +18,7 @@ from agent.builder.planners.interface import (
     Reply,
     RequestContext,
 )
-from agent.builder.values import AGENT_NAME, Outcome, Plan, PlanApprovalMode, PlanStep, StepImpact
+from agent.builder.service_types import AGENT_NAME, Outcome, Plan, PlanApprovalMode, PlanStep, StepImpact
 from agent.builder.workspace import Workspace
 from agent.graph import AgentNode, NestedOpType, NodeError, Topology
 from dynmodel.schema import ModelInvalidError, diff, read_yaml, write_yaml

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from agent.builder.values import StepImpact
+from agent.builder.service_types import StepImpact
 from dynmodel.schema import Document, Finding, Operation, Severity
 from dynmodel.schema import operations as ops
 from dynmodel.schema.document import named

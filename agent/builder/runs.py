@@ -10,12 +10,12 @@ from uuid import UUID, uuid4
 from agent.builder import sessions
 from agent.builder.models import BuilderRun, ConversationSession
 from agent.builder.planners.interface import AnsweredQuestion, RequestContext
-from agent.builder.values import AGENT_NAME, AgentRequestError, AgentRun, Plan, PlanApprovalMode, Reason
+from agent.builder.service_types import AGENT_NAME, AgentRequestError, AgentRun, Plan, PlanApprovalMode, Reason
 from agent.graph import AgentClient, RunStatus
 from dynmodel.conf import get_settings
 from dynmodel.schema import Snapshot
 from dynmodel.storage.state import current_state, get_version
-from history.values import Role
+from history.results import Role
 from history.writing import add_message
 
 

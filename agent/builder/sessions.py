@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from agent.builder.models import BuilderRun, ConversationSession
-from agent.builder.values import AGENT_NAME, AgentRequestError, Reason
+from agent.builder.service_types import AGENT_NAME, AgentRequestError, Reason
 from agent.graph import AgentClient
 from dynmodel.conf import get_settings
 

@@ -9,7 +9,7 @@ from django.db.models import Count
 
 from agent.builder.impact import step_impacts
 from agent.builder.models import BuilderRun
-from agent.builder.values import StepImpact
+from agent.builder.service_types import StepImpact
 from dynmodel.errors import StaleBaselineError
 from dynmodel.review.assessment import assess, read_snapshot, require_current
 from dynmodel.schema import Document, Finding, Operation, OperationError, Severity, apply_operations, validate

@@ -3,8 +3,8 @@
 from agent.evaluation.client import EvaluationClient
 from agent.evaluation.effects import Effect, EffectBuilder
 from agent.evaluation.evaluators import DurableEvaluator, EvaluationContext, Evaluator
+from agent.evaluation.outcomes import Evaluation, EvaluationRecord, Outcome, Review, Settings
 from agent.evaluation.subjects import ModelCall, Subject, Turn, describes
-from agent.evaluation.values import Evaluation, EvaluationRecord, Outcome, Review, Settings
 
 __all__ = [
     "DurableEvaluator",

@@ -12,7 +12,7 @@ from django.utils import timezone
 from agent.evaluation.evaluators import by_id
 from agent.evaluation.graph import AGENT_NAME, start_evaluation
 from agent.evaluation.models import EvaluationRow, ReviewRow
-from agent.evaluation.values import EvaluationRecord, Outcome, ReviewRecord
+from agent.evaluation.outcomes import EvaluationRecord, Outcome, ReviewRecord
 from agent.graph import AgentClient, InputUnavailableError, find_run
 from agent.graph.queries import as_id
 from dynmodel.errors import DynmodelError, InvalidArgumentError, NotFoundError

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
-from agent.evaluation.values import Evaluation
+from agent.evaluation.outcomes import Evaluation
 from agent.graph import GraphError
 from agent.graph.definition import require_duration
 from agent.graph.encoding import as_json

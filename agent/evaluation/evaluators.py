@@ -9,8 +9,8 @@ from uuid import UUID
 from django.core.exceptions import ImproperlyConfigured
 
 from agent.evaluation.effects import Effect, EffectBuilder
+from agent.evaluation.outcomes import Evaluation, Settings
 from agent.evaluation.subjects import Subject
-from agent.evaluation.values import Evaluation, Settings
 from agent.graph import AgentNode
 
 S = TypeVar("S")

@@ -15,9 +15,9 @@ from agent.evaluation.bindings import binding_of, bound_to
 from agent.evaluation.effects import ReviewRequest
 from agent.evaluation.evaluators import DurableEvaluator, EvaluationContext, by_id
 from agent.evaluation.models import EvaluationRow, ReviewRow
+from agent.evaluation.outcomes import Outcome, Review, Settings
 from agent.evaluation.stepping import ENDLESS, FIRST_STEP, MAX_STEPS, UNANSWERED, take_step
 from agent.evaluation.subjects import load_subject
-from agent.evaluation.values import Outcome, Review, Settings
 from agent.graph import AgentClient, AgentNode, Chunk, InputTimeoutError, NodeError, RunContext, RunStatus, Topology
 from agent.graph.encoding import as_json
 

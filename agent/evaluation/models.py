@@ -5,7 +5,7 @@ from django.utils import timezone
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
-from agent.evaluation.values import Outcome
+from agent.evaluation.outcomes import Outcome
 from agent.graph import RUN_MODEL
 from agent.graph.encoding import ExactJSONField
 

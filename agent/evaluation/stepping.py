@@ -8,7 +8,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from agent.evaluation.effects import Effect
 from agent.evaluation.evaluators import DurableEvaluator, EvaluationContext
-from agent.evaluation.values import Review
+from agent.evaluation.outcomes import Review
 from agent.graph import NodeError
 from agent.graph.encoding import from_json
 from agent.graph.node import run_to_end

@@ -7,9 +7,9 @@ from uuid import uuid4
 
 from agent.evaluation.effects import Effect
 from agent.evaluation.evaluators import DurableEvaluator, EvaluationContext
+from agent.evaluation.outcomes import Evaluation, Outcome, Review
 from agent.evaluation.stepping import ENDLESS, FIRST_STEP, MAX_STEPS, UNANSWERED, load_state, take_step
 from agent.evaluation.subjects import Subject
-from agent.evaluation.values import Evaluation, Outcome, Review
 from agent.graph import DetachedNode, NodeError
 
 __all__ = ["EvaluatorTestKit"]

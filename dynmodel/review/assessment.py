@@ -7,11 +7,11 @@ from pydantic import BaseModel, ConfigDict, field_serializer
 
 from dynmodel.errors import StaleBaselineError
 from dynmodel.review.constraints import check_constraints
+from dynmodel.review.conversions import check_values
 from dynmodel.review.design import check_design, check_identities
 from dynmodel.review.removals import check_removals
 from dynmodel.review.row_size import check_row_sizes
 from dynmodel.review.tables import check_defaults, check_tables
-from dynmodel.review.values import check_values
 from dynmodel.schema import (
     Change,
     Document,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from agent.builder.evaluators.soundness import check_soundness
 from agent.builder.evaluators.subject import NO_DRAFT
-from agent.builder.values import AGENT_NAME, Plan
+from agent.builder.service_types import AGENT_NAME, Plan
 from agent.evaluation import Effect, Evaluation, EvaluationContext, Evaluator, Subject
 from dynmodel.schema import Document, ModelInvalidError, diff, read_yaml, validate
 from dynmodel.schema.names import listed

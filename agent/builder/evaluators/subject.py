@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from agent.builder.models import RunDocuments
-from agent.builder.values import AGENT_NAME, Plan
+from agent.builder.service_types import AGENT_NAME, Plan
 from agent.evaluation import Subject, Turn, describes
 from dynmodel.schema import Document, Snapshot, write_yaml
 from history.models import HistoryRecord, Message

@@ -7,13 +7,13 @@ from typing import Annotated, Literal, Protocol
 from pydantic import AfterValidator, Field
 from pydantic.json_schema import SkipJsonSchema
 
-from agent.builder.values import Plan
+from agent.builder.service_types import Plan
 from agent.graph import AgentNode
 from dynmodel.schema import Attribute, Document, Entity, Operation
 from dynmodel.schema.document import Part, Text
 from dynmodel.schema.operations import MAX_OPERATIONS
 from history.queries import Recollection
-from history.values import Value
+from history.results import Value
 
 MAX_PROSE_LENGTH = 20_000
 

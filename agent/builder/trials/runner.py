@@ -15,9 +15,9 @@ from agent.builder.planners.interface import (
     Rejection,
     RequestContext,
 )
+from agent.builder.service_types import Outcome
 from agent.builder.trials.cases import Case
 from agent.builder.trials.expectations import has_any, unmet
-from agent.builder.values import Outcome
 from agent.evaluation.subjects import model_call_of
 from agent.graph import DetachedNode, NestedOpType
 from dynmodel.conf import get_settings

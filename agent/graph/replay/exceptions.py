@@ -16,6 +16,9 @@ from agent.graph.errors import NodeError
 from agent.graph.secrets import without_keys
 from dynmodel.errors import DynmodelError
 
+#: A waiting run's journal names an exception by the module that it had in the release that wrote it.
+_MOVED_MODULES = {"agent.builder.values": "agent.builder.service_types"}
+
 
 def describe_failure(error: BaseException) -> tuple[str, str]:
     """The message and the code to store for an exception."""
@@ -59,6 +62,7 @@ def thaw(frozen: dict[str, Any]) -> Exception:
     """As the nearest class that can be rebuilt with no import. One that was made at run time is put together again."""
     found: list[Any] = []
     for module, name in frozen["classes"]:
+        module = _MOVED_MODULES.get(module, module)
         with suppress(KeyError, AttributeError, TypeError):
             if issubclass(kind := reduce(getattr, name.split("."), sys.modules[module]), Exception):  # type: ignore[arg-type]
                 found.append(kind)

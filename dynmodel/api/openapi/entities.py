@@ -6,8 +6,8 @@ from typing import Any
 
 from dynmodel.api.changes import RecordChange
 from dynmodel.api.openapi.actions import BINARY, PAGING, Action, Content, Parameter
+from dynmodel.api.openapi.attributes import SCHEMAS_BY_TYPE, read_value, single_value, written_value
 from dynmodel.api.openapi.shapes import SCHEMAS, Schema
-from dynmodel.api.openapi.values import SCHEMAS_BY_TYPE, read_value, single_value, written_value
 from dynmodel.http.paging import MAX_SIZE, Page
 from dynmodel.records.filters import CONTROLS
 from dynmodel.schema import Attribute, Document, Entity

@@ -8,9 +8,9 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from agent.builder.evaluators import DraftQuality, RequestFidelity
+from agent.builder.service_types import Plan
 from agent.builder.trials.cases import BUILT_IN, Expectations, read_cases
 from agent.builder.trials.expectations import unmet
-from agent.builder.values import Plan
 from agent.evaluation import EvaluationClient, Subject
 from agent.evaluation.subjects import load_subject
 from agent.evaluation.testing import EvaluatorTestKit

@@ -12,6 +12,7 @@ from agent.graph import get_store, registry
 from agent.graph.engine import recovery
 from agent.graph.models import Task
 from agent.graph.replay.exceptions import freeze, thaw
+from agent.service import AgentRequestError
 from tests.support.agents import WAIT, answer, ended, operations, streamed, waited
 
 
@@ -211,3 +212,8 @@ def test_a_recorded_exception_comes_back_as_it_was(fail, seen):
         fail()
     again = thaw(json.loads(json.dumps(freeze(raised.value))))
     assert (type(again), seen(again)) == (raised.type, seen(raised.value))
+
+
+def test_an_exception_that_an_earlier_release_recorded_comes_back_though_its_module_has_moved():
+    classes = [["agent.builder.values", "AgentRequestError"], ["dynmodel.errors", "DynmodelError"]]
+    assert type(thaw({"classes": classes, "args": ["Busy."], "attributes": {}})) is AgentRequestError

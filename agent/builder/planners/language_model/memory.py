@@ -10,7 +10,7 @@ from agent.builder.planners.language_model.failures import ModelCallError
 from agent.graph import AgentNode, NestedOpType
 from agent.graph.secrets import without_keys
 from history.queries import SUMMARY_TYPE, Recollection
-from history.values import ConversationMessage
+from history.results import ConversationMessage
 
 MAX_MESSAGES = 20
 MAX_CHARACTERS = 24_000

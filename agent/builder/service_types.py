@@ -8,7 +8,7 @@ from uuid import UUID
 from agent.graph import RunStatus
 from dynmodel.errors import DynmodelError
 from dynmodel.schema import Snapshot
-from history.values import Value
+from history.results import Value
 
 AGENT_NAME = "dynamic-model"
 
