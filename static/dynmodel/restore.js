@@ -1,5 +1,5 @@
 // Says how far a slow restore has come while its form is being answered.
-import { followPublish } from "./builder/review/progress.js";
+import { followPublish } from "./publish-progress.js";
 
 const form = document.getElementById("restore");
 const status = form.querySelector("[role=status]");

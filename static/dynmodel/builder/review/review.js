@@ -5,7 +5,7 @@ import { byId, element, fill, format } from "../dom.js";
 import { describeLoad, rowCount } from "../import/summary.js";
 import { notice, refusal, reporting, userAction } from "../notices.js";
 import { consentTo, diffLine, findingCard } from "./findings.js";
-import { followPublish, publishEnded } from "./progress.js";
+import { followPublish, publishEnded } from "../../publish-progress.js";
 import { screenLinks } from "./receipt.js";
 
 /** Shows what the working copy would do, and publishes exactly the text that it has shown. Fires "change" and "published". */
