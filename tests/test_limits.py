@@ -51,10 +51,10 @@ SOURCES = {
     ),
     "Argument, result or stored value": "agent.graph.encoding MAX_VALUE_BYTES MAX_DEPTH",
     "Key in a store": "agent.graph.stores.base MAX_KEY_BYTES",
-    "Metadata of a run": "agent.graph.starting MAX_METADATA_KEYS MAX_TAG_LENGTH",
+    "Metadata of a run": "agent.graph.engine.starting MAX_METADATA_KEYS MAX_TAG_LENGTH",
     "Emits of one node": "agent.graph.node MAX_EMITS",
     "Nested subagents": "agent.graph.subagents MAX_DEPTH",
-    "Workers lost by one node": "agent.graph.recovery MAX_CRASHES",
+    "Workers lost by one node": "agent.graph.engine.recovery MAX_CRASHES",
     "Nodes at work in one worker": "agent.graph.worker MAX_PARALLEL_NODES MAX_PARALLEL_NODES",
     "Steps of an evaluation": "agent.evaluation.stepping MAX_STEPS",
 }
