@@ -15,9 +15,9 @@ from agent.service import DynamicModelAgentService
 from dynmodel.conf import Settings
 from dynmodel.http.errors import STATUS_BY_CODE
 from dynmodel.schema import Attribute, Document, Entity, Operation, apply_operations, validate
-from dynmodel.schema.attribute_types import TYPES
 from dynmodel.schema.formulas.calls import FUNCTION_NAMES
 from dynmodel.schema.formulas.syntax import parse
+from dynmodel.schema.types import TYPES
 from dynmodel.signals import model_published, record_changed
 from dynmodel.transfer.backup.manifest import ColumnType, Manifest, TableEntry
 from tests.agent.builder.test_command_planner import reply

@@ -25,9 +25,9 @@ from dynmodel.http.gate import REFUSAL, can_manage_model
 from dynmodel.http.paging import MAX_SIZE, require_integer
 from dynmodel.http.views import GatedViewSet
 from dynmodel.records.access import Access
-from dynmodel.schema.attribute_types import STORED_OPTIONS, TYPES
 from dynmodel.schema.hosts import host_models
 from dynmodel.schema.names import names_from_labels
+from dynmodel.schema.types import STORED_OPTIONS, TYPES
 from dynmodel.schema.validation import MAX_ENUM_VALUES
 from dynmodel.storage.classes.fields import APP_LABEL
 from dynmodel.storage.models import Version
@@ -59,6 +59,7 @@ def builder_page(request: HttpRequest) -> HttpResponse:
             "hasLanguageModel": bool(config.llm),
             "idleSeconds": config.session_idle_seconds,
             "types": {name: sorted(each.options) for name, each in TYPES.items()},
+            "typeLabels": {name: each.label for name, each in TYPES.items()},
             "storedOptions": STORED_OPTIONS,
             "hosts": sorted(host_models()),
             "groups": list(Group.objects.order_by("name").values_list("name", flat=True)[:MAX_SIZE]),

@@ -13,7 +13,7 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 
 from dynmodel.admin.inlines import SavesRecords
-from dynmodel.admin.lists import DJANGO_FILTERS, column_names, filter_fields, links_column, value_filter
+from dynmodel.admin.lists import column_names, filter_fields, links_column, value_filter
 from dynmodel.admin.screens import access_of
 from dynmodel.admin.transfer import TransferScreens
 from dynmodel.records.queries import is_record_id
@@ -60,13 +60,13 @@ class EntityAdmin(TransferScreens, SavesRecords):
     def get_list_filter(self, request: HttpRequest) -> list[Any]:
         access = access_of(request)
         fields = filter_fields(self.entity_class, access)
-        return [each.name if each.attribute.type in DJANGO_FILTERS else value_filter(each, access) for each in fields]
+        return [each.name if each.attribute.definition.admin_lookups else value_filter(each, access) for each in fields]
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         """Takes from the address only the filters that this user's list offers."""
         assert request is not None
         for each in filter_fields(self.entity_class, access_of(request)):
-            if lookup in (f"{each.name}__{kind}" for kind in DJANGO_FILTERS.get(each.attribute.type, ("exact",))):
+            if lookup in (f"{each.name}__{kind}" for kind in each.attribute.definition.admin_lookups or ("exact",)):
                 return True
         raise IncorrectLookupParameters(lookup)
 

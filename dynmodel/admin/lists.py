@@ -10,19 +10,10 @@ from django.http import HttpRequest
 from django.utils.text import Truncator
 
 from dynmodel.records.access import Access
-from dynmodel.schema.attribute_types import OPAQUE_TYPES
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 
 MAX_COLUMNS = 8
 MAX_FILTER_CHOICES = 100
-
-#: The types that Django has a fitting filter for, and the lookups that it puts in the address.
-DJANGO_FILTERS = {
-    "enum": ("exact", "isnull"),
-    "boolean": ("exact", "isnull"),
-    "date": ("gte", "lt", "isnull"),
-    "datetime": ("gte", "lt", "isnull"),
-}
 
 
 def column_names(entity_class: EntityClass, access: Access) -> list[str]:
@@ -31,9 +22,7 @@ def column_names(entity_class: EntityClass, access: Access) -> list[str]:
     if listed is not None:
         return [name for name in listed if name == "id" or name in visible] or ["id"]
     fields = sorted(visible.values(), key=lambda each: each is not entity_class.display)
-    short = [
-        each for each in fields if each is entity_class.display or each.attribute.type not in ("text", *OPAQUE_TYPES)
-    ]
+    short = [each for each in fields if each is entity_class.display or not each.attribute.definition.is_long]
     return ["id", *(each.attribute.name for each in short[:MAX_COLUMNS])]
 
 
@@ -50,7 +39,7 @@ def links_column(each: AttributeField, show: Callable[[Any], Any] = str) -> Call
 def filter_fields(entity_class: EntityClass, access: Access) -> list[AttributeField]:
     visible, listed = access.visible(entity_class), entity_class.entity.views.list.filters
     if listed is None:
-        return [each for each in visible.values() if each.attribute.type in ("enum", "boolean")]
+        return [each for each in visible.values() if each.attribute.definition.is_categorical]
     return [visible[name] for name in listed if name in visible]
 
 

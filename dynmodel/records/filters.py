@@ -11,9 +11,9 @@ from dynmodel.errors import InvalidArgumentError
 from dynmodel.http.paging import require_integer
 from dynmodel.records.access import Access
 from dynmodel.records.search import search
-from dynmodel.schema.attribute_types import OPAQUE_TYPES, TYPES
 from dynmodel.schema.names import quote, suggest
 from dynmodel.schema.parsing import parse_boolean, parse_integer, parse_text
+from dynmodel.schema.types import OPAQUE_TYPES, TYPES
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 
 CONTROLS = ("page", "size", "search", "ordering", "after")

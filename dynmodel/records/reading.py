@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from pydantic_core import to_json
 
 from dynmodel.records.access import Access
-from dynmodel.schema.attribute_types import as_it_is
+from dynmodel.schema.types.definition import as_it_is
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 from dynmodel.storage.files import download_url
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-from datetime import datetime, time
 from decimal import ROUND_HALF_UP, Context, Decimal
 from enum import Enum
 from functools import cached_property
@@ -10,12 +9,12 @@ from typing import Any, Protocol
 
 from pydantic import BaseModel, ConfigDict
 
-from dynmodel.schema.attribute_types import TYPES, TypeName
 from dynmodel.schema.names import loose_key
 from dynmodel.schema.parsing import parse_decimal
+from dynmodel.schema.types import TYPES, TypeName
+from dynmodel.schema.types.definition import AttributeType
 from dynmodel.schema.values import decimal_size
 
-_NUMBERS = ("integer", "decimal", "float")
 _ROUNDING = Context(prec=100, rounding=ROUND_HALF_UP)
 
 
@@ -68,13 +67,22 @@ class Shape(BaseModel):
         return {loose_key(text): choice.code for choice in self.choices for text in choice.replaces}
 
     @property
+    def definition(self) -> AttributeType:
+        return TYPES[self.type]
+
+    @property
+    def item_definition(self) -> AttributeType:
+        """The type of one stored value. For a link, that of its ids."""
+        return TYPES[self.key if self.is_link else self.type]
+
+    @property
     def is_link(self) -> bool:
         return self.type in ("reference", "many")
 
     @property
     def family(self) -> tuple[str, str | None]:
         """Equal for shapes that differ only in how much they hold."""
-        return "text" if TYPES[self.type].is_text else self.type, self.target
+        return "text" if self.definition.is_text else self.type, self.target
 
     def heir_of(self, name: str) -> str | None:
         """The code of the value that `replaces` this one."""
@@ -85,9 +93,9 @@ class Shape(BaseModel):
 
     def holds(self, other: "Shape") -> bool:
         """Whether every value of `other` is a value of this shape as it stands."""
-        if TYPES[self.type].is_text and TYPES[other.type].is_text:
+        if self.definition.is_text and other.definition.is_text:
             long_enough = self.length is None or (other.length is not None and self.length >= other.length)
-            return long_enough and self.type in ("string", "text", other.type)
+            return long_enough and (self.definition.is_free_text or self.type == other.type)
         return (
             (self.type, self.target) == (other.type, other.target)
             and self.places >= other.places
@@ -102,10 +110,10 @@ class Shape(BaseModel):
         if value is None:
             return None
         if self.type == "many":
-            return list(map(TYPES[self.key].dump, value))
+            return list(map(self.item_definition.dump, value))
         if self.type == "file":
             return value.rpartition("/")[2]
-        return TYPES[self.key if self.is_link else self.type].dump(value)
+        return self.item_definition.dump(value)
 
 
 class Directory(Protocol):
@@ -179,7 +187,7 @@ def _convert(value: Any, source: Shape, target: Shape) -> tuple[Any, bool]:
         return _found([value if value in target.names_by_code else target.heir_of(plain)])[0], True
     if target.type == "json":
         return plain, True
-    if target.type in _NUMBERS:
+    if target.definition.is_number:
         number, exact = _to_number(parse_decimal(int(plain) if isinstance(plain, bool) else plain), target)
         # In a postcode or a phone number, a leading zero or plus is part of the value.
         return number, exact and not re.match(r"\s*(\+|-?0[0-9])", str(plain))
@@ -188,29 +196,23 @@ def _convert(value: Any, source: Shape, target: Shape) -> tuple[Any, bool]:
         if code := target.code_for(text):
             return code, True
         raise ValueError
-    if target.type == "boolean" and source.type in _NUMBERS and value in (0, 1):
-        return bool(value), True
-    if target.type == "date":
-        # The day as it is written, which is not always the day in UTC.
-        moment = datetime.fromisoformat(text.strip())
-        return moment.date(), moment.time() == time() and not moment.utcoffset()
-    if target.type == "time" and source.type == "datetime":
-        return value.time(), False
-    parsed = TYPES[target.type].parse(text)
+    if target.definition.convert and (converted := target.definition.convert(value, source.definition, text)):
+        return converted
+    parsed = target.definition.parse(text)
     if target.length is None or len(parsed) <= target.length:
         return parsed, True
-    if target.type in ("string", "text") and parsed[: target.length].strip():
+    if target.definition.is_free_text and parsed[: target.length].strip():
         return parsed[: target.length], False
     raise ValueError
 
 
 def _to_number(number: Decimal, target: Shape) -> tuple[Any, bool]:
     if target.type == "float":
-        nearest = TYPES["float"].parse(number)
+        nearest = target.definition.parse(number)
         return nearest, Decimal(repr(nearest)) == number
     if decimal_size(number)[0] > 38:
         raise ValueError
     rounded = number.quantize(Decimal(1).scaleb(-target.places), context=_ROUNDING)
-    if target.type == "decimal" and decimal_size(rounded)[0] > target.digits - target.places:
+    if target.definition.has_precision and decimal_size(rounded)[0] > target.digits - target.places:
         raise ValueError
-    return TYPES[target.type].parse(rounded), rounded == number
+    return target.definition.parse(rounded), rounded == number

@@ -17,9 +17,11 @@ from pydantic import (
 )
 from pydantic.json_schema import SkipJsonSchema
 
-from dynmodel.schema.attribute_types import DEFAULT_DIGITS, DEFAULT_PLACES, TYPES, AttributeType, TypeName
 from dynmodel.schema.names import humanise, snake_case
 from dynmodel.schema.parsing import parse_json, parse_text, storable
+from dynmodel.schema.types import TYPES, TypeName
+from dynmodel.schema.types.definition import AttributeType
+from dynmodel.schema.types.numbers import DEFAULT_DIGITS, DEFAULT_PLACES
 
 
 def _check_label(value: Any) -> Any:

@@ -4,29 +4,17 @@ from functools import cache
 from typing import Any
 
 from django.apps import apps
-from django.db import DEFAULT_DB_ALIAS, models, router
+from django.db import DEFAULT_DB_ALIAS, router
 
-from dynmodel.schema.attribute_types import TypeName
 from dynmodel.schema.document import Attribute, Entity
+from dynmodel.schema.types import TYPES, TypeName
 
 #: No element's uid can start with this.
 HOST_MARK = "@"
 
 #: Their rows are bookkeeping or secrets.
 _CLOSED_APPS = ("admin", "axes", "contenttypes", "sessions", "knox", "dynmodel", "dynmodel_history", "dynmodel_agent")
-#: A subclass stands before its base.
-_TYPES: tuple[tuple[type[Any], TypeName], ...] = (
-    (models.CharField, "string"),
-    (models.TextField, "text"),
-    (models.BooleanField, "boolean"),
-    (models.IntegerField, "integer"),
-    (models.DecimalField, "decimal"),
-    (models.FloatField, "float"),
-    (models.DateTimeField, "datetime"),
-    (models.DateField, "date"),
-    (models.TimeField, "time"),
-    (models.UUIDField, "uuid"),
-)
+_TYPES_BY_FIELD = {definition.host_field: name for name, definition in TYPES.items() if definition.host_field}
 
 
 def is_host(name: str | None) -> bool:
@@ -76,4 +64,4 @@ def host_entity(label: str) -> Entity | None:
 def _type_of(field: Any) -> TypeName | None:
     while field.is_relation:
         field = field.target_field
-    return next((name for base, name in _TYPES if isinstance(field, base)), None)
+    return next((_TYPES_BY_FIELD[base] for base in type(field).__mro__ if base in _TYPES_BY_FIELD), None)

@@ -8,10 +8,11 @@ from typing import Any
 
 import re2
 
-from dynmodel.schema.attribute_types import TYPES
 from dynmodel.schema.document import Attribute, Document, EnumValue, named
 from dynmodel.schema.hosts import key_type
 from dynmodel.schema.names import counted, quote, suggest
+from dynmodel.schema.types import TYPES
+from dynmodel.schema.types.numbers import significant_digits
 
 #: PostgreSQL cannot put much more than this in an index.
 MAX_INDEXED_BYTES = 2000
@@ -31,10 +32,6 @@ def compile_pattern(pattern: str) -> Any:
     except re2.error as error:
         cause = error.args[0].decode(errors="replace")[:100]
         raise ValueError(f"RE2 says: {cause}. It has no look-around and no back-references.") from None
-
-
-def significant_digits(number: Decimal) -> str:
-    return f"{number.copy_abs():e}".partition("e")[0].replace(".", "").strip("0")
 
 
 def decimal_size(number: Decimal) -> tuple[int, int]:
@@ -82,7 +79,7 @@ class ValueRules:
             self._check_length(value)
         if attribute.pattern is not None and not compile_pattern(attribute.pattern).fullmatch(value):
             raise ValueError(f"Must match the pattern {attribute.pattern}")
-        if attribute.type == "decimal":
+        if attribute.definition.has_precision:
             self._check_precision(value)
         if self.minimum is not None and value < self.minimum:
             raise ValueError(f"Must be at least {attribute.min}.")
@@ -101,7 +98,7 @@ class ValueRules:
     @cached_property
     def dumper(self) -> Callable[[Any], Any]:
         """Turns a value that is not empty into JSON."""
-        if self.attribute.type == "decimal":
+        if self.attribute.definition.has_precision:
             return f"{{:.{self.attribute.precision[1]}f}}".format
         return self.attribute.definition.dump
 

@@ -9,12 +9,12 @@ from typing import Any, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from dynmodel.schema.attribute_types import TypeName
 from dynmodel.schema.collector import collector_paused
 from dynmodel.schema.document import Document, Part, Path
 from dynmodel.schema.findings import MAX_FINDINGS, Finding, ModelInvalidError
 from dynmodel.schema.hand_renames import follow_hand_renames
 from dynmodel.schema.names import quote, suggest
+from dynmodel.schema.types import TYPES
 from dynmodel.schema.uids import assign_uids
 from dynmodel.schema.yaml_tree import Tree, Unquoted, parse_tree
 
@@ -103,13 +103,13 @@ def _finding(problem: ErrorDetails, tree: Tree) -> Finding:
         part = _part_at(path[:-1])
         code, message = "UNKNOWN_KEY", f"Unknown key {quote(key)} in {place}.{suggest(key, part.model_fields)}"
     elif problem["type"] == "missing":
-        types = suggest("", get_args(TypeName)) if key == "type" else ""
+        types = suggest("", TYPES) if key == "type" else ""
         code, message = "MISSING_KEY", f"The key {quote(key)} is missing here in {place}. Add it.{types}"
     elif key == "type":
         typed = str(problem["input"])
         code, message = (
             "UNKNOWN_TYPE",
-            f"{place} has the unknown type {quote(typed)}.{suggest(typed, get_args(TypeName))}",
+            f"{place} has the unknown type {quote(typed)}.{suggest(typed, TYPES)}",
         )
     elif key == "format":
         code, message = "UNKNOWN_FORMAT", "This release reads `format: 1` only. A later format needs an upgrade."

@@ -47,8 +47,8 @@ class Layout:
         return self.catalogue.codes[owner.uid][found.uid]
 
     def shape(self, attribute: Attribute) -> Shape:
-        if attribute.type == "decimal":
-            return Shape(type="decimal", digits=attribute.precision[0], places=attribute.precision[1])
+        if attribute.definition.has_precision:
+            return Shape(type=attribute.type, digits=attribute.precision[0], places=attribute.precision[1])
         if attribute.to:
             return Shape(type=attribute.type, target=self.uid_of(attribute.to), key=key_type(attribute.to))
         if attribute.enumeration:

@@ -6,7 +6,6 @@ from typing import Any
 from django.apps.registry import Apps
 from django.db import connection, models
 
-from dynmodel.schema.attribute_types import TYPES
 from dynmodel.schema.conversions import Shape
 from dynmodel.storage.catalogue import SOURCE, TARGET, Catalogue, Column
 from dynmodel.storage.classes.fields import APP_LABEL, private_registry, value_field
@@ -79,11 +78,11 @@ def filled_values(table: str, column: Column, limit: int) -> tuple[int, list[tup
 
 
 def stored_field(shape: Shape, **options: Any) -> models.Field[Any, Any]:
-    type_name = shape.key if shape.is_link else shape.type
-    if TYPES[type_name].is_text or type_name in ("enum", "file"):
+    definition = shape.item_definition
+    if definition.is_text or definition.field is None:
         # Lengths are checked before a write, so a longer limit or a new enum value needs no DDL.
         return models.TextField(**options)
-    return value_field(Shape(type=type_name) if shape.is_link else shape, **options)
+    return value_field(Shape(type=shape.key) if shape.is_link else shape, **options)
 
 
 def db_type(shape: Shape) -> str:

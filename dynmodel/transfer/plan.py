@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from dynmodel.schema import Finding, Snapshot
-from dynmodel.schema.attribute_types import TypeName
+from dynmodel.schema.types import TypeName
 from dynmodel.transfer.options import Notation
 
 

@@ -8,9 +8,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from dynmodel.errors import DynmodelError, InvalidArgumentError
 from dynmodel.schema import Document, read_yaml, validate
-from dynmodel.schema.attribute_types import TypeName
 from dynmodel.schema.findings import Severity, with_severity
 from dynmodel.schema.names import suggest
+from dynmodel.schema.types import TypeName
 from dynmodel.schema.uids import assign_uids
 from dynmodel.schema.yaml_tree import parse_tree
 

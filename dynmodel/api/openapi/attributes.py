@@ -1,41 +1,18 @@
 """The JSON schemas of an attribute's values."""
 
 from dynmodel.api.openapi.shapes import Schema
-from dynmodel.schema.attribute_types import TypeName
 from dynmodel.schema.hosts import key_type
+from dynmodel.schema.types import TYPES, TypeName
 from dynmodel.schema.values import MAX_LINKS, ValueRules
 
-_TEXT: Schema = {"type": "string"}
-SCHEMAS_BY_TYPE: dict[TypeName, Schema] = {
-    "string": _TEXT,
-    "text": _TEXT,
-    # These two take addresses in any script, which the plain formats `email` and `uri` do not.
-    "email": {**_TEXT, "format": "idn-email", "examples": ["name@example.com"]},
-    "url": {**_TEXT, "format": "iri", "examples": ["https://example.com/"]},
-    "integer": {"type": "integer", "format": "int64"},
-    "decimal": {**_TEXT, "format": "decimal", "pattern": r"^-?[0-9]+(\.[0-9]+)?$", "examples": ["0"]},
-    "float": {"type": "number", "format": "double"},
-    "boolean": {"type": "boolean"},
-    "date": {**_TEXT, "format": "date"},
-    # The format `time` would call for a time zone.
-    "time": {
-        **_TEXT,
-        "pattern": r"^([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]{1,6})?)?$",
-        "examples": ["14:30"],
-    },
-    "datetime": {**_TEXT, "format": "date-time"},
-    "uuid": {**_TEXT, "format": "uuid"},
-    "json": {},
-    "file": {**_TEXT, "format": "uri-reference"},
-    "enum": _TEXT,
-}
+SCHEMAS_BY_TYPE: dict[TypeName, Schema] = {name: dict(definition.json_schema) for name, definition in TYPES.items()}
 
 
 def single_value(rules: ValueRules) -> Schema:
     """One value that is not empty. For a `many`, one of its ids."""
     attribute = rules.attribute
     if attribute.type == "enum" and rules.choices:
-        return {**_TEXT, "enum": [choice.name for choice in rules.choices]}
+        return {**SCHEMAS_BY_TYPE["enum"], "enum": [choice.name for choice in rules.choices]}
     return SCHEMAS_BY_TYPE[key_type(attribute.to) if attribute.to else attribute.type]
 
 
@@ -44,8 +21,7 @@ def read_value(rules: ValueRules) -> Schema:
     attribute, schema = rules.attribute, single_value(rules)
     if attribute.type == "many":
         return _described(rules, {"type": "array", "items": schema})
-    if attribute.type in ("email", "url"):
-        # Django accepts a few addresses that the formats do not.
+    if not attribute.definition.keeps_json_format:
         schema = {key: value for key, value in schema.items() if key != "format"}
     schema = schema if attribute.required else _or_null(schema)
     return _described(rules, schema | ({"readOnly": True} if attribute.formula else {}))
@@ -61,7 +37,7 @@ def written_value(rules: ValueRules) -> Schema:
         schema["maxLength"] = attribute.max_length
     if attribute.required and attribute.definition.is_text:
         schema["minLength"] = 1
-    if attribute.type in ("integer", "float"):
+    if _is_json_number(rules):
         bounds = {"minimum": attribute.min, "maximum": attribute.max}
         schema |= {key: bound for key, bound in bounds.items() if bound is not None}
     if attribute.default is not None:
@@ -72,9 +48,9 @@ def written_value(rules: ValueRules) -> Schema:
 def _other_limits(rules: ValueRules) -> list[str]:
     """Those that JSON Schema has no words for. Its patterns are not RE2's, and its bounds are for numbers."""
     attribute, limits = rules.attribute, []
-    if attribute.type == "decimal":
+    if attribute.definition.has_precision:
         limits.append("Up to {} digits, {} of them after the point.".format(*attribute.precision))
-    if attribute.type not in ("integer", "float"):
+    if not _is_json_number(rules):
         bounds = {"At least": attribute.min, "At most": attribute.max}
         limits += [f"{words} {bound}." for words, bound in bounds.items() if bound is not None]
     if attribute.pattern:
@@ -82,6 +58,10 @@ def _other_limits(rules: ValueRules) -> list[str]:
     if attribute.type == "file":
         limits.append("In JSON, its present address keeps the file and null clears it.")
     return [*limits, "Must be unique."] if attribute.unique else limits
+
+
+def _is_json_number(rules: ValueRules) -> bool:
+    return rules.attribute.definition.json_schema.get("type") in ("integer", "number")
 
 
 def _or_null(schema: Schema) -> Schema:

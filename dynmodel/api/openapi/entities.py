@@ -11,7 +11,7 @@ from dynmodel.api.openapi.shapes import SCHEMAS, Schema
 from dynmodel.http.paging import MAX_SIZE, Page
 from dynmodel.records.filters import CONTROLS
 from dynmodel.schema import Attribute, Document, Entity
-from dynmodel.schema.attribute_types import OPAQUE_TYPES, TYPES
+from dynmodel.schema.types import OPAQUE_TYPES, TYPES
 from dynmodel.schema.values import ValueRules
 from dynmodel.transfer.exporting import CONTENT_TYPES
 

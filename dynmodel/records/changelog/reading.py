@@ -11,8 +11,8 @@ from dynmodel.records.changelog.horizon import settled_sequence
 from dynmodel.records.changelog.shapes import ShapeReader
 from dynmodel.records.models import Change
 from dynmodel.records.tables import StoredTable
-from dynmodel.schema.attribute_types import TYPES
 from dynmodel.schema.conversions import Shape
+from dynmodel.schema.types import TYPES
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 
 

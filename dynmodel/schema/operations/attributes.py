@@ -1,6 +1,5 @@
 from typing import Literal
 
-from dynmodel.schema.attribute_types import STORED_OPTIONS, TYPE_OPTIONS, TYPES, TypeName
 from dynmodel.schema.diff import contents
 from dynmodel.schema.document import Attribute, AttributePermissions, Document, Label, OnDelete, Part, Text, Value
 from dynmodel.schema.operations.base import (
@@ -16,6 +15,7 @@ from dynmodel.schema.operations.base import (
     without,
 )
 from dynmodel.schema.renames import follow_renames, map_view_names
+from dynmodel.schema.types import STORED_OPTIONS, TYPE_OPTIONS, TYPES, TypeName
 from dynmodel.schema.values import ValueRules
 
 

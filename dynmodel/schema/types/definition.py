@@ -105,7 +105,7 @@ class AttributeType:
     lookups: tuple[str, ...] = ORDER_LOOKUPS
     #: Whether its values have no order, and no spelling that a person would type.
     is_opaque: bool = False
-    #: Whether its values are too long for a list that has not asked for them.
+    #: Whether its values take too much room for a list that has not asked for them.
     is_long: bool = False
     #: Whether it has so few values that a list offers it as a filter unasked.
     is_categorical: bool = False

@@ -18,5 +18,6 @@ FILE = AttributeType(
     original_spelling=Spelling(str, str),
     lookups=("isnull",),
     is_opaque=True,
+    is_long=True,
     import_format=ImportFormat(notation="text"),
 )

@@ -69,6 +69,7 @@ MANY = replace(
     name_suffixes=(),
     lookups=EQUALITY_LOOKUPS,
     is_opaque=True,
+    is_long=True,
     export_format=ExportFormat(
         csv=lambda keys: as_json_text(keys) if keys else "", xlsx=lambda keys: as_json_text(keys) if keys else None
     ),

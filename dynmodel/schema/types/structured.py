@@ -52,6 +52,7 @@ JSON = AttributeType(
     original_spelling=Spelling(json.dumps, json.loads),
     lookups=("isnull",),
     is_opaque=True,
+    is_long=True,
     import_format=ImportFormat(notation="json"),
     export_format=ExportFormat(csv=as_json_text, xlsx=as_json_text),
 )

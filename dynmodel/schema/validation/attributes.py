@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from dynmodel.schema.attribute_types import STORED_OPTIONS, TYPE_OPTIONS
 from dynmodel.schema.document import Attribute, Element, Entity
 from dynmodel.schema.findings import Finding
 from dynmodel.schema.hosts import host_models, is_host
 from dynmodel.schema.names import quote, suggest
 from dynmodel.schema.scope import Scope
+from dynmodel.schema.types import STORED_OPTIONS, TYPE_OPTIONS
 from dynmodel.schema.values import ValueRules, compile_pattern
 
 _DEFAULTS = {key: field.default for key, field in Attribute.model_fields.items()}
@@ -38,7 +38,7 @@ def _check_options(entity: Entity, attribute: Attribute, scope: Scope) -> Iterat
             if _is_set(attribute, key)
         }
     digits, places = attribute.precision
-    if attribute.type == "decimal" and places > digits:
+    if attribute.definition.has_precision and places > digits:
         problems["places"] = (
             f"has {places} decimal places but {digits} digits in all. Raise `digits` or lower `places`."
         )

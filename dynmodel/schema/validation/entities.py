@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from dynmodel.schema.attribute_types import OPAQUE_TYPES
 from dynmodel.schema.document import Attribute, Entity, Path
 from dynmodel.schema.findings import Finding
 from dynmodel.schema.hosts import host_models
 from dynmodel.schema.names import name_problem, quote, suggest
+from dynmodel.schema.types import OPAQUE_TYPES
 from dynmodel.schema.validation.attributes import unknown_host
 from dynmodel.schema.validation.identities import check_names
 

@@ -10,24 +10,12 @@ from django.apps.registry import Apps
 from django.db import connection, models
 from django.utils.translation import gettext_lazy as _
 
-from dynmodel.schema.attribute_types import TypeName
 from dynmodel.schema.conversions import Shape
-from dynmodel.schema.values import significant_digits
+from dynmodel.schema.types.numbers import significant_digits
 from dynmodel.storage.files import FileField
 
 APP_LABEL = "dyn"
 SQLITE_EXACT_DIGITS = 15
-
-
-class TextField(models.TextField[str | None, str | None]):
-    def formfield(self, *args: Any, **kwargs: Any) -> Any:
-        kwargs.setdefault("empty_value", None)
-        return super().formfield(*args, **kwargs)
-
-
-class JSONField(models.JSONField[Any, Any]):
-    # An empty list or object is a value.
-    empty_values = (None, "")
 
 
 class EnumField(models.CharField[str | None, str | None]):
@@ -49,39 +37,24 @@ class EnumField(models.CharField[str | None, str | None]):
         return self.codes_by_name[value]
 
 
-_FIELDS: dict[TypeName, type[models.Field[Any, Any]]] = {
-    "string": models.CharField,
-    "text": TextField,
-    "email": models.EmailField,
-    "url": models.URLField,
-    "integer": models.BigIntegerField,
-    "float": models.FloatField,
-    "boolean": models.BooleanField,
-    "date": models.DateField,
-    "time": models.TimeField,
-    "datetime": models.DateTimeField,
-    "uuid": models.UUIDField,
-    "json": JSONField,
-    "file": FileField,
-    "decimal": models.DecimalField,
-    "enum": EnumField,
-}
+_STORAGE_FIELDS: dict[str, type[models.Field[Any, Any]]] = {"enum": EnumField, "file": FileField}
 
 
 def value_field(shape: Shape, mixin: Any = None, **options: Any) -> models.Field[Any, Any]:
     """The field for any shape but a link."""
-    if shape.type == "decimal":
+    if shape.definition.has_precision:
         options |= {"max_digits": shape.digits, "decimal_places": shape.places}
     elif shape.type == "enum":
         options["names_by_code"] = shape.names_by_code
     elif shape.length:
         options["max_length"] = shape.length
-    return (_mixed(mixin, shape.type) if mixin else _FIELDS[shape.type])(**options)
+    field_class = shape.definition.field or _STORAGE_FIELDS[shape.type]
+    return (_mixed(mixin, field_class) if mixin else field_class)(**options)
 
 
 @cache
-def _mixed(mixin: Any, type_name: TypeName) -> type[models.Field[Any, Any]]:
-    return type(_FIELDS[type_name].__name__, (mixin, _FIELDS[type_name]), {"__module__": __name__})
+def _mixed(mixin: Any, field_class: Any) -> type[models.Field[Any, Any]]:
+    return type(field_class.__name__, (mixin, field_class), {"__module__": __name__})
 
 
 def check_storable(value: Any) -> None:

@@ -16,8 +16,6 @@ _RESERVED = frozenset(
     | {"get_absolute_url", "natural_key", "action_checkbox", "csrfmiddlewaretoken", "do_not_call_in_templates"}
     | {"alters_data", "DELETE", "ORDER"}
 )
-#: The further names that a field takes: on its model, or among a form's inputs.
-_SUFFIXES = {"reference": ("", "_id"), "datetime": ("", "_0", "_1")}
 _GENERATED_METHOD = re.compile(r"get_(\w+_display|(next|previous)_by_\w+)")
 
 
@@ -31,7 +29,7 @@ def python_names(document: Document) -> dict[str, dict[str, str]]:
 
 
 def _free_names(entity: Entity, wanted: dict[str, str]) -> dict[str, str]:
-    greedy = {each.uid: _SUFFIXES[each.type] for each in entity.all_attributes if each.type in _SUFFIXES}
+    greedy = {each.uid: ("", *more) for each in entity.all_attributes if (more := each.definition.name_suffixes)}
     taken = set(_RESERVED)
     names = {}
     for uid, name in sorted(wanted.items(), key=lambda pair: (pair[0] not in greedy, pair[1])):

@@ -9,10 +9,10 @@ from typing import Any
 
 from django.db.models import Max, Min
 
-from dynmodel.schema.attribute_types import TYPES
 from dynmodel.schema.conversions import Fidelity, Shape, convert
 from dynmodel.schema.document import Entity
 from dynmodel.schema.formulas.syntax import FormulaError
+from dynmodel.schema.types import TYPES
 from dynmodel.storage.catalogue import Column, StoredAttribute
 from dynmodel.storage.classes.fields import check_storable
 from dynmodel.storage.migration.directory import RecordDirectory
@@ -199,7 +199,7 @@ class Cells:
         for cell in cells:
             value = results.get(cell.id)
             if value is not None and formula.shape.type in ("integer", "float"):
-                value = TYPES[formula.shape.type].parse(value)
+                value = formula.shape.definition.parse(value)
             cell.source, cell.source_shape, cell.origin = value, formula.shape, None
             # The formula's results were never held to its length, so they are converted even to the same shape.
             source = formula.shape.model_copy(update={"length": None})

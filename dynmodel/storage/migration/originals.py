@@ -7,10 +7,7 @@ or an erasure.
 
 import json
 from collections.abc import Callable, Collection, Iterator, Sequence
-from datetime import date, datetime, time
-from decimal import Decimal
 from typing import Any
-from uuid import UUID
 
 from django.db import models
 
@@ -24,18 +21,6 @@ from dynmodel.storage.physical import field_name, filled_values, link_rows, stor
 History = tuple[int, list[Any], list[Any]]
 
 COLUMNS = ("slot", "id", "value", "mark")
-
-_PARSERS: dict[str, Callable[[str], Any]] = {
-    "integer": int,
-    "float": float,
-    "decimal": Decimal,
-    "boolean": "True".__eq__,
-    "date": date.fromisoformat,
-    "time": time.fromisoformat,
-    "datetime": datetime.fromisoformat,
-    "uuid": UUID,
-    "json": json.loads,
-}
 
 
 def originals_model(table: str) -> Any:
@@ -53,13 +38,12 @@ def as_text(value: Any, shape: Shape) -> str | None:
     """Stored originals depend on this spelling. PostgreSQL can cast it to the column's type."""
     if value is None:
         return None
-    if shape.type == "many":
-        return json.dumps(list(map(str, value)))
-    return json.dumps(value) if shape.type == "json" else str(value)
+    write = shape.item_definition.original_spelling.write
+    return json.dumps(list(map(write, value))) if shape.type == "many" else str(write(value))
 
 
 def _parser(shape: Shape) -> Callable[[str], Any]:
-    parse = _PARSERS.get(shape.key if shape.is_link else shape.type, str)
+    parse = shape.item_definition.original_spelling.read
     return (lambda text: tuple(map(parse, json.loads(text)))) if shape.type == "many" else parse
 
 

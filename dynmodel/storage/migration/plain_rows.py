@@ -9,7 +9,6 @@ from typing import Any
 
 from django.db import connection
 
-from dynmodel.schema.attribute_types import OPAQUE_TYPES, TYPES
 from dynmodel.schema.conversions import Shape
 from dynmodel.schema.values import MAX_INDEXED_BYTES, ValueRules
 from dynmodel.storage.catalogue import Column, Slot, StoredAttribute
@@ -60,7 +59,7 @@ def plain_rows(change: AttributeMigration, default: Any) -> PlainRows | None:
         return None
     if before is None:
         return None if default is None else PlainRows("true", _literal(default, column))
-    if before.retired or before.column.shape.type in OPAQUE_TYPES:
+    if before.retired or before.column.shape.definition.is_opaque:
         return None
     source = quote(before.column.name)
     conversion = _conversion(source, before.column.shape, column.shape) if change.fresh else ("true", source)
@@ -98,8 +97,8 @@ def _literal(value: Any, column: Column) -> str:
 
 def _conversion(name: str, source: Shape, target: Shape) -> tuple[str, str] | None:
     """The condition under which a value converts exactly, and what it becomes."""
-    is_text = TYPES[source.type].is_text
-    if target.type in ("string", "text") and (is_text or source.type == "integer"):
+    is_text = source.definition.is_text
+    if target.definition.is_free_text and (is_text or source.type == "integer"):
         # A blank text becomes empty, and Python knows of more kinds of blank than SQL does.
         conditions = [f"{name} ~ '[!-~]'"] * is_text + [f"length({name}::text) <= {target.length}"] * bool(
             target.length
@@ -121,11 +120,11 @@ def _conversion(name: str, source: Shape, target: Shape) -> tuple[str, str] | No
 
 
 def _has_limits(column: Column) -> bool:
-    return column.bounds[:2] != (None, None) or (TYPES[column.shape.type].is_text and (column.unique or column.index))
+    return column.bounds[:2] != (None, None) or (column.shape.definition.is_text and (column.unique or column.index))
 
 
 def _within_limits(value: str, rules: ValueRules, column: Column) -> str:
-    if TYPES[column.shape.type].is_text:
+    if column.shape.definition.is_text:
         return f"octet_length({value}) <= {MAX_INDEXED_BYTES}"
     bounds = ((">=", rules.minimum), ("<=", rules.maximum))
     return " AND ".join(f"{value} {sign} {_literal(bound, column)}" for sign, bound in bounds if bound is not None)

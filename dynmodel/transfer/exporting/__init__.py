@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 from collections.abc import Generator, Iterable, Iterator
 from itertools import islice
 from typing import Any
@@ -14,6 +13,8 @@ from dynmodel.errors import InvalidArgumentError
 from dynmodel.records.access import Access
 from dynmodel.records.reading import RecordReader
 from dynmodel.schema.names import quote, suggest
+from dynmodel.schema.types.definition import ExportFormat
+from dynmodel.schema.types.numbers import INTEGER
 from dynmodel.storage.classes.entity_class import EntityClass
 from dynmodel.transfer.cells import guarded
 from dynmodel.transfer.exporting.workbook import write_workbook
@@ -36,39 +37,40 @@ def export(
         problem = f"There is no format {quote(file_format)}.{suggest('', CONTENT_TYPES)}"
         raise InvalidArgumentError.for_fields({"format": [problem]})
     reader = RecordReader(entity_class, access)
-    types = {"id": "integer"} | {name: each.attribute.type for name, each in reader.fields.items()}
+    formats = {"id": INTEGER.export_format}
+    formats |= {name: each.attribute.definition.export_format for name, each in reader.fields.items()}
     # One query, so that the rows are those of one moment.
     rows = reader.rows(records.prefetch_related(None)).iterator(chunk_size=_CHUNK)
     try:
         chunks = map(reader.dump, iter(lambda: list(islice(rows, _CHUNK)), []))
         if file_format == "xlsx":
-            yield from write_workbook(entity_class.entity.name, types, chunks, records.count())
+            yield from write_workbook(entity_class.entity.name, formats, chunks, records.count())
         else:
-            yield from _csv(types, chunks) if file_format == "csv" else _json(chunks)
+            yield from _csv(formats, chunks) if file_format == "csv" else _json(chunks)
     finally:
         rows.close()  # type: ignore[attr-defined]
 
 
-def _csv(types: dict[str, Any], chunks: Chunks) -> Iterator[bytes]:
+def _csv(formats: dict[str, ExportFormat], chunks: Chunks) -> Iterator[bytes]:
     # Without the byte order mark, Excel reads the file as Windows-1252.
     buffer = io.StringIO(newline="")
     buffer.write("\ufeff")
     writer = csv.writer(buffer)
-    writer.writerow(types)
+    writer.writerow(formats)
     for chunk in chunks:
-        writer.writerows([_csv_cell(record[name], kind) for name, kind in types.items()] for record in chunk)
+        writer.writerows([_csv_cell(record[name], each) for name, each in formats.items()] for record in chunk)
         yield buffer.getvalue().encode()
         buffer.seek(0)
         buffer.truncate()
     yield buffer.getvalue().encode()
 
 
-def _csv_cell(value: Any, kind: str) -> Any:
-    if value is None or (kind == "many" and not value):
+def _csv_cell(value: Any, export_format: ExportFormat) -> Any:
+    if value is None:
         return ""
-    if kind in ("json", "many", "boolean"):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    return guarded(value) if isinstance(value, str) and kind != "decimal" else value
+    if export_format.csv:
+        return export_format.csv(value)
+    return guarded(value) if isinstance(value, str) else value
 
 
 def _json(chunks: Chunks) -> Iterator[bytes]:

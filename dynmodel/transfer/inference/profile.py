@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal, localcontext
 from typing import Any
 
-from dynmodel.schema.attribute_types import TYPES, TypeName
+from dynmodel.schema.types import TYPES, TypeName
 from dynmodel.transfer.cells import Verbatim
 from dynmodel.transfer.options import Notation
 from dynmodel.transfer.parsing.columns import EMPTY_MARKS, Parser, moment_parser, number_parser, parser_for

@@ -85,7 +85,9 @@ def _surely_pass(each: AttributeField, values: list[Any]) -> bool:
     if attribute.pattern is not None:
         return False
     if not (
-        attribute.definition.is_text or attribute.type == "decimal" or (attribute.min, attribute.max) != (None,) * 2
+        attribute.definition.is_text
+        or attribute.definition.has_precision
+        or (attribute.min, attribute.max) != (None,) * 2
     ):
         return True
     if not (filled := [value for value in values if value is not None]):

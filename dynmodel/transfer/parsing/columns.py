@@ -1,4 +1,4 @@
-"""A parser for each attribute type, which reads a column's cells a batch at a time."""
+"""The parser of each notation that an attribute type can name. It reads a column's cells a batch at a time."""
 
 import json
 import re
@@ -11,7 +11,8 @@ from functools import partial
 from typing import Any, get_args
 
 from dynmodel.schema import parsing
-from dynmodel.schema.attribute_types import TypeName
+from dynmodel.schema.types import TYPES, TypeName
+from dynmodel.schema.types.numbers import PLAIN_WHOLE_NUMBER
 from dynmodel.transfer.cells import Verbatim
 from dynmodel.transfer.options import DateOrder, DecimalMark, Notation
 from dynmodel.transfer.parsing.dates import has_time, read_moment, read_time
@@ -82,13 +83,12 @@ def _either_way(read: Callable[[str, Any], Any], ways: Sequence[str], what: str,
     return results[0]
 
 
-_WHOLE = r"0|-?[1-9][0-9]{0,14}"
-
-
 def number_parser(mark: DecimalMark | None) -> Parser:
     if mark is None:
-        return Parser(partial(_either_way, read_number, get_args(DecimalMark), "decimal mark"), _WHOLE, Decimal)
-    plain = rf"(?:{_WHOLE}|-0(?=\.0*[1-9]))(?:\.[0-9]{{1,30}})?" if mark == "point" else _WHOLE
+        return Parser(
+            partial(_either_way, read_number, get_args(DecimalMark), "decimal mark"), PLAIN_WHOLE_NUMBER, Decimal
+        )
+    plain = rf"(?:{PLAIN_WHOLE_NUMBER}|-0(?=\.0*[1-9]))(?:\.[0-9]{{1,30}})?" if mark == "point" else PLAIN_WHOLE_NUMBER
     return Parser(partial(read_number, mark=mark), plain, Decimal)
 
 
@@ -127,30 +127,25 @@ def _read_json(cell: str) -> Any:
     return parsing.parse_text(cell)
 
 
-_HOST = r"(?:[a-z0-9]{1,30}(?:-[a-z0-9]{1,30})?\.){1,3}[a-z]{2,20}"
-_TEXT = Parser(parsing.parse_text, r"[^\n\x00\ud800-\udfff]++", takes_marks=False)
-_PARSERS: dict[str, Parser] = {
-    "string": _TEXT,
-    "text": _TEXT,
-    "email": Parser(parsing.parse_email, rf"(?=.{{1,254}}\n)[A-Za-z0-9_+-]++(?:\.[A-Za-z0-9_+-]++)*+@{_HOST}"),
-    "url": Parser(parsing.parse_url, rf"https?://{_HOST}(?:/[!-~]{{0,1000}})?"),
-    "boolean": Parser(_read_boolean, "true|false|yes|no|0|1", BOOLEANS.__getitem__),
-    "time": Parser(read_time),
-    "uuid": Parser(parsing.parse_uuid),
-    "json": Parser(_read_json, takes_marks=False),
-}
-
-
 def parser_for(type_name: TypeName, notation: Notation) -> Parser:
     """An enum value or a link is read as text, for the caller to look up."""
-    numbers = number_parser(notation.decimal_mark)
-    match type_name:
-        case "integer":
-            return Parser(numbers.then(parsing.parse_integer).read, _WHOLE, int)
-        case "decimal":
-            return numbers
-        case "float":
-            return Parser(numbers.then(parsing.parse_float).read, numbers.plain, float)
-        case "date" | "datetime":
-            return moment_parser(notation.date_order).then(_day if type_name == "date" else _in_utc)
-    return _PARSERS.get(type_name, _TEXT)
+    definition = TYPES[type_name]
+    cells = definition.import_format
+    match cells.notation:
+        case "exact":
+            return Parser(definition.parse, cells.plain, cells.read_plain)
+        case "text":
+            return Parser(parsing.parse_text, r"[^\n\x00\ud800-\udfff]++", takes_marks=False)
+        case "number":
+            numbers = number_parser(notation.decimal_mark)
+            return Parser(numbers.then(definition.parse).read, cells.plain or numbers.plain, cells.read_plain)
+        case "yes_or_no":
+            return Parser(_read_boolean, "true|false|yes|no|0|1", BOOLEANS.__getitem__)
+        case "day":
+            return moment_parser(notation.date_order).then(_day)
+        case "time_of_day":
+            return Parser(read_time)
+        case "moment":
+            return moment_parser(notation.date_order).then(_in_utc)
+        case "json":
+            return Parser(_read_json, takes_marks=False)

@@ -6,7 +6,7 @@ from django.urls import URLResolver, get_resolver
 from jsonschema import Draft202012Validator
 from openapi_spec_validator import OpenAPIV31SpecValidator
 
-from dynmodel.schema.attribute_types import TYPES
+from dynmodel.schema.types import TYPES
 from tests.dynmodel.every_type import EVERY_TYPE, RECORD
 from tests.support.model import add, change, publish_yaml, records
 

@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 
 from dynmodel.publishing import ConfirmationRequiredError
-from dynmodel.schema.attribute_types import TYPES
+from dynmodel.schema.types import TYPES
 from tests.support.model import (
     change,
     dump_tables,

@@ -12,7 +12,6 @@ from agent.builder.planners.commands.syntax import Command, Link, Path, Phrase, 
 from agent.builder.planners.interface import PlannerError
 from dynmodel.schema import Attribute, Entity, Enumeration, Permissions
 from dynmodel.schema import operations as ops
-from dynmodel.schema.attribute_types import OPAQUE_TYPES
 from dynmodel.schema.diff import summarise
 from dynmodel.schema.document import named
 from dynmodel.schema.hosts import host_models
@@ -212,7 +211,7 @@ class Interpreter(EntityCommands):
     def _values_in_rows(self, entity: Entity, attribute: Attribute) -> list[str]:
         title = f"{entity.name}.{attribute.name}"
         way_out = f"Name the values instead: change {title} to one of first, second"
-        if attribute.type in ("enum", "reference", "boolean", *OPAQUE_TYPES):
+        if attribute.to or attribute.definition.is_categorical or attribute.definition.is_opaque:
             raise PlannerError(f"{title} is of type {attribute.type}, so no list is taken from its rows. {way_out}")
         # Several spellings may fall together into one value, so more are read than will be kept.
         limit = MAX_VALUES_FROM_ROWS * 10

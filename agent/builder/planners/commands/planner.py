@@ -4,7 +4,15 @@ from pydantic import ValidationError
 
 from agent.builder.planners.commands.interpreter import Interpreter
 from agent.builder.planners.commands.naming import match
-from agent.builder.planners.commands.syntax import FORMS, Command, NotACommandError, Path, Phrase, parse_message
+from agent.builder.planners.commands.syntax import (
+    FORMS,
+    TYPE_WORDS,
+    Command,
+    NotACommandError,
+    Path,
+    Phrase,
+    parse_message,
+)
 from agent.builder.planners.interface import (
     MAX_PROSE_LENGTH,
     Answer,
@@ -17,15 +25,13 @@ from agent.builder.planners.interface import (
 )
 from agent.graph import AgentNode
 from dynmodel.schema import Operation, OperationError
-from dynmodel.schema.attribute_types import TYPES
 from dynmodel.schema.names import counted, quote
 
 _PLAIN_WORDS = (
     "To write in plain words instead, connect a language model: set DYNMODEL_LLM to a name such as "
     "anthropic:MODEL or openai:MODEL, set DYNMODEL_LLM_API_KEY, and restart."
 )
-_TYPE_NAMES = ", ".join(name for name in TYPES if name not in ("enum", "reference", "many"))
-_HINTS = f'Types: {_TYPE_NAMES}. A name that holds to, from, with, as, and or not needs "double quotes".'
+_HINTS = f'Types: {", ".join(TYPE_WORDS)}. A name that holds to, from, with, as, and or not needs "double quotes".'
 _MAX_OPTIONS = 20
 
 

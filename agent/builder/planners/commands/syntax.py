@@ -4,11 +4,16 @@ import difflib
 import re
 from dataclasses import dataclass
 from functools import cache
+from importlib.resources import files
 from typing import Any
 
 from anyascii import anyascii
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
+from dynmodel.schema.types import TYPES
+
+#: Links and enums have phrases of their own.
+TYPE_WORDS = tuple(name for name, definition in TYPES.items() if not definition.needs_target)
 #: One example of each form, as `help` shows them.
 FORMS = (
     "create entity Customer with name (required), email (email, unique), credit limit (decimal)",
@@ -116,7 +121,8 @@ def _parse(text: str) -> Command:
 
 @cache
 def _parser() -> Lark:
-    return Lark.open("grammar.lark", rel_to=__file__, parser="earley", lexer="dynamic")
+    grammar = files(__package__).joinpath("grammar.lark").read_text(encoding="utf-8")
+    return Lark(f"{grammar}\nTYPE: /({'|'.join(TYPE_WORDS)})\\b/i\n", parser="earley", lexer="dynamic")
 
 
 def option_key(token: str) -> str:

@@ -10,13 +10,15 @@ from django.conf import settings
 from agent.builder.planners.interface import PlanningRequest
 from agent.builder.planners.language_model.memory import transcript
 from agent.builder.planners.language_model.model_view import ModelView
+from dynmodel.schema.types import TYPES
 from history.queries import Recollection
 
 
 @cache
 def instructions() -> str:
     text = Path(__file__).with_name("instructions.md").read_text(encoding="utf-8")
-    return text.replace("auth.User", settings.AUTH_USER_MODEL)
+    types = "\n".join(f"- `{name}`: {definition.advice}" for name, definition in TYPES.items())
+    return text.replace("{types}", types).replace("auth.User", settings.AUTH_USER_MODEL)
 
 
 def request_text(request: PlanningRequest) -> str:

@@ -18,25 +18,7 @@ import {
 const NEW_LIST = "*";
 const MAX_STEM_LENGTH = 95;
 
-export const typeNames = () => ({
-  string: gettext("Short text"),
-  text: gettext("Long text"),
-  email: gettext("Email address"),
-  url: gettext("Web address"),
-  integer: gettext("Whole number"),
-  decimal: gettext("Decimal or money"),
-  float: gettext("Measurement"),
-  boolean: gettext("Yes or no"),
-  date: gettext("Date"),
-  time: gettext("Time"),
-  datetime: gettext("Date and time"),
-  enum: gettext("One of a list"),
-  reference: gettext("Link to one record"),
-  many: gettext("Links to many records"),
-  file: gettext("File"),
-  uuid: gettext("UUID"),
-  json: gettext("JSON"),
-});
+export const typeNames = () => config.typeLabels;
 
 const same = (names) => names.map((name) => [name, name]);
 
