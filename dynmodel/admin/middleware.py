@@ -29,8 +29,8 @@ from dynmodel.locations import OWN_LABELS
 from dynmodel.records.access import Access
 from dynmodel.records.transactions import write_transaction
 from dynmodel.schema.hosts import host_models
-from dynmodel.storage.classes.entity_class import may_see_names
 from dynmodel.storage.classes.fields import APP_LABEL
+from dynmodel.storage.formulas import current_viewer
 from dynmodel.storage.state import ModelState, current_state, is_current
 
 __all__ = ["EntityAdminMiddleware"]
@@ -100,11 +100,11 @@ class EntityAdminMiddleware:
                 is_language_prefix_patterns_used.cache_clear()  # type: ignore[attr-defined]
             vars(request).update(urlconf=self._screens.urlconf, dynmodel_site=self._screens.site)
         access = vars(request)["dynmodel_access"] = Access(request.user, state)
-        token = may_see_names.set(access.may_see_names)
+        token = current_viewer.set(access)
         try:
             return self.get_response(request)
         finally:
-            may_see_names.reset(token)
+            current_viewer.reset(token)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         """Any view of the host's may delete a record that an entity protects, and it cannot know of that."""

@@ -15,7 +15,7 @@ from dynmodel.records.access import Access
 from dynmodel.records.tables import batched
 from dynmodel.schema.formulas.checking import check_condition
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
-from dynmodel.storage.formulas import Program
+from dynmodel.storage.formulas import NOTHING_GIVEN, Givens, Program
 
 #: The attribute at fault, or None for the record as a whole, and what is wrong.
 Problem = tuple[AttributeField | None, str]
@@ -50,14 +50,16 @@ def has_constraints(entity_class: EntityClass) -> bool:
     return bool(entity_class.entity.rules or _required_links(entity_class))
 
 
-def violations(entity_class: EntityClass, keys: Iterable[int], *, links: bool = True) -> dict[int, list[Problem]]:
+def violations(
+    entity_class: EntityClass, keys: Iterable[int], givens: Givens = NOTHING_GIVEN, *, links: bool = True
+) -> dict[int, list[Problem]]:
     """The rules that each record breaks, and with `links` each required `many` that is empty."""
     checks: list[tuple[Any, Problem]] = [
         (Exists(each.field.remote_field.through.objects.filter(source=OuterRef("pk"))), (each, _("This is required.")))
         for each in (_required_links(entity_class) if links else ())
     ]
     checks += [
-        (program.value(models.BooleanField()), (None, rule.message_in(get_language() or "en")))
+        (program.value(models.BooleanField(), givens), (None, rule.message_in(get_language() or "en")))
         for rule, program in entity_class.rule_programs
     ]
     found = defaultdict(list)

@@ -8,7 +8,7 @@ from django.db import DEFAULT_DB_ALIAS
 from django.db.models.signals import post_delete, pre_delete
 from django.utils.translation import gettext as _
 
-from dynmodel.errors import ProtectedRecordError
+from dynmodel.errors import PermissionDeniedError, ProtectedRecordError
 from dynmodel.records.access import Access
 from dynmodel.records.changelog.writing import ChangeLog
 from dynmodel.records.constraints import Problem, has_constraints, in_words, violations
@@ -199,5 +199,11 @@ def delete_records(write: WriteTransaction, entity_class: EntityClass, keys: Col
     rows = write.access.rows(entity_class).values_list("pk", flat=True)
     own = [key for batch in batched(keys) for key in rows.filter(pk__in=batch)]
     deletion = Deletion(write.state, entity_class.entity.name, own, lock=True)
+    if write.access.limits("delete", entity_class.entity) is not None:
+        # Asked once the records are locked, so that the answer stays true.
+        allowed = write.access.rows_to("delete", entity_class)
+        if any(allowed.filter(pk__in=batch).count() < len(batch) for batch in batched(deletion.selected)):
+            what = "this record" if len(own) == 1 else "all of these records"
+            raise PermissionDeniedError(f"None of your groups may delete {what} of {entity_class.entity.name}.")
     deletion.carry_out(write)
     return deletion

@@ -39,10 +39,12 @@ class _ValueFilter(django_filters.Filter):  # type: ignore[misc]
 class _LinkFilter(_ValueFilter):
     """On a `many`. A join would repeat a record for each of its links that matches."""
 
+    links: QuerySet[Any]
+
     def filter(self, records: QuerySet[Any], value: Any) -> QuerySet[Any]:
         if value is None:
             return records
-        links = records.model._meta.get_field(self.field_name).remote_field.through.objects.values("source")
+        links = self.links.values("source")
         if self.lookup_expr == "isnull":
             return records.exclude(pk__in=links) if value else records.filter(pk__in=links)
         return records.filter(pk__in=links.filter(**{f"target__{self.lookup_expr}": value}))
@@ -108,7 +110,10 @@ def _filter(entity_class: EntityClass, access: Access, parameter: str) -> Any:
         parse = parse_boolean
     elif lookup in ("in", "range"):
         parse = _list_of(parse, is_range=lookup == "range")
-    return filter_class(field_name=column, lookup_expr=lookup, label=parameter, parse=parse)
+    made = filter_class(field_name=column, lookup_expr=lookup, label=parameter, parse=parse)
+    if filter_class is _LinkFilter:
+        made.links = access.links(entity_class.fields[name])
+    return made
 
 
 def _list_of(parse: Callable[[str], Any], *, is_range: bool) -> Callable[[str], list[Any]]:

@@ -19,7 +19,7 @@ class RecordReader:
     """Goes from rows straight to JSON values, without making model instances."""
 
     def __init__(self, entity_class: EntityClass, access: Access) -> None:
-        self._model = entity_class.model
+        self._entity_class, self._access = entity_class, access
         self.fields = access.visible(entity_class)
         self._in_row = {name: each for name, each in self.fields.items() if not each.is_many}
 
@@ -34,14 +34,14 @@ class RecordReader:
             columns[name] = _dump(each, keys, column)
         for name, each in self.fields.items():
             if each.is_many:
-                links = linked_keys(each, keys)
+                links = linked_keys(each, keys, self._access)
                 columns[name] = [links[key] for key in keys]
         return [dict(zip(columns, record, strict=True)) for record in zip(*columns.values(), strict=True)]
 
     def read(self, saved: Sequence[Any]) -> list[dict[str, Any]]:
         """Records that have just been saved. They are read again if the database knows more of them than they do."""
         if any(each.attribute.formula or each.attribute.type in ("json", "file") for each in self._in_row.values()):
-            records = self._model.objects.filter(pk__in=[record.pk for record in saved])
+            records = self._access.all_rows(self._entity_class).filter(pk__in=[record.pk for record in saved])
             return self.dump(list(self.rows(records.order_by("id"))))
         names = ["id", *(each.field.attname for each in self._in_row.values())]
         return self.dump([[getattr(record, name) for name in names] for record in saved])
@@ -72,9 +72,10 @@ def _dump(each: AttributeField, keys: Sequence[int], values: Sequence[Any]) -> S
     return [None if value is None else dump(value) for value in values]
 
 
-def linked_keys(each: AttributeField, keys: Sequence[int]) -> dict[int, list[Any]]:
+def linked_keys(each: AttributeField, keys: Sequence[int], access: Access) -> dict[int, list[Any]]:
+    """Only the links that the user may see."""
     links = defaultdict(list)
-    pairs = each.field.remote_field.through.objects.filter(source__in=keys).order_by("target_id")
+    pairs = access.links(each).filter(source__in=keys).order_by("target_id")
     for source, target in pairs.values_list("source_id", "target_id"):
         links[source].append(target)
     return links

@@ -15,8 +15,10 @@ from dynmodel.records.changelog.encoding import Values, is_same
 from dynmodel.records.changelog.writing import ChangeLog
 from dynmodel.records.constraints import InvalidRecordError, Problem, clashes, violations
 from dynmodel.records.queries import find_record
+from dynmodel.records.reading import linked_keys
 from dynmodel.records.tables import batched
 from dynmodel.records.transactions import WriteTransaction
+from dynmodel.schema.document import Action
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass, Record
 from dynmodel.storage.files import check_size
 
@@ -41,6 +43,8 @@ class RecordWriter:
         self._log = ChangeLog(write, entity_class)
         self._table = self._log.table
         self._columns = [each for each in entity_class.fields.values() if each.is_column]
+        #: By id: the action, and the grants of which the result must meet one.
+        self._to_meet: dict[int, tuple[Action, tuple[str, ...]]] = {}
         self._may_clash = bool(entity_class.entity.unique) or any(each.attribute.unique for each in self._columns)
 
     def lock(self, key: int | str) -> Record:
@@ -56,12 +60,16 @@ class RecordWriter:
         record, found = self.entity_class.model(pk=key), list(problems)
         values = self._accept(record, inputs, found)
         if not found:
-            computed = self.entity_class.apply_default_formulas(record, [each.attribute.name for each in values])
-            self._assign(record, {each: getattr(record, each.field.attname) for each in computed}, found)
+            computed = self.entity_class.apply_default_formulas(
+                record, [each.attribute.name for each in values], self._write.givens
+            )
+            self._assign(record, {each: getattr(record, each.field.attname) for each in computed}, found, computed=True)
         self._require_sound(record, self._columns, found)
         self._store(record, values, force_insert=True)
         logged = self._table.values_of(record, self._columns) | self._write_links(record, values, {})
         self._log.created({record.pk: logged})
+        if (wheres := self._access.limits("add", self.entity_class.entity)) is not None:
+            self._to_meet[record.pk] = "add", wheres
         if check:
             self.check(record)
         return record  # type: ignore[no-any-return]
@@ -69,8 +77,14 @@ class RecordWriter:
     def update(self, record: Record, inputs: Inputs, *, check: bool = True, problems: Sequence[Problem] = ()) -> bool:
         """`record` is as `lock` gave it, and gets the new values. Returns whether any of them differs."""
         self._access.require("change", self.entity_class.entity)
+        if (wheres := self._access.limits("change", self.entity_class.entity)) is not None:
+            self._to_meet[record.pk] = "change", self._require_grant("change", record, wheres)
         before, found = self._present(record, inputs), list(problems)
         values = self._accept(record, inputs, found)
+        for each in (each for each in values if each.is_many and self._access.hides_links(each)):
+            had = set(before[each.attribute.uid] or ())
+            hidden = had - set(linked_keys(each, [record.pk], self._access)[record.pk])
+            values[each] = sorted({*(values[each] or ()), *hidden}) or None
         self._require_sound(record, [each for each in values if each.is_column], found)
         self._store(record, values, update_fields=[each.name for each in values if each.is_column])
         after = self._table.values_of(record, values) | self._write_links(record, values, before)
@@ -80,9 +94,25 @@ class RecordWriter:
         return is_changed
 
     def check(self, record: Record, *, links: bool = True) -> None:
-        """The rules, and with `links` that each required `many` has one."""
-        if problems := violations(self.entity_class, [record.pk], links=links).get(record.pk):
+        """The grant's `where` on the result, the rules, and with `links` that each required `many` has one."""
+        if record.pk in self._to_meet:
+            action, wheres = self._to_meet.pop(record.pk)
+            self._require_grant(action, record, wheres, of_result=True)
+        if problems := violations(self.entity_class, [record.pk], self._write.givens, links=links).get(record.pk):
             raise InvalidRecordError.of(problems, self._access)
+
+    def _require_grant(
+        self, action: Action, record: Record, wheres: tuple[str, ...], *, of_result: bool = False
+    ) -> tuple[str, ...]:
+        """Returns those of the conditions that hold."""
+        if met := self._access.grants_met(self.entity_class, record.pk, wheres):
+            return met
+        name = self.entity_class.entity.name
+        if of_result:
+            raise PermissionDeniedError(
+                f"With these values, it is not a record of {name} that your groups may {action}."
+            )
+        raise PermissionDeniedError(f"None of your groups may {action} this record of {name}.")
 
     def check_links(self, record: Record) -> None:
         problems = violations(self.entity_class, [record.pk]).get(record.pk, ())
@@ -111,18 +141,29 @@ class RecordWriter:
         if _is_upload(value) or (record._state.adding and each.attribute.default_formula):
             return False
         present = self._present(record, [each])[each.attribute.uid]
+        if present and each.is_many and self._access.hides_links(each):
+            present = linked_keys(each, [record.pk], self._access)[record.pk] or None
         try:
             return is_same(None if present == "" else present, self._table.logged(each, _typed(each, value)))
         except (ValueError, ValidationError):
             return False
 
-    def _assign(self, record: Record, inputs: Inputs, problems: list[Problem]) -> dict[AttributeField, Any]:
+    def _assign(
+        self, record: Record, inputs: Inputs, problems: list[Problem], *, computed: bool = False
+    ) -> dict[AttributeField, Any]:
         """Only what is written is checked, so that no message tells of a value that the user may not see."""
         values = {}
         for each, given in inputs.items():
             try:
                 values[each] = value = _typed(each, given)
-                self._validate(each, value)
+                # A default may link to any row, and a reference may stay at one that is hidden.
+                stays = (
+                    each.is_column
+                    and each.attribute.to
+                    and not record._state.adding
+                    and value == getattr(record, each.field.attname)
+                )
+                self._validate(each, value, checks_links=not (self._links_exist or computed or stays))
             except ValidationError as error:
                 problems += [(each, message) for message in error.messages]
             except ValueError as error:
@@ -132,16 +173,17 @@ class RecordWriter:
                     setattr(record, each.field.attname, value)
         return values
 
-    def _validate(self, each: AttributeField, value: Any) -> None:
+    def _validate(self, each: AttributeField, value: Any, *, checks_links: bool) -> None:
         if value is None:
-            if each.attribute.required:
+            # Links that the user cannot see may still meet it, which `check` finds out.
+            if each.attribute.required and not (each.is_many and self._access.hides_links(each)):
                 raise ValueError(_("This is required."))
         elif each.attribute.type == "file":
             if _is_upload(value):
                 check_size(value)
         elif not each.attribute.to:
             each.field.run_validators(value)
-        elif not self._links_exist:
+        elif checks_links:
             keys = value if each.is_many else [value]
             targets = self._access.link_targets(each).values_list("pk", flat=True)
             found = {key for batch in batched(keys) for key in targets.filter(pk__in=batch)}

@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, cast
 from uuid import UUID, uuid4
 
@@ -12,6 +13,7 @@ from django.db import DEFAULT_DB_ALIAS, IntegrityError, connections, transaction
 
 from dynmodel.records.access import Access, unrestricted
 from dynmodel.storage.files import uploads_folder
+from dynmodel.storage.formulas import NOTHING_GIVEN, Givens
 from dynmodel.storage.locks import writing_rows
 from dynmodel.storage.state import ModelState
 
@@ -36,6 +38,13 @@ class WriteTransaction:
     @property
     def state(self) -> ModelState:
         return self.access.state
+
+    @cached_property
+    def givens(self) -> Givens:
+        """The actor, for `user()` and `in_group()` in defaults and rules."""
+        if self.actor is None:
+            return NOTHING_GIVEN
+        return (self.access if self.actor is self.access.user else Access(self.actor, self.state)).givens
 
     @property
     def actor_name(self) -> str | None:

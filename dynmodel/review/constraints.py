@@ -12,7 +12,7 @@ from dynmodel.review.row_size import fits
 from dynmodel.review.samples import MAX_SAMPLES, shown
 from dynmodel.schema import Attribute, Entity, Finding
 from dynmodel.schema.formulas.checking import check_condition, check_formula
-from dynmodel.schema.formulas.tree import Node, members_read
+from dynmodel.schema.formulas.tree import Node, as_unchanged, members_read
 from dynmodel.schema.names import counted
 from dynmodel.schema.renames import as_renamed, old_names
 from dynmodel.schema.scope import KEY_UID, Member, Scope
@@ -116,10 +116,10 @@ def _due_checks(migration: Migration) -> Iterator[_RuleCheck | _UniqueCheck]:
         if entity.rules and entity.uid in before:
             known = {rule.check for rule in as_renamed(before[entity.uid], entity, renaming).rules}
         for position, rule in enumerate(entity.rules):
-            formula = check_condition(scope, entity, rule.check)
+            formula = check_condition(scope, entity, rule.check, key="rules")
             touched = any(member.attribute.uid in rewritten for member in members_read(formula.tree))
             if touched or rule.check not in known or _formulas_change(formula.uses, migration, renaming):
-                yield _RuleCheck(entity, position, formula.tree)
+                yield _RuleCheck(entity, position, as_unchanged(formula.tree))
         if step := migration.tables.get(entity.uid):
             for index in step.uniques:
                 if not index.uids.isdisjoint(rewritten) or index.name not in live.catalogue.tables[entity.uid].uniques:

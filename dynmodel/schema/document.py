@@ -133,6 +133,7 @@ class Attribute(Element):
     default: Value = None
     default_formula: Text | None = None
     formula: Text | None = None
+    on_save: Text | None = None
     fill: Text | None = None
     permissions: AttributePermissions = AttributePermissions()
 
@@ -144,7 +145,7 @@ class Attribute(Element):
             return data
         data = dict(data)
         definition = next((found for name, found in TYPES.items() if name == data.get("type")), None)
-        for key in ("default", "min", "max", "pattern", "default_formula", "formula", "fill"):
+        for key in ("default", "min", "max", "pattern", "default_formula", "formula", "on_save", "fill"):
             if data.get(key) == "":
                 data[key] = None
         for key in ("default", "min", "max"):
@@ -168,16 +169,48 @@ class Attribute(Element):
         return self.digits or DEFAULT_DIGITS, DEFAULT_PLACES if self.places is None else self.places
 
 
-class Permissions(Part):
-    """The names of the Django groups that may do each thing."""
+class Grant(Part):
+    """A group, limited to the records for which `where` holds."""
 
-    view: tuple[Text, ...] = ()
-    add: tuple[Text, ...] = ()
-    change: tuple[Text, ...] = ()
-    delete: tuple[Text, ...] = ()
+    group: Text
+    where: Text
+
+
+def _plain_if_unlimited(grant: Any) -> Any:
+    is_unlimited = isinstance(grant, dict) and grant.keys() <= {"group", "where"} and grant.get("where") in (None, "")
+    return grant["group"] if is_unlimited and "group" in grant else grant
+
+
+Grants = tuple[Annotated[Text | Grant, BeforeValidator(_plain_if_unlimited)], ...]
+ACTIONS: tuple[Action, ...] = ("view", "add", "change", "delete")
+
+
+def group_of(grant: str | Grant) -> str:
+    return grant if isinstance(grant, str) else grant.group
+
+
+def grant_in_words(grant: str | Grant) -> str:
+    return grant if isinstance(grant, str) else f"{grant.group} where {grant.where}"
+
+
+class Permissions(Part):
+    """The Django groups that may do each thing: by name for all records, or as a grant for some."""
+
+    view: Grants = ()
+    add: Grants = ()
+    change: Grants = ()
+    delete: Grants = ()
 
     def groups(self) -> set[str]:
-        return {*self.view, *self.add, *self.change, *self.delete}
+        return set(map(group_of, (*self.view, *self.add, *self.change, *self.delete)))
+
+    def granting(self, action: Action) -> tuple[str | Grant, ...]:
+        """Whoever may change a record may view it, as elsewhere in Django."""
+        return (*getattr(self, action), *(self.change if action == "view" else ()))
+
+    @property
+    def hides_rows(self) -> bool:
+        return any(isinstance(grant, Grant) for grant in self.granting("view"))
 
 
 class Unique(Part):
@@ -248,6 +281,7 @@ class Entity(Element):
     attributes: tuple[Attribute, ...] = ()
     unique: tuple[Unique, ...] = ()
     rules: tuple[Rule, ...] = ()
+    locked: Text | None = None
     permissions: Permissions = Permissions()
     history: History = History()
     views: Views = Views()

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dynmodel.schema.document import Document, Entity, named
+from dynmodel.schema.document import ACTIONS, Document, Entity, Permissions, named
 from dynmodel.schema.renames import FORMULA_KEYS, follow_merges, old_names, rewrite_uses
 from dynmodel.schema.scope import Aliases, Scope, reverse_name
 
@@ -53,6 +53,15 @@ def _part(keys: tuple[str, ...], old: Any, *variants: Any) -> Any:
     return variants[0].model_copy(update=picked)
 
 
+def _permissions(old: Entity | None, *variants: Entity) -> Permissions:
+    lists = {}
+    for action in ACTIONS:
+        earlier = getattr(old.permissions, action) if old else ()
+        beside = zip(*(getattr(each.permissions, action) for each in variants), strict=True)
+        lists[action] = tuple(_pick(each[0] if each[0] in earlier else None, *each) for each in beside)
+    return variants[0].permissions.model_copy(update=lists)
+
+
 def _entity(old: Entity | None, *variants: Entity) -> Entity:
     attributes = {each.uid: each for each in old.attributes} if old else {}
     rules, unique = ({each.name: each for each in old.rules}, dict(enumerate(old.unique))) if old else ({}, {})
@@ -65,7 +74,8 @@ def _entity(old: Entity | None, *variants: Entity) -> Entity:
             _part(_ATTRIBUTE_KEYS, attributes.get(each[0].uid), *each) for each in beside("attributes")
         ),
         "rules": tuple(_part(("check",), rules.get(each[0].name), *each) for each in beside("rules")),
+        "permissions": _permissions(old, *variants),
         "unique": tuple(_pick(unique.get(at), *each) for at, each in enumerate(beside("unique"))),
     }
-    entity: Entity = _part(("display", "views"), old, *variants).model_copy(update=parts)
+    entity: Entity = _part(("display", "views", "locked"), old, *variants).model_copy(update=parts)
     return entity

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from dynmodel.schema.document import Attribute, Document, E, Entity, Part, Views
+from dynmodel.schema.document import ACTIONS, Attribute, Document, E, Entity, Grant, Part, Views
 from dynmodel.schema.formulas.checking import without_aliases
 from dynmodel.schema.formulas.tree import NULL, Type
 from dynmodel.schema.scope import Aliases, Scope, reverse_name
 
 P = TypeVar("P", bound=Part)
-FORMULA_KEYS = ("formula", "default_formula", "fill")
+FORMULA_KEYS = ("formula", "default_formula", "on_save", "fill")
 Pairing = Callable[[Sequence[Any], Sequence[Any]], Iterable[tuple[Any, Any]]]
 
 
@@ -50,7 +50,7 @@ def follow_merges(document: Document, heirs: dict[tuple[str, str], str]) -> Docu
 
     Fills stay as they are: they read the rows from before the merge.
     """
-    return rewrite_uses(document, Aliases(values=heirs), ("formula", "default_formula"))
+    return rewrite_uses(document, Aliases(values=heirs), ("formula", "default_formula", "on_save"))
 
 
 def rewrite_uses(document: Document, aliases: Aliases, keys: Sequence[str] = FORMULA_KEYS) -> Document:
@@ -89,8 +89,14 @@ def _rewrite(entity: Entity, home: Entity, scope: Scope, keys: Sequence[str]) ->
     def attribute(each: Attribute) -> Attribute:
         return _updated(each, **{key: formula(getattr(each, key), Type.of(each)) for key in keys})
 
+    def grant(each: str | Grant) -> str | Grant:
+        return each if isinstance(each, str) else _updated(each, where=formula(each.where))
+
+    grants = {action: tuple(map(grant, getattr(entity.permissions, action))) for action in ACTIONS}
     return _updated(
         entity,
+        locked=formula(entity.locked),
+        permissions=_updated(entity.permissions, **grants),
         display=entity.display and name(entity.display),
         attributes=tuple(map(attribute, entity.attributes)),
         unique=tuple(

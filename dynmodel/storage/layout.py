@@ -1,10 +1,19 @@
 """A document beside its catalogue: from the names in the one to the tables, columns and codes in the other."""
 
+import logging
+from collections.abc import Callable
+from typing import Any
+
 from dynmodel.schema.conversions import Choice, Shape
 from dynmodel.schema.document import Attribute, Entity, EnumValue, named
+from dynmodel.schema.formulas.checking import Formula, check_condition
+from dynmodel.schema.formulas.syntax import FormulaError
+from dynmodel.schema.formulas.tree import NULL, Constant, Node
 from dynmodel.schema.hosts import HOST_MARK, host_models, is_host, key_type
 from dynmodel.schema.scope import KEY_UID, Member, Scope
 from dynmodel.storage.catalogue import Catalogue
+
+logger = logging.getLogger(__name__)
 
 
 def linked_table(target: str, catalogue: Catalogue) -> tuple[str, str] | None:
@@ -20,6 +29,23 @@ class Layout:
         self.scope = scope
         self.catalogue = catalogue
         self._enum_shapes: dict[str, Shape] = {}
+        self._grants: dict[tuple[str, str], Node] = {}
+
+    def checked(self, check: Callable[..., Formula], entity: Entity, *arguments: Any, key: str) -> Formula:
+        """A formula of the published document. One that no longer checks gives null."""
+        try:
+            return check(self.scope, entity, *arguments, key=key)
+        except FormulaError as error:
+            # It was valid when it was published, so a host model has changed under it.
+            logger.error("A formula of %s gives nothing until it is corrected. %s", entity.name, error)
+            return Formula(Constant(NULL, None), frozenset())
+
+    def grant(self, entity: str, where: str) -> Node:
+        if (entity, where) not in self._grants:
+            owner = self.scope.entity(entity)
+            assert owner is not None
+            self._grants[entity, where] = self.checked(check_condition, owner, where, key="permissions").tree
+        return self._grants[entity, where]
 
     def table(self, entity: str) -> tuple[str, str]:
         """The table of an entity or host model, and its key column."""

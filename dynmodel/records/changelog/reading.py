@@ -3,7 +3,7 @@
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from dynmodel.records.access import Access
 from dynmodel.records.changelog.encoding import Values, decode
@@ -36,11 +36,17 @@ class ChangeReader:
         whole, partly = [], []
         for each in (each for each in classes if self.access.may("view", each.entity)):
             visible = list(self.fields(each))
-            if len(visible) == len(StoredTable.of(each).shapes):
-                whole.append(each.entity.uid)
+            limits = Q()
+            if len(visible) < len(StoredTable.of(each).shapes):
+                limits &= ~Q(action=Change.Action.UPDATE) | (
+                    Q(after__has_any_keys=visible) if visible else Q(pk__in=[])
+                )
+            if self.access.row_limits(each.entity.name) is not None:
+                limits &= Q(Exists(self.access.rows(each).filter(pk=OuterRef("record_id"))))
+            if limits:
+                partly.append(Q(entity=each.entity.uid) & limits)
             else:
-                shows_something = Q(after__has_any_keys=visible) if visible else Q(pk__in=[])
-                partly.append(Q(entity=each.entity.uid) & (~Q(action=Change.Action.UPDATE) | shows_something))
+                whole.append(each.entity.uid)
         return Change.objects.filter(Q(Q(entity__in=whole), *partly, _connector=Q.OR))
 
     def of_change_set(self, change_set: UUID) -> QuerySet[Change]:

@@ -5,12 +5,13 @@ from dataclasses import replace
 from decimal import Decimal
 
 from dynmodel.schema.document import Attribute
-from dynmodel.schema.formulas.functions import QUOTIENT_PLACES, ROLLUPS, SIGNATURES
+from dynmodel.schema.formulas.functions import GIVEN_NAMES, QUOTIENT_PLACES, ROLLUPS, SIGNATURES
 from dynmodel.schema.formulas.syntax import FormulaError
-from dynmodel.schema.formulas.tree import BOOLEAN, NULL, TEXT, Call, Constant, EnumName, Node, Type
+from dynmodel.schema.formulas.tree import BOOLEAN, NULL, TEXT, Call, Constant, EnumName, Node, Read, Type
 from dynmodel.schema.formulas.tree import NUMBER as NUMBER_TYPE
 from dynmodel.schema.names import quote, suggest
 from dynmodel.schema.parsing import INTEGER_RANGE
+from dynmodel.schema.scope import KEY_UID
 from dynmodel.schema.types import TYPES
 
 ORDERED_KINDS = ("number", "text", "date", "time", "datetime", "null")
@@ -18,6 +19,7 @@ FUNCTION_NAMES = (
     *(name for name in SIGNATURES if name.isidentifier() and name not in ("and", "or", "not")),
     *("if", "coalesce", "concat", "text"),
     *ROLLUPS,
+    *GIVEN_NAMES,
 )
 
 _COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
@@ -52,6 +54,9 @@ class Calls:
             return node
         if node.type == NULL:
             return Constant(wanted, None)
+        is_key = isinstance(node, Read) and node.member.attribute.uid == KEY_UID
+        if isinstance(node, Read) and is_key and wanted == Type("record", node.member.owner.name):
+            return replace(node, type=wanted)
         if (node.type.kind, wanted.kind) == ("datetime", "date"):
             return Call(wanted, "date", (node,))
         if node.type != TEXT or wanted.kind not in ("enum", "date", "time", "datetime", "uuid"):

@@ -21,6 +21,7 @@ from dynmodel.schema.formulas.tree import Kind
 QUOTIENT_PLACES = 40
 #: Wider than any span of dates or length of text, and within every database's plain integers.
 MAX_COUNT = 10**8
+MAX_PAD_WIDTH = 100
 WHITESPACE = " \t\r\n\u00a0"
 NUMBER_PATTERN = r"[+-]?([0-9]{1,40}(\.[0-9]{0,40})?|\.[0-9]{1,40})"
 
@@ -55,6 +56,7 @@ SIGNATURES: dict[str, list[tuple[tuple[Kind, ...], Kind, str]]] = {
     **{name: [(("text", "text"), "boolean", name)] for name in ("contains", "starts_with", "ends_with")},
     "replace": [(("text", "text", "text"), "text", "replace")],
     **{name: [(("text",), "number", name)] for name in ("length", "number")},
+    "pad": [(("number", "number"), "text", "pad")],
     "today": [((), "date", "today")],
     "now": [((), "datetime", "now")],
     "date": [(("datetime",), "date", "date"), (("date",), "date", "same")],
@@ -66,6 +68,19 @@ SIGNATURES: dict[str, list[tuple[tuple[Kind, ...], Kind, str]]] = {
         (("time", "time"), "number", "hours_between"),
     ],
 }
+
+_ACTOR = ("user", "in_group")
+#: By the key that holds a formula: the functions that it may use beside the others, whose values the caller supplies.
+GIVEN_BY_KEY: dict[str, tuple[str, ...]] = {
+    "formula": (),
+    "default_formula": (*_ACTOR, "next_number"),
+    "fill": ("next_number",),
+    "on_save": (*_ACTOR, "old"),
+    "rules": (*_ACTOR, "old"),
+    "locked": _ACTOR,
+    "permissions": _ACTOR,
+}
+GIVEN_NAMES = (*_ACTOR, "old", "next_number")
 
 #: Read once for each query, so that all its rows see the same moment.
 CLOCKS: dict[str, Callable[[], Any]] = {"today": lambda: _local_date(now()), "now": now}
@@ -104,6 +119,10 @@ def _each_letter(change: Callable[[str], str]) -> Callable[[str], str]:
 def _number(text: str) -> Decimal | None:
     digits = text.strip(WHITESPACE)
     return Decimal(digits) if re.fullmatch(NUMBER_PATTERN, digits) else None
+
+
+def _number_text(number: Decimal) -> str:
+    return f"{(number or Decimal(0)).normalize(_EXACT):f}"
 
 
 def _local_date(moment: datetime) -> date:
@@ -191,7 +210,8 @@ _STRICT: dict[str, Callable[..., Any]] = {
     "replace": lambda text, old, new: text.replace(old, new) if old else text,
     "length": lambda text: Decimal(len(text)),
     "number": _number,
-    "number_text": lambda number: f"{(number or Decimal(0)).normalize(_EXACT):f}",
+    "number_text": _number_text,
+    "pad": lambda number, width: _number_text(number).zfill(_count(width, MAX_PAD_WIDTH)),
     "boolean_text": lambda value: "true" if value else "false",
     "date_text": date.isoformat,
     "time_text": lambda value: value.isoformat("seconds"),

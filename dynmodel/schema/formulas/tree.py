@@ -1,7 +1,7 @@
 """A checked formula. Every name is resolved, and every formula attribute that it uses is written out in full."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from dynmodel.schema.document import Attribute
@@ -55,6 +55,18 @@ class Read:
     type: Type
     place: Place
     member: Member
+    #: Set within a formula that has a `view` list of its own, and so reads rows that are hidden from the viewer.
+    sees_all: bool = False
+
+
+@dataclass(frozen=True)
+class Given:
+    """A value that is not in the tables. Whoever runs the formula supplies it."""
+
+    type: Type
+    name: Literal["user", "in_group", "old", "next_number"]
+    #: A group's name, what to read from the record before the write, or the arguments that pick a counter.
+    arguments: tuple["Node", ...] = ()
 
 
 @dataclass(frozen=True)
@@ -82,14 +94,15 @@ class Rollup:
     row: int
     value: "Node"
     where: "Node"
+    sees_all: bool = False
 
 
-Node = Constant | Read | Call | EnumName | Rollup
+Node = Constant | Read | Given | Call | EnumName | Rollup
 
 
 def operands(node: Node) -> tuple[Node, ...]:
     match node:
-        case Call():
+        case Call() | Given():
             return node.arguments
         case EnumName():
             return (node.value,)
@@ -103,6 +116,25 @@ def walk(node: Node) -> Iterator[Node]:
     while waiting:
         yield (current := waiting.pop())
         waiting.extend(operands(current))
+
+
+def givens(node: Node, name: str) -> list[Given]:
+    """Each distinct call of `user`, `in_group`, `old` or `next_number`."""
+    return list(dict.fromkeys(each for each in walk(node) if isinstance(each, Given) and each.name == name))
+
+
+def as_unchanged(node: Node) -> Node:
+    """The formula for a record that is saved as it is, where `old(x)` is `x`."""
+    match node:
+        case Given(name="old"):
+            return node.arguments[0]
+        case Call() | Given():
+            return replace(node, arguments=tuple(map(as_unchanged, node.arguments)))
+        case EnumName():
+            return replace(node, value=as_unchanged(node.value))
+        case Rollup():
+            return replace(node, value=as_unchanged(node.value), where=as_unchanged(node.where))
+    return node
 
 
 def members_read(node: Node) -> Iterator[Member]:

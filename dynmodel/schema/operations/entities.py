@@ -3,7 +3,7 @@ from typing import Any, Literal
 from pydantic.json_schema import SkipJsonSchema
 
 from dynmodel.schema.diff import contents
-from dynmodel.schema.document import Attribute, Document, Entity, Label, Menu, Permissions, Text, Views
+from dynmodel.schema.document import Attribute, Document, Entity, Label, Menu, Permissions, Text, Views, grant_in_words
 from dynmodel.schema.operations.base import (
     BaseOperation,
     added,
@@ -97,7 +97,7 @@ class SetPermissions(BaseOperation):
         return with_entity(document, find(document.entities, self.entity, "entity"), permissions=self.permissions)
 
     def describe(self) -> str:
-        grants = [f"{action} for {', '.join(groups)}" for action, groups in self.permissions.as_json().items()]
+        grants = [f"{action} for {', '.join(map(grant_in_words, each))}" for action, each in self.permissions if each]
         return f"Set the permissions of {self.entity}: {'; '.join(grants) or 'superusers only'}"
 
 

@@ -35,4 +35,15 @@ else:
 OPAQUE_TYPES = tuple(name for name, definition in TYPES.items() if definition.is_opaque)
 TYPE_OPTIONS = frozenset().union(*(definition.options for definition in TYPES.values()))
 #: What a formula attribute cannot have, since it stores nothing.
-STORED_OPTIONS = ("required", "unique", "index", "default", "default_formula", "fill", "min", "max", "pattern")
+STORED_OPTIONS = (
+    "required",
+    "unique",
+    "index",
+    "default",
+    "default_formula",
+    "on_save",
+    "fill",
+    "min",
+    "max",
+    "pattern",
+)

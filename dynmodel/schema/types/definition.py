@@ -19,7 +19,7 @@ EQUALITY_LOOKUPS = ("exact", "in", "isnull")
 ORDER_LOOKUPS = (*EQUALITY_LOOKUPS, "gt", "gte", "lt", "lte", "range")
 TEXT_LOOKUPS = (*ORDER_LOOKUPS, "iexact", "contains", "icontains", "startswith", "istartswith", "endswith", "iendswith")
 
-PLAIN_OPTIONS = frozenset({"default", "default_formula", "fill", "formula", "unique", "index"})
+PLAIN_OPTIONS = frozenset({"default", "default_formula", "on_save", "fill", "formula", "unique", "index"})
 BOUNDED_OPTIONS = PLAIN_OPTIONS | {"min", "max"}
 
 

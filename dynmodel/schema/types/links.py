@@ -48,7 +48,9 @@ REFERENCE = AttributeType(
     ),
     parse=parse_integer,
     json_schema={"type": "integer", "format": "int64"},
-    options=frozenset({"unique", "index", "to", "reverse", "on_delete", "inline", "fill", "default_formula"}),
+    options=frozenset(
+        {"unique", "index", "to", "reverse", "on_delete", "inline", "fill", "default_formula", "on_save"}
+    ),
     formula_kind="record",
     field=None,
     name_suffixes=("_id",),

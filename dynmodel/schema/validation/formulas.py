@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from dynmodel.schema.document import Attribute, Element, Entity, Path
+from dynmodel.schema.document import ACTIONS, Attribute, Element, Entity, Grant, Path
 from dynmodel.schema.findings import Finding
 from dynmodel.schema.formulas.checking import CycleError, check_condition, check_formula
 from dynmodel.schema.formulas.conditions import index_condition
@@ -21,9 +21,9 @@ def check_formulas(entity: Entity, scope: Scope) -> Iterator[Finding]:
             yield Finding.about(subject, code, f"The {title} is not valid. {error}", *key)
 
 
-def _check_own(scope: Scope, entity: Entity, text: str, attribute: Attribute) -> None:
-    tree = check_formula(scope, entity, text, attribute).tree
-    if attribute.formula is None:
+def _check_own(scope: Scope, entity: Entity, text: str, attribute: Attribute, key: str) -> None:
+    tree = check_formula(scope, entity, text, attribute, key=key).tree
+    if key == "default_formula" and attribute.formula is None:
         reads = {each.member.attribute.uid for each in walk(tree) if isinstance(each, Read) and each.place == Place()}
         if KEY_UID in reads:
             raise FormulaError("A record has no id until it is saved. Use a `formula` for what is made from the id.")
@@ -33,14 +33,25 @@ def _check_own(scope: Scope, entity: Entity, text: str, attribute: Attribute) ->
 
 def _checks(entity: Entity, scope: Scope) -> Iterator[tuple[list[Element], Path, str, Callable[[], object]]]:
     for attribute in entity.attributes:
-        for key in ("formula", "default_formula", "fill"):
+        for key in ("formula", "default_formula", "on_save", "fill"):
             if (text := getattr(attribute, key)) is not None:
                 # A fill is about the rows before a publish, so only a review can resolve its names.
-                check = partial(parse, text) if key == "fill" else partial(_check_own, scope, entity, text, attribute)
+                check = (
+                    partial(parse, text) if key == "fill" else partial(_check_own, scope, entity, text, attribute, key)
+                )
                 yield [entity, attribute], (key,), f"`{key}` of {entity.name}.{attribute.name}", check
     for position, rule in enumerate(entity.rules):
         title = f"rule {rule.name} of {entity.name}"
-        yield [entity], ("rules", position), title, partial(check_condition, scope, entity, rule.check)
+        yield [entity], ("rules", position), title, partial(check_condition, scope, entity, rule.check, key="rules")
+    if entity.locked is not None:
+        check = partial(check_condition, scope, entity, entity.locked, key="locked")
+        yield [entity], ("locked",), f"`locked` of {entity.name}", check
+    for action in ACTIONS:
+        for position, grant in enumerate(getattr(entity.permissions, action)):
+            if isinstance(grant, Grant):
+                title = f"`where` under which {grant.group} may {action} records of {entity.name}"
+                check = partial(check_condition, scope, entity, grant.where, key="permissions")
+                yield [entity], ("permissions", action, position), title, check
     for position, unique in enumerate(entity.unique):
         if unique.where is not None:
             title = f"`where` of a `unique` of {entity.name}"

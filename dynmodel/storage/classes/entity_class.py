@@ -1,8 +1,6 @@
 """An entity's Django class, together with what the document says of each of its fields."""
 
-import logging
-from collections.abc import Callable, Collection, Iterable
-from contextvars import ContextVar
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -12,25 +10,10 @@ from django.db.models import F, QuerySet
 
 from dynmodel.schema.document import Attribute, Entity, Rule
 from dynmodel.schema.formulas.checking import Formula, check_condition, check_formula
-from dynmodel.schema.formulas.syntax import FormulaError
-from dynmodel.schema.formulas.tree import NULL, Constant, members_read
+from dynmodel.schema.formulas.tree import members_read
 from dynmodel.schema.values import ValueRules
-from dynmodel.storage.formulas import Program
+from dynmodel.storage.formulas import NOTHING_GIVEN, Givens, Program, current_viewer
 from dynmodel.storage.layout import Layout
-
-logger = logging.getLogger(__name__)
-
-#: Says whether whoever is being answered may see a record's display value. Unset, anyone may.
-may_see_names: ContextVar[Callable[["EntityClass"], bool] | None] = ContextVar("may_see_names", default=None)
-
-
-def _checked(check: Callable[..., Formula], layout: Layout, entity: Entity, *arguments: Any) -> Formula:
-    try:
-        return check(layout.scope, entity, *arguments)
-    except FormulaError as error:
-        # It was valid when it was published, so a host model has changed under it.
-        logger.error("A formula of %s gives nothing until it is corrected. %s", entity.name, error)
-        return Formula(Constant(NULL, None), frozenset())
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +46,9 @@ class AttributeField:
 
     @cached_property
     def formula(self) -> Formula:
-        """Its `formula` or its `default_formula`."""
-        text = self.attribute.formula or self.attribute.default_formula
-        return _checked(check_formula, self.layout, self.entity, text, self.attribute)
+        """Its `formula`, its `on_save` or its `default_formula`."""
+        key = next(key for key in ("formula", "on_save", "default_formula") if getattr(self.attribute, key))
+        return self.layout.checked(check_formula, self.entity, getattr(self.attribute, key), self.attribute, key=key)
 
     @cached_property
     def program(self) -> Program:
@@ -91,8 +74,18 @@ class EntityClass:
 
     @cached_property
     def rule_programs(self) -> list[tuple[Rule, Program]]:
-        checks = ((rule, _checked(check_condition, self.layout, self.entity, rule.check)) for rule in self.entity.rules)
-        return [(rule, Program(check.tree, self.layout)) for rule, check in checks]
+        return [(rule, self.condition(rule.check, "rules")) for rule in self.entity.rules]
+
+    def condition(self, text: str, key: str) -> Program:
+        """A condition that the entity has under `key`."""
+        if (text, key) not in self._conditions:
+            tree = self.layout.checked(check_condition, self.entity, text, key=key).tree
+            self._conditions[text, key] = Program(tree, self.layout)
+        return self._conditions[text, key]
+
+    @cached_property
+    def _conditions(self) -> dict[tuple[str, str], Program]:
+        return {}
 
     def records(self, computing: Iterable[AttributeField | None] = ()) -> QuerySet[Any]:
         """All records. Of `computing` and the display attribute, the formulas come with the same query."""
@@ -100,7 +93,9 @@ class EntityClass:
         records: QuerySet[Any] = self.model.objects.annotate(**{each.field.cache_key: F(each.name) for each in wanted})
         return records
 
-    def computed_default(self, each: AttributeField, record: Any, program: Program | None = None) -> Any:
+    def computed_default(
+        self, each: AttributeField, record: Any, program: Program | None = None, givens: Givens = NOTHING_GIVEN
+    ) -> Any:
         """The result of the attribute's `default_formula`, or of `program`, for a record that is not stored."""
         row = {
             other.attribute.uid: (
@@ -109,11 +104,13 @@ class EntityClass:
             )
             for other in self._columns
         }
-        value = (program or each.program).evaluate(row)
+        value = (program or each.program).evaluate(row, givens)
         shape = self.layout.shape(each.attribute)
         return each.rules.parse(shape.dump(value) if shape.type == "enum" else value)
 
-    def apply_default_formulas(self, record: Any, given: Collection[str] = ()) -> list[AttributeField]:
+    def apply_default_formulas(
+        self, record: Any, given: Collection[str] = (), givens: Givens = NOTHING_GIVEN
+    ) -> list[AttributeField]:
         """Gives each empty attribute its computed default, unless its name is in `given`. Returns those."""
         waiting = [
             each
@@ -127,7 +124,7 @@ class EntityClass:
             each = min(
                 waiting, key=lambda it: any(read.attribute.uid in pending for read in members_read(it.formula.tree))
             )
-            setattr(record, each.field.attname, self.computed_default(each, record))
+            setattr(record, each.field.attname, self.computed_default(each, record, givens=givens))
             waiting.remove(each)
         return done
 
@@ -145,8 +142,8 @@ class Record(models.Model):
         abstract = True
 
     def __str__(self) -> str:
-        entity_class, may_see = self._entity_class, may_see_names.get()
-        if (display := entity_class.display) and (may_see is None or may_see(entity_class)):
+        viewer = current_viewer.get()
+        if (display := self._entity_class.display) and (viewer is None or viewer.may_see_name(self)):
             value = getattr(self, display.name)
             if value is not None:
                 return str(dict(display.field.flatchoices).get(value, value))

@@ -1,16 +1,19 @@
 """A formula as a Django expression, and as a field that has no column."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Protocol
 
 from django.db import connection as default_connection
 from django.db import models
-from django.db.models import Expression, F
+from django.db.models import Expression, F, QuerySet
 
-from dynmodel.schema.formulas.tree import Node
+from dynmodel.schema.formulas.tree import Constant, Given, Node, members_read
 from dynmodel.schema.types import TypeName
 from dynmodel.storage.formulas import postgresql, sqlite
-from dynmodel.storage.formulas.statements import OwnColumn, Parameter, Sql, Statements
+from dynmodel.storage.formulas.statements import GivenValue, OwnColumn, Parameter, Sql, Statements
 from dynmodel.storage.layout import Layout
 from dynmodel.storage.models import ActiveModel
 
@@ -20,31 +23,93 @@ UnsavedRow = Mapping[str, tuple[Any, Any]]
 _NUMBER_FIELDS: dict[str, TypeName] = {"BigIntegerField": "integer", "DecimalField": "decimal", "FloatField": "float"}
 
 
+@dataclass(frozen=True, eq=False)
+class Givens:
+    """What a formula is told from outside. By default nobody is acting and the record is new."""
+
+    #: The acting user's key as the database takes it, and the names of their groups.
+    user: Any = None
+    groups: Callable[[], Collection[str]] = frozenset
+    #: The result of each `old` and `next_number`, as `Program.exact_value` gives values.
+    values: Mapping[Given, Any] = field(default_factory=dict)
+
+    def value_of(self, node: Given) -> Any:
+        match node:
+            case Given(name="user"):
+                return self.user
+            case Given(name="in_group", arguments=[Constant(value=group)]):
+                return group in self.groups()
+        value = self.values.get(node)
+        # JSON and files can only be tested for emptiness.
+        return "filled" if node.type.kind == "opaque" and value is not None else value
+
+
+NOTHING_GIVEN = Givens()
+
+
+class Viewer(Protocol):
+    """Whoever is being answered."""
+
+    givens: Givens
+
+    def row_limits(self, entity: str) -> tuple[str, ...] | None:
+        """The conditions of which a row must meet one to be seen. None if no row is hidden."""
+
+    def may_see_name(self, record: Any) -> bool: ...
+
+
+#: For the admin's pages, where Django follows links by itself. Elsewhere `viewed_by` says it for each query.
+current_viewer: ContextVar[Viewer | None] = ContextVar("current_viewer", default=None)
+
+
+def viewed_by(records: QuerySet[Any], viewer: Viewer) -> QuerySet[Any]:
+    """The same records, whose formula attributes read only the rows that the viewer may see."""
+    records = records.all()
+    # Django copies a query's attributes to each query that is made from it.
+    vars(records.query)["dynmodel_viewer"] = viewer
+    return records
+
+
 class Program:
     """A checked formula on the tables of one layout."""
 
     def __init__(self, tree: Node, layout: Layout) -> None:
         self.tree, self._layout = tree, layout
-        self._compiled: dict[tuple[str, TypeName | None], Sql] = {}
+        self._compiled: dict[tuple[Any, ...], Sql] = {}
 
-    def sql(self, connection: Any, result: TypeName | None) -> Sql:
-        key = connection.vendor, result
+    @cached_property
+    def _entities_read(self) -> list[str]:
+        """Those that it reaches by a link, and whose grants hide rows."""
+        targets = {member.leads_to for member in members_read(self.tree) if member.leads_to}
+        entities = filter(None, map(self._layout.scope.entity, sorted(targets)))
+        return [entity.name for entity in entities if entity.permissions.hides_rows]
+
+    def sql(self, connection: Any, result: TypeName | None, viewer: Viewer | None, *, is_filter: bool) -> Sql:
+        pairs = ((name, viewer.row_limits(name)) for name in self._entities_read if viewer)
+        texts = tuple((name, wheres) for name, wheres in pairs if wheres is not None)
+        key = connection.vendor, result, texts, is_filter
         if key not in self._compiled:
             backend = sqlite if connection.vendor == "sqlite" else postgresql
-            sql = backend.compile_formula(self.tree, Statements(self._layout, connection.ops.quote_name), result)
+            limits = {name: [self._layout.grant(name, where) for where in wheres] for name, wheres in texts}
+            statements = Statements(self._layout, connection.ops.quote_name, backend.compile_formula, limits)
+            sql = statements.holds(self.tree) if is_filter else backend.compile_formula(self.tree, statements, result)
             self._compiled.setdefault(key, sql)
         return self._compiled[key]
 
-    def value(self, output_field: Any) -> "FormulaValue":
-        """For a query on the formula's own table."""
-        return FormulaValue(self, F("pk"), output_field)
+    def value(self, output_field: Any, givens: Givens = NOTHING_GIVEN) -> "FormulaValue":
+        """For a query on the formula's own table. It reads all rows, as the following do."""
+        return FormulaValue(self, F("pk"), output_field, givens)
 
-    def exact_value(self) -> "FormulaValue":
+    def holds(self, givens: Givens = NOTHING_GIVEN) -> "FormulaValue":
+        """For `filter`. Where the condition is not true, this may be either false or null."""
+        return _Filter(self, F("pk"), models.BooleanField(), givens)
+
+    def exact_value(self, givens: Givens = NOTHING_GIVEN) -> "FormulaValue":
         """Like `value`, as the formula itself has it: a number is a Decimal, and an enum value is its code."""
-        return _ExactValue(self, F("pk"), models.Field())
+        return _ExactValue(self, F("pk"), models.Field(), givens)
 
-    def evaluate(self, row: UnsavedRow) -> Any:
-        expression = _ExactValue(self, F("pk"), models.Field())
+    def evaluate(self, row: UnsavedRow, givens: Givens = NOTHING_GIVEN) -> Any:
+        expression = self.exact_value(givens)
         expression.unsaved = row
         # A query needs a table, and this one has exactly one row.
         return ActiveModel.objects.values_list(expression, flat=True).get()
@@ -53,10 +118,10 @@ class Program:
 class FormulaValue(Expression):
     unsaved: UnsavedRow | None = None
 
-    def __init__(self, program: Program, key: Any, output_field: Any) -> None:
+    def __init__(self, program: Program, key: Any, output_field: Any, givens: Givens = NOTHING_GIVEN) -> None:
         """`key` is the record's id, from which the alias of its table is taken."""
         super().__init__(output_field)
-        self.program, self.key = program, key
+        self.program, self.key, self.givens = program, key, givens
 
     def get_source_expressions(self) -> list[Any]:
         return [self.key]
@@ -64,9 +129,13 @@ class FormulaValue(Expression):
     def set_source_expressions(self, exprs: Any) -> None:
         (self.key,) = exprs
 
+    def viewer_of(self, compiler: Any) -> Viewer | None:
+        return None
+
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
-        text, parameters = [], []
-        for piece in self.program.sql(connection, _NUMBER_FIELDS.get(self.output_field.get_internal_type())):
+        text, parameters, viewer = [], [], self.viewer_of(compiler)
+        result, givens = _NUMBER_FIELDS.get(self.output_field.get_internal_type()), (viewer or self).givens
+        for piece in self.program.sql(connection, result, viewer, is_filter=isinstance(self, _Filter)):
             if isinstance(piece, OwnColumn) and self.unsaved is None:
                 table = compiler.compile(self.key)[0].rpartition(".")[0]
                 text.append(f"{table}.{connection.ops.quote_name(piece.name)}")
@@ -74,12 +143,24 @@ class FormulaValue(Expression):
                 text.append(piece)
             else:
                 text.append("%s")
-                parameters.append(piece.value() if isinstance(piece, Parameter) else self._unsaved_value(piece))
+                if isinstance(piece, GivenValue):
+                    parameters.append(piece.encode(givens.value_of(piece.node)))
+                else:
+                    parameters.append(piece.value() if isinstance(piece, Parameter) else self._unsaved_value(piece))
         return f"({''.join(text)})", tuple(parameters)
 
     def _unsaved_value(self, column: OwnColumn) -> Any:
         field, value = (self.unsaved or {}).get(column.uid, (None, None))
         return None if value is None else field.get_db_prep_save(value, default_connection)
+
+
+class _Filter(FormulaValue):
+    pass
+
+
+class _AttributeValue(FormulaValue):
+    def viewer_of(self, compiler: Any) -> Viewer | None:
+        return vars(compiler.query).get("dynmodel_viewer") or current_viewer.get()
 
 
 class _ExactValue(FormulaValue):
@@ -110,7 +191,7 @@ class ComputedField:
         setattr(cls, name, property(self._result))
 
     def get_col(self, alias: str, output_field: Any = None) -> FormulaValue:
-        return FormulaValue(self.get_program(), self.model._meta.pk.get_col(alias), self)
+        return _AttributeValue(self.get_program(), self.model._meta.pk.get_col(alias), self)
 
     def _result(self, record: Any) -> Any:
         if record.pk is not None and self.cache_key not in vars(record):

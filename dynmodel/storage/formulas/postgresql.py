@@ -9,10 +9,17 @@ from collections.abc import Sequence
 
 from django.utils.timezone import get_default_timezone_name
 
-from dynmodel.schema.formulas.functions import CLOCKS, MAX_COUNT, NUMBER_PATTERN, QUOTIENT_PLACES, WHITESPACE
-from dynmodel.schema.formulas.tree import Call, Constant, EnumName, Node, Read, Rollup
+from dynmodel.schema.formulas.functions import (
+    CLOCKS,
+    MAX_COUNT,
+    MAX_PAD_WIDTH,
+    NUMBER_PATTERN,
+    QUOTIENT_PLACES,
+    WHITESPACE,
+)
+from dynmodel.schema.formulas.tree import Call, Constant, EnumName, Given, Node, Read, Rollup
 from dynmodel.schema.types import TypeName
-from dynmodel.storage.formulas.statements import Parameter, Sql, Statements, joined, parameter
+from dynmodel.storage.formulas.statements import GivenValue, Parameter, Sql, Statements, joined, parameter
 
 _TYPES = {
     "number": "numeric",
@@ -82,6 +89,10 @@ _TEMPLATES = {
     "length": "length({0})::numeric",
     "number": "CASE WHEN btrim({0}, {spaces}) ~ {digits} THEN btrim({0}, {spaces})::numeric END",
     "number_text": "trim_scale({0})::text",
+    "pad": (
+        "CASE WHEN {0} < 0 THEN '-' ELSE '' END || lpad(trim_scale(abs({0}))::text, CASE WHEN {1} IS NOT NULL THEN "
+        f"greatest(length(trim_scale(abs({{0}}))::text), {_count('{1}', MAX_PAD_WIDTH)} - ({{0}} < 0)::int) END, '0')"
+    ),
     "boolean_text": "{0}::text",
     "date_text": "to_char({0}::timestamp, 'YYYY-MM-DD')",
     "time_text": "left({0}::text, 8)",
@@ -136,6 +147,8 @@ class _Compiler:
         match node:
             case Constant():
                 return self._typed(parameter(self.statements.stored(node)), node)
+            case Given():
+                return self._typed([GivenValue(node)], node)
             case Read():
                 return self._read(node)
             case EnumName():

@@ -15,11 +15,11 @@ from uuid import UUID
 from weakref import WeakValueDictionary
 
 from dynmodel.schema.formulas.functions import CLOCKS, OPERATIONS, ROLLUPS
-from dynmodel.schema.formulas.tree import Call, Constant, EnumName, Node, Read, Rollup, Type
+from dynmodel.schema.formulas.tree import Call, Constant, EnumName, Given, Node, Read, Rollup, Type
 from dynmodel.schema.hosts import key_type
 from dynmodel.schema.types import TypeName
 from dynmodel.storage.classes.fields import SQLITE_EXACT_DIGITS, check_storable
-from dynmodel.storage.formulas.statements import Parameter, Sql, Statements, joined
+from dynmodel.storage.formulas.statements import GivenValue, Parameter, Sql, Statements, joined
 
 Evaluator = Callable[[Sequence[Any]], Any]
 
@@ -108,7 +108,9 @@ class _Routine:
             self._decoders.append(decoder(node.type, node.member.attribute.type if isinstance(node, Read) else ""))
         return itemgetter(self._positions[node])
 
-    def _input(self, node: Read | Rollup | Call) -> Sql:
+    def _input(self, node: Read | Rollup | Call | Given) -> Sql:
+        if isinstance(node, Given):
+            return [GivenValue(node, _encode)]
         if isinstance(node, Read):
             return self.statements.read(node)
         if isinstance(node, Call):

@@ -4,12 +4,13 @@ Each is a subquery of its own, so no two of them can multiply each other's rows.
 parameters, and every name comes from the catalogue.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-from dynmodel.schema.formulas.tree import Constant, Place, Read, Rollup
+from dynmodel.schema.formulas.tree import Call, Constant, Given, Node, Place, Read, Rollup
 from dynmodel.schema.scope import KEY_UID, Member
 from dynmodel.storage.catalogue import SOURCE, TARGET
 from dynmodel.storage.layout import Layout
@@ -29,7 +30,17 @@ class OwnColumn:
     uid: str
 
 
-Sql = list[str | Parameter | OwnColumn]
+@dataclass(frozen=True)
+class GivenValue:
+    """A parameter whose value comes with each use of the formula."""
+
+    node: Given
+    encode: Callable[[Any], Any] = lambda value: value
+
+
+Sql = list[str | Parameter | OwnColumn | GivenValue]
+#: By entity name: the conditions of which a row must meet one. An entity that is not there has no hidden rows.
+RowLimits = Mapping[str, Sequence[Node]]
 
 
 def parameter(value: Any) -> Sql:
@@ -41,10 +52,16 @@ def joined(separator: str, parts: Iterable[Sql]) -> Sql:
 
 
 class Statements:
-    def __init__(self, layout: Layout, quote: Callable[[str], str]) -> None:
-        self.layout, self._quote = layout, quote
+    def __init__(
+        self,
+        layout: Layout,
+        quote: Callable[[str], str],
+        compile_formula: Callable[[Node, "Statements", None], Sql],
+        limits: RowLimits,
+    ) -> None:
+        self.layout, self._quote, self._compile, self._limits = layout, quote, compile_formula, limits
         self._numbers = count(1)
-        #: The alias of each open rollup's row.
+        #: The alias of each open rollup's row. The formula's own has one only where it is a condition on a joined row.
         self._rows: dict[int, str] = {}
 
     def stored(self, constant: Constant) -> Any:
@@ -57,15 +74,50 @@ class Statements:
         place, member = node.place, node.member
         if not place.via:
             return self._column(self._rows.get(place.row), self.layout.column(member), member.attribute.uid)
-        alias, source = self._follow(place, ())
+        alias, source = self._follow(place, (), node.sees_all)
         return ["(SELECT ", *self._column(alias, self.layout.column(member)), *source, ")"]
 
     def open(self, node: Rollup) -> tuple[Sql, Sql]:
         """A rollup's FROM and WHERE, and the key of its row. Its value and condition can be read after this."""
-        self._rows[node.row], source = self._follow(node.place, node.hops)
+        self._rows[node.row], source = self._follow(node.place, node.hops, node.sees_all)
         return source, self._key(self._rows[node.row], str(node.hops[-1].leads_to))
 
-    def _follow(self, place: Place, hops: Sequence[Member]) -> tuple[str, Sql]:
+    def holds(self, node: Node) -> Sql:
+        """For a WHERE: true where the condition is. Links and enums are compared in a way that can use an index."""
+        match node:
+            case Call(operation="and" | "or" as operator):
+                return ["(", *joined(f" {operator.upper()} ", map(self.holds, node.arguments)), ")"]
+            case Call(operation="in", arguments=[value, *choices]) if value.type.kind in ("record", "enum"):
+                return [
+                    "(",
+                    *joined(" OR ", (self.holds(Call(node.type, "=", (value, each))) for each in choices)),
+                    ")",
+                ]
+            case Call(operation="=", arguments=[Read() as read, other] | [other, Read() as read]) if (
+                read.type.kind in ("record", "enum")
+                and not self._limits
+                and (isinstance(other, Constant) or (isinstance(other, Given) and other.name == "user"))
+            ):
+                value: Sql = parameter(self.stored(other)) if isinstance(other, Constant) else [GivenValue(other)]
+                return self._equals(self._rows.get(0), read.place.via, read.member, value)
+        return ["(", *self._compile(node, self, None), ")"]
+
+    def _equals(self, alias: str | None, via: Sequence[Member], member: Member, value: Sql) -> Sql:
+        if not via:
+            return ["(", *self._column(alias, self.layout.column(member), member.attribute.uid), " = ", *value, ")"]
+        target, inner = str(via[0].leads_to), f"f{next(self._numbers)}"
+        link = self._column(alias, self.layout.column(via[0]), via[0].attribute.uid)
+        source = f" FROM {self._quote(self.layout.table(target)[0])} {inner} WHERE "
+        rest = self._equals(inner, via[1:], member, value)
+        return ["(", *link, " IN (SELECT ", *self._key(inner, target), source, *rest, "))"]
+
+    def _is_visible(self, alias: str, conditions: Sequence[Node]) -> Sql:
+        """A grant's own condition reads all rows."""
+        unlimited = copy(self)
+        unlimited._limits, unlimited._rows = {}, {0: alias}
+        return ["(", *joined(" OR ", [["1 = 0"], *map(unlimited.holds, conditions)]), ")"]
+
+    def _follow(self, place: Place, hops: Sequence[Member], sees_all: bool) -> tuple[str, Sql]:
         tables: list[str] = []
         conditions: list[Sql] = []
 
@@ -86,6 +138,9 @@ class Statements:
                 alias = join(table, column, self._key(alias, start))
             else:
                 alias = join(table, key, self._column(alias, column, hop.attribute.uid))
+            # Every path and rollup comes through here, so this is the one place that keeps hidden rows out of them.
+            if not sees_all and hop.leads_to in self._limits:
+                conditions.append(self._is_visible(alias, self._limits[hop.leads_to]))
         return str(alias), [f" FROM {', '.join(tables)} WHERE ", *joined(" AND ", conditions)]
 
     def _key(self, alias: str | None, entity: str) -> Sql:

@@ -150,7 +150,7 @@ class Merge:
                 each: value for each, value in changes.items() if value is not None or not each.attribute.required
             }
         else:
-            changes = {each: value for each, value in changes.items() if _differs(each, record, value)}
+            changes = {each: value for each, value in changes.items() if _differs(each, record, value, self.access)}
         outcome: Outcome = "added" if record is None else "updated" if changes else "unchanged"
         action: Any = "add" if record is None else "change"
         if outcome != "unchanged" and not self.access.may(action, self.entity_class.entity):
@@ -185,9 +185,9 @@ def _shown(each: AttributeField, value: Any) -> str:
     return "" if value is None else str(each.rules.dump(value))
 
 
-def _differs(each: AttributeField, record: Any, value: Any) -> bool:
+def _differs(each: AttributeField, record: Any, value: Any, access: Access) -> bool:
     if each.is_many:
-        return linked_keys(each, [record.pk])[record.pk] != (value or [])
+        return linked_keys(each, [record.pk], access)[record.pk] != (value or [])
     present = getattr(record, each.field.attname)
     # A spreadsheet cannot keep the spaces around a text, so their absence is no edit.
     is_trimmed = each.attribute.definition.is_text and present is not None and present.strip() == value

@@ -73,6 +73,10 @@ CASES = {
     },
     "float": {"ratio": 0.1234567890123456, "1 / 3": 1 / 3, "huge * 10": None, "huge / 10": 1e307},
     "string": {
+        "concat(pad(n, 3), ' ', pad(-n, 4), ' ', pad(1234, 2))": "007 -007 1234",
+        "concat(pad(price, 5), ' ', pad(0, -1))": "000.1 0",
+        "pad(n, none)": None,
+        "text(length(pad(this.n, big)))": "100",
         "upper(trim(name))": "ZOË VAN STRAßE",
         "lower('ÄB')": "äb",
         "before(trim(name), ' ') + '|' + after(trim(name), ' ')": "Zoë|van Straße",
@@ -297,3 +301,24 @@ def test_a_computed_default_is_worked_out_once_for_a_new_record(api, sales):
     records("Customer").update(rate=3)
     assert api.json("POST", "data/Order/", {"customer": 2}, 400)["fields"] == {"rate": ["Must be at most 5."]}
     assert api.json("PATCH", f"data/Order/{order['id']}/", {"status": "paid"})["rate"] == "1.00"
+
+
+def test_this_is_the_formulas_own_record_inside_a_rollup(database):
+    publish_yaml("""
+entities:
+  - name: Asset
+    attributes: [{name: clashes, type: integer, formula: sum(bookings.overlaps)}]
+  - name: Booking
+    attributes:
+      - {name: asset, type: reference, to: Asset}
+      - {name: starts, type: integer}
+      - {name: ends, type: integer}
+      - {name: overlaps, type: integer,
+         formula: "count(asset.bookings where id != this.id and starts < this.ends and ends > this.starts)"}
+      - {name: longest, type: integer, formula: "count(asset.bookings where ends = max(this.asset.bookings.ends))"}
+""")
+    first, second = records("Asset").create(), records("Asset").create()
+    for asset, starts, ends in ((first, 1, 5), (first, 4, 9), (first, 8, 9), (second, 1, 3)):
+        records("Booking").create(asset=asset, starts=starts, ends=ends)
+    assert (values("Booking", "overlaps"), values("Booking", "longest")) == ([1, 2, 1, 0], [2, 2, 2, 1])
+    assert values("Asset", "clashes") == [4, 0]

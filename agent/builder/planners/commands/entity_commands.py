@@ -9,7 +9,7 @@ from agent.builder.planners.commands.workbench import Workbench
 from agent.builder.planners.interface import PlannerError
 from dynmodel.schema import Entity, Enumeration
 from dynmodel.schema import operations as ops
-from dynmodel.schema.document import Rule, Section
+from dynmodel.schema.document import Rule, Section, group_of
 from dynmodel.schema.names import loose_key, quote, suggest
 
 
@@ -108,7 +108,7 @@ class EntityCommands(Workbench):
             if groups is None:
                 # Nothing narrows it yet: the first `allow` does so to one group, and a `forbid` to all the others.
                 groups = () if granted else sorted(entity.permissions.groups())
-            others = [name for name in groups if name.casefold() != group.text.casefold()]
+            others = [name for name in groups if group_of(name).casefold() != group.text.casefold()]
             changes[action] = others if not granted else groups if len(others) < len(groups) else [*groups, group.text]
         if attribute:
             narrowed = ops.AttributeChanges(permissions=attribute.permissions.replace(**changes))

@@ -1,0 +1,134 @@
+import pytest
+
+from dynmodel.errors import InvalidArgumentError, NotFoundError, PermissionDeniedError
+from dynmodel.records import Records, read_changes
+from dynmodel.schema import ModelInvalidError
+from tests.support.model import change, live_yaml, publish_yaml, rename, update
+
+FIRM = """
+enumerations: [{name: Stage, values: [open, paid]}]
+entities:
+  - name: Region
+    attributes:
+      - {name: name, type: string}
+      - {name: customers_seen, type: integer, formula: count(customers)}
+      - {name: revenue, type: decimal, formula: sum(customers.orders.total)}
+      - {name: all_revenue, type: decimal, formula: sum(customers.orders.total), permissions: {view: [Sales]}}
+      - {name: share, type: decimal, formula: revenue / all_revenue}
+      - {name: favourites, type: many, to: Customer, reverse: fans}
+      - {name: best, type: reference, to: Customer, reverse: best_in}
+      - {name: best_name, type: string, formula: best.name}
+      - {name: best_title, type: string, formula: best.title}
+    views: {list: {search: [name, best]}}
+    permissions: {change: [Sales]}
+  - name: Customer
+    attributes:
+      - {name: name, type: string}
+      - {name: title, type: string, formula: "concat('Dear ', name)"}
+      - {name: owner, type: reference, to: auth.User, default_formula: "user()"}
+      - {name: helpers, type: many, to: auth.User}
+      - {name: region, type: reference, to: Region}
+    permissions:
+      view: [Accounts, {group: Sales, where: "count(helpers where id = user()) > 0"}]
+      add: [{group: Sales, where: "owner = user()"}]
+      change: [{group: Sales, where: "owner = user() or in_group('Managers')"}]
+      delete: [{group: Sales, where: "owner = user()"}]
+  - name: Order
+    attributes:
+      - {name: customer, type: reference, to: Customer, on_delete: cascade}
+      - {name: total, type: decimal}
+      - {name: stage, type: enum, enumeration: Stage, default: open}
+    permissions:
+      view: [{group: Sales, where: "customer.owner = user()"}]
+      add: [Sales]
+      change: [{group: Sales, where: "customer.owner = user() and stage = 'open'"}]
+"""
+
+
+@pytest.fixture
+def ann(make_user):
+    """Owns the customer Mine. Bo owns Theirs, and Shared, with which Ann helps."""
+    publish_yaml(FIRM)
+    ann, bo = (make_user(name, groups=["Sales"]) for name in ("ann", "bo"))
+    Records("Region").create({"name": "North"})
+    Records("Customer", ann).create({"name": "Mine", "region": 1})
+    Records("Customer", bo).create([{"name": "Theirs", "region": 1}, {"name": "Shared", "helpers": [ann.pk]}])
+    Records("Order").create(
+        [{"customer": 1, "total": 10}, {"customer": 2, "total": 30}, {"customer": 1, "stage": "paid"}]
+    )
+    Records("Region").update(1, {"favourites": [1, 2], "best": 2})
+    return ann
+
+
+def ids(entity, user, **parameters):
+    return [each["id"] for each in Records(entity, user).query(**parameters).results]
+
+
+def test_each_sees_the_rows_that_a_grant_allows(ann, make_user):
+    assert (ids("Customer", ann), ids("Order", ann)) == ([1, 3], [1, 3])
+    assert ids("Customer", make_user("accounts", groups=["Accounts"])) == [1, 2, 3]
+    assert ids("Customer", make_user("boss", groups=["Sales", "Managers"])) == [1, 2, 3]
+    customers = Records("Customer", ann)
+    for reach in (customers.get, customers.history, customers.delete, lambda key: customers.update(key, {})):
+        with pytest.raises(NotFoundError):
+            reach(2)
+    assert {each["id"] for each in read_changes(ann, entity="Customer").results} == {1, 3}
+
+
+def test_rollups_and_paths_read_only_visible_rows_unless_the_formula_has_its_own_view_list(ann):
+    names = ("customers_seen", "revenue", "all_revenue", "share", "best_name", "best_title", "favourites")
+    assert [Records("Region", ann).get(1)[name] for name in names] == [1, "10.00", "40.00", "0.25", None, None, [1]]
+    assert [Records("Region").get(1)[name] for name in names] == [
+        2,
+        "40.00",
+        "40.00",
+        "1.00",
+        "Theirs",
+        "Dear Theirs",
+        [1, 2],
+    ]
+    for hidden in ({"revenue__gt": 10}, {"best_name": "Theirs"}, {"search": "Theirs"}, {"favourites": 2}):
+        assert (ids("Region", ann, **hidden), ids("Region", None, **hidden)) == ([], [1]), hidden
+
+
+def test_a_grant_must_hold_before_and_after_a_write(ann, django_user_model):
+    customers, orders, bo = (
+        Records("Customer", ann),
+        Records("Order", ann),
+        django_user_model.objects.get(username="bo"),
+    )
+    refused = [
+        lambda: customers.create({"name": "For Bo", "owner": bo.pk}),
+        lambda: customers.update(1, {"owner": bo.pk}),
+        lambda: customers.update(3, {"owner": ann.pk}),
+        lambda: customers.delete(3),
+        lambda: orders.update(1, {"stage": "paid"}),
+        lambda: orders.update(3, {"stage": "open"}),
+    ]
+    count = read_changes().count
+    for write in refused:
+        with pytest.raises(PermissionDeniedError):
+            write()
+    assert read_changes().count == count
+    assert orders.update(1, {"total": 11})["total"] == "11.00"
+
+
+def test_a_write_cannot_link_to_a_hidden_row_and_leaves_hidden_links_alone(ann):
+    regions = Records("Region", ann)
+    for entity, values in (("Order", {"customer": 2}), ("Order", {"customer": 99})):
+        with pytest.raises(InvalidArgumentError, match=f"Customer has no record {values['customer']}"):
+            Records(entity, ann).create(values)
+    with pytest.raises(InvalidArgumentError, match="Customer has no record 2"):
+        regions.update(1, {"favourites": [2]})
+    assert regions.update(1, regions.get(1) | {"favourites": [3]})["favourites"] == [3]
+    assert [Records("Region").get(1)[name] for name in ("favourites", "best")] == [[2, 3], 2]
+
+
+def test_grants_follow_renames_and_block_what_would_break_them(ann):
+    change(rename("Customer", "owner", "rep"))
+    assert "customer.rep = user() and stage" in live_yaml()
+    publish_yaml(live_yaml().replace("name: rep,", "name: seller,"))
+    assert "customer.seller = user() and stage" in live_yaml()
+    assert ids("Order", ann) == [1, 3]
+    with pytest.raises(ModelInvalidError, match="under which Sales may view records of Order"):
+        change(update("Order", "customer", type="integer"))
