@@ -130,5 +130,5 @@ def test_grants_follow_renames_and_block_what_would_break_them(ann):
     publish_yaml(live_yaml().replace("name: rep,", "name: seller,"))
     assert "customer.seller = user() and stage" in live_yaml()
     assert ids("Order", ann) == [1, 3]
-    with pytest.raises(ModelInvalidError, match="under which Sales may view records of Order"):
-        change(update("Order", "customer", type="integer"))
+    with pytest.raises(ModelInvalidError, match="under which Sales may change records of Order"):
+        change(update("Order", "stage", type="integer", default="1"))
