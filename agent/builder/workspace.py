@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from uuid import UUID
 
-from django.db.models import Count
-
 from agent.builder.impact import step_impacts
 from agent.builder.models import BuilderRun
 from agent.builder.service_types import StepImpact
 from dynmodel.errors import StaleBaselineError
+from dynmodel.records.access import Access, unrestricted
+from dynmodel.records.lookups import commonest_values
 from dynmodel.review.assessment import assess, read_snapshot, require_current
 from dynmodel.schema import Document, Finding, Operation, OperationError, Severity, apply_operations, validate
 from dynmodel.schema.document import Attribute, Entity
@@ -94,7 +94,8 @@ class Workspace:
     def record_counts(self, entities: Sequence[Entity]) -> dict[str, int]:
         """By the entity's name in the document. An entity that is not published has no entry."""
         classes = {each.name: self.state.class_with(each.uid) for each in entities}
-        return {name: each.model.objects.count() for name, each in classes.items() if each}
+        access = Access(unrestricted(), self.state)
+        return {name: access.rows(each).count() for name, each in classes.items() if each}
 
     def distinct_values(self, entity: Entity, attribute: Attribute, limit: int) -> list[str]:
         """The commonest values as text, commonest first."""
@@ -103,10 +104,8 @@ class Workspace:
             for entity_class in state.classes.values():
                 for each in entity_class.fields.values():
                     if (entity_class.entity.uid, each.attribute.uid) == (entity.uid, attribute.uid):
-                        column = each.field.attname
-                        rows = entity_class.model.objects.filter(**{f"{column}__isnull": False}).values_list(column)
-                        rows = rows.annotate(_rows=Count("id")).order_by("-_rows", column)
-                        return [str(each.rules.dump(value)) for value, _ in rows[:limit]]
+                        values = commonest_values(Access(unrestricted(), state), entity_class, each, limit)
+                        return [str(each.rules.dump(value)) for value in values]
             return []
 
         return read_consistently(read)

@@ -26,8 +26,9 @@ class Command(InstallationCommand):
         state = current_state()
         try:
             entity_class = state.entity_class(entity)
-            records = entity_class.model.objects.order_by("id")
-            with closing(export(entity_class, Access(unrestricted(), state), records, file_format)) as pieces:
+            access = Access(unrestricted(), state)
+            records = access.rows(entity_class).order_by("id")
+            with closing(export(entity_class, access, records, file_format)) as pieces:
                 for piece in pieces:
                     binary.write(piece) if binary else self.stdout.write(piece.decode(), ending="")
             self.stdout.flush()

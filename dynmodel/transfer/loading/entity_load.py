@@ -1,7 +1,7 @@
 """The rows of one source on their way into one table. A row's id follows from its position in the source."""
 
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +9,7 @@ from django.core.exceptions import ValidationError
 
 from dynmodel.records.access import Access
 from dynmodel.records.constraints import clashes
-from dynmodel.storage import bulk
+from dynmodel.records.loading import BulkLoad
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 from dynmodel.transfer.loading.bad_rows import BadRows, BatchProblems, Problem
 from dynmodel.transfer.loading.values import ColumnReader, fill_required
@@ -33,17 +33,20 @@ class Feed:
 @dataclass(eq=False)
 class EntityLoad:
     table: Table
-    entity_class: EntityClass
+    records: BulkLoad
     access: Access
-    #: The id before that of the first row.
-    base: int
     feeds: dict[AttributeField, Feed] = field(default_factory=dict)
     #: The number in the file of each row so far, by position.
     numbers: "array[int]" = field(default_factory=lambda: array("I"))
 
     @property
-    def records(self) -> Any:
-        return self.entity_class.model.objects.filter(pk__gt=self.base)
+    def entity_class(self) -> EntityClass:
+        return self.records.entity_class
+
+    @property
+    def base(self) -> int:
+        """The id before that of the first row."""
+        return self.records.base
 
     def position_of(self, each: AttributeField) -> int | None:
         return self.feeds[each].positions[0] if each in self.feeds else None
@@ -54,19 +57,18 @@ class EntityLoad:
         values = {each: self._values(each, batch, problems) for each in self._stored}
         if any(each.attribute.default_formula for each in values):
             self._compute_defaults(values, len(batch.numbers), problems)
-        model, good = self.entity_class.model, [at for at in range(len(batch.numbers)) if at not in problems]
-        columns = {model._meta.pk: [first + at for at in good]} | {
-            each.field: [column[at] for at in good] if problems else column
+        good = [at for at in range(len(batch.numbers)) if at not in problems]
+        columns = {
+            each: [column[at] for at in good] if problems else column
             for each, column in values.items()
             if each.is_column
         }
-        if not bulk.insert_rows(model, columns):
-            stored = set(model.objects.filter(pk__gte=first).values_list("pk", flat=True))
-            for at in (at for at in good if first + at not in stored):
-                problems[at] = list(self._clashes(values, at)) if len(problems) < 100 and not bad_rows.is_full else []
+        for at in sorted(key - first for key in self.records.insert([first + at for at in good], columns)):
+            problems[at] = list(self._clashes(values, at)) if len(problems) < 100 and not bad_rows.is_full else []
         for each, column in values.items():
             if each.is_many:
-                insert_links(each, [(first + at, key) for at in good if at not in problems for key in column[at] or ()])
+                pairs = [(first + at, key) for at in good if at not in problems for key in column[at] or ()]
+                self.records.insert_links(each, pairs)
         bad_rows.add_batch(self.table, batch, problems)
 
     @property
@@ -104,11 +106,3 @@ class EntityLoad:
                 yield self.position_of(each), f"Another record has the same {each.attribute.name}."
             else:
                 yield None, "It repeats a unique value." if each else message
-
-
-def insert_links(each: AttributeField, pairs: Sequence[tuple[int, Any]]) -> None:
-    """A link that is there already stays, once."""
-    through = each.field.remote_field.through
-    ends = (through._meta.get_field(name) for name in ("source", "target"))
-    if pairs:
-        bulk.insert_rows(through, dict(zip(ends, zip(*pairs, strict=True), strict=True)))

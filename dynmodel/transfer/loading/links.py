@@ -6,20 +6,20 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from dynmodel.records.access import Access
+from dynmodel.records.lookups import find_link_targets
 from dynmodel.schema.hosts import is_host
 from dynmodel.schema.names import quote
 from dynmodel.schema.values import MAX_LINKS
 from dynmodel.storage.classes.entity_class import AttributeField
 from dynmodel.transfer.loading.values import ColumnReader, value_reader
 from dynmodel.transfer.options import Notation
-from dynmodel.transfer.parsing.columns import EMPTY_MARKS, Parsed, parser_for
+from dynmodel.transfer.parsing.columns import EMPTY_MARKS, Parsed
 from dynmodel.transfer.scratch import key_text
 
 #: Gives the id for each text that it knows, and None for one that several records have.
 Finder = Callable[[Collection[str]], dict[str, Any]]
 
 BY_ID = "id"
-_LOOKUP_SIZE = 900
 
 
 def link_reader(target: str, find: Finder, *, is_many: bool = False) -> ColumnReader:
@@ -68,38 +68,24 @@ def likely_match(each: AttributeField, access: Access, samples: Sequence[str]) -
     if all(key_text(part).isdigit() for part in parts):
         keys = (name for name, field in choices.items() if field.attribute.type == "integer" and field.attribute.unique)
         return next(keys, BY_ID)
-    hits = {name: len(record_finder(each.field.related_model, field)(parts)) for name, field in choices.items()}
+    hits = {name: len(_record_finder(each, access, field)(parts)) for name, field in choices.items()}
     return max(hits, key=hits.__getitem__, default=BY_ID)
 
 
 def stored_link_reader(each: AttributeField, access: Access, match: str) -> ColumnReader:
     """For links to records that are in the database already."""
-    by = match_choices(each, access)[match]
-    find = record_finder(each.field.related_model, by, parse_key=each.rules.parse_key)
+    find = _record_finder(each, access, match_choices(each, access)[match])
     return link_reader(str(each.attribute.to), find, is_many=each.is_many)
 
 
-def record_finder(
-    model: Any, by: AttributeField | None, notation: Notation | None = None, parse_key: Any = None
-) -> Finder:
-    """Finds records by an attribute, or with None by id."""
-    name = by.field.attname if by else "pk"
-    read = value_reader(by, notation or Notation()) if by else parser_for("integer", Notation()).parse
-
-    def parse(texts: list[str]) -> list[Any]:
-        if by is None and parse_key:
-            return [_or_none(parse_key, text) for text in texts]
-        return read(texts)[0]
+def _record_finder(link: AttributeField, access: Access, by: AttributeField | None) -> Finder:
+    """Finds the records that the user may link to by an attribute, or with None by id."""
+    read = value_reader(by, Notation()) if by else None
 
     def find(texts: Collection[str]) -> dict[str, Any]:
-        values = dict(zip(texts, parse(list(texts)), strict=True))
-        wanted = list(set(values.values()) - {None})
-        found: dict[Any, Any] = {}
-        for start in range(0, len(wanted), _LOOKUP_SIZE):
-            records = model._base_manager.filter(**{f"{name}__in": wanted[start : start + _LOOKUP_SIZE]})
-            for value, key in records.values_list(name, "pk"):
-                found[value] = None if value in found else key
-        return {text: found[value] for text, value in values.items() if value in found}
+        parsed = read(list(texts))[0] if read else [_or_none(link.rules.parse_key, text) for text in texts]
+        found = find_link_targets(access, link, by, set(parsed) - {None})
+        return {text: found[value] for text, value in zip(texts, parsed, strict=True) if value in found}
 
     return find
 

@@ -9,13 +9,11 @@ from uuid import UUID
 from pydantic import BaseModel
 
 from dynmodel.errors import InvalidArgumentError
-from dynmodel.records.access import Access
-from dynmodel.records.changelog.writing import ChangeLog
+from dynmodel.records.loading import BulkLoad
 from dynmodel.records.transactions import WriteTransaction
-from dynmodel.storage import bulk
 from dynmodel.storage.classes.entity_class import AttributeField
 from dynmodel.transfer.loading.bad_rows import BadCell, BadRows, BadRowsError, BatchProblems
-from dynmodel.transfer.loading.entity_load import EntityLoad, Feed, insert_links
+from dynmodel.transfer.loading.entity_load import EntityLoad, Feed
 from dynmodel.transfer.loading.links import likely_match, link_reader, stored_link_reader
 from dynmodel.transfer.loading.settling import settle
 from dynmodel.transfer.loading.values import refuse_fills, value_reader
@@ -54,23 +52,25 @@ def load_sources(
 ) -> Loaded:
     """Must run inside `changing_tables`, whose transaction undoes everything if this raises BadRowsError."""
     with closing(KeySets()) as sets:
-        loader = _Loader(sources, tables, write.access, notation, sets)
-        loaded = loader.run(skip, report)
-    for load in loader.loads.values():
-        ChangeLog(write, load.entity_class).loaded(load.base + 1, load.base + len(load.numbers), load.records.count())
+        loaded = _Loader(sources, tables, write, notation, sets).run(skip, report)
     return loaded.model_copy(update={"change_set": write.change_set})
 
 
 class _Loader:
     def __init__(
-        self, sources: Sequence[SourcePlan], tables: Sequence[Table], access: Access, notation: Notation, sets: KeySets
+        self,
+        sources: Sequence[SourcePlan],
+        tables: Sequence[Table],
+        write: WriteTransaction,
+        notation: Notation,
+        sets: KeySets,
     ) -> None:
-        self.sources, self.tables, self.access, self.notation, self.sets = sources, tables, access, notation, sets
+        self.sources, self.tables, self.access, self.notation, self.sets = sources, tables, write.access, notation, sets
         self.bad_rows, self.left_out = BadRows(), list[str]()
         self.loads: dict[int, EntityLoad] = {}
         for at, source in enumerate(sources):
-            if not source.many and (entity_class := access.state.class_with(source.uid)):
-                self.loads[at] = EntityLoad(tables[at], entity_class, access, bulk.last_id(entity_class.model))
+            if not source.many and (entity_class := write.state.class_with(source.uid)):
+                self.loads[at] = EntityLoad(tables[at], BulkLoad(write, entity_class), write.access)
         self.manys = {at: each for at, source in enumerate(sources) if (each := self._many(source))}
         self.left_out += [table.title for at, table in enumerate(tables) if at not in (*self.loads, *self.manys)]
         if not self.loads:
@@ -79,7 +79,6 @@ class _Loader:
             self._connect(at)
 
     def run(self, skip: bool, report: Report) -> Loaded:
-        bulk.defer_foreign_keys()
         done, total = 0, sum(self.sources[at].rows for at in (*self.loads, *self.manys))
         for at in (*self._targets_first(), *self.manys):
             table, start = self.tables[at], done
@@ -98,18 +97,21 @@ class _Loader:
             raise BadRowsError(self.bad_rows)
         for at in self.manys if self.bad_rows.count else ():
             self._report_dropped_links(at)
-        for load in self.loads.values():
-            bulk.reserve_ids(load.entity_class.model, load.base + len(load.numbers))
-        counts = [self._count(at) for at in sorted((*self.loads, *self.manys))]
+        counts = [self._finish(at) for at in sorted((*self.loads, *self.manys))]
         return Loaded(loaded=counts, left_out=self.left_out, skipped=self.bad_rows.count, bad_rows=self.bad_rows.cells)
 
-    def _count(self, at: int) -> Count:
+    def _finish(self, at: int) -> Count:
         title = self.tables[at].title
         if load := self.loads.get(at):
-            return Count(source=title, entity=load.entity_class.entity.name, rows=load.records.count())
-        each, owner = self.manys[at], self.loads[self.sources[at].links[0].target]
-        rows = each.field.remote_field.through.objects.filter(source__gt=owner.base).count()
+            rows = load.records.finish(load.base + len(load.numbers))
+            return Count(source=title, entity=load.entity_class.entity.name, rows=rows)
+        each = self.manys[at]
+        rows = self._owner(at).count_links(each)
         return Count(source=title, entity=each.entity.name, attribute=each.attribute.name, rows=rows)
+
+    def _owner(self, at: int) -> BulkLoad:
+        """The records to which the links of a link table belong."""
+        return self.loads[self.sources[at].links[0].target].records
 
     def _targets_first(self) -> list[int]:
         """As far as cycles allow, so that a computed default can read the record that a row points at."""
@@ -195,7 +197,7 @@ class _Loader:
     def _insert_links(self, at: int, batch: Batch) -> None:
         problems = BatchProblems()
         pairs = zip(*self._link_ends(at, batch, problems), strict=True)
-        insert_links(self.manys[at], [pair for pair in pairs if None not in pair])
+        self._owner(at).insert_links(self.manys[at], [pair for pair in pairs if None not in pair])
         self.bad_rows.add_batch(self.tables[at], batch, problems)
 
     def _report_dropped_links(self, at: int) -> None:
@@ -203,7 +205,7 @@ class _Loader:
         for batch in self.tables[at].batches():
             reported, problems = BatchProblems(), BatchProblems()
             for link, keys in zip(self.sources[at].links, self._link_ends(at, batch, reported), strict=True):
-                kept = set(self.loads[link.target].records.filter(pk__in=keys).values_list("pk", flat=True))
+                kept = self.loads[link.target].records.loaded_among(keys)
                 lost = (index for index, key in enumerate(keys) if key not in kept and index not in reported)
                 problems.enter(link.columns[0], dict.fromkeys(lost, "It points at a row that is skipped."))
             self.bad_rows.add_batch(self.tables[at], batch, problems)
