@@ -1,15 +1,18 @@
 """Every setting of the product, read from the Django setting `DYNMODEL` or from the environment."""
 
 import json
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
+from zoneinfo import ZoneInfo, available_timezones
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.signals import setting_changed
 from django.dispatch import receiver
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic_core import PydanticCustomError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 __all__ = ["Settings", "get_settings"]
@@ -28,6 +31,24 @@ def _read_json(value: Any) -> Any:
         raise ValueError(f"not valid JSON: {error}") from None
 
 
+@cache
+def zone_names() -> frozenset[str]:
+    """The names of the IANA time zones. Some systems keep two more files among them, which name no place."""
+    return frozenset(available_timezones() - {"Factory", "localtime"})
+
+
+def _known_zone(name: str) -> str:
+    if name in zone_names():
+        return name
+    by_spelling = {part.lower(): each for each in sorted(zone_names()) for part in (each, each.rpartition("/")[2])}
+    close = get_close_matches(name.lower(), by_spelling, n=1, cutoff=0.8)
+    raise PydanticCustomError(
+        "time_zone",
+        "There is no time zone called {name}. Use a name from the IANA database, such as {example}",
+        {"name": repr(name), "example": by_spelling[close[0]] if close else "Europe/Berlin"},
+    )
+
+
 CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
 
 
@@ -43,6 +64,7 @@ class Settings(BaseSettings):
     proxy_count: int | None = Field(default=None, ge=0, le=10)
     admin_password: SecretStr | None = None
     apps: CommaList = []
+    time_zone: Annotated[str, AfterValidator(_known_zone)] | None = None
     llm: str | None = None
     llm_base_url: str | None = None
     llm_api_key: SecretStr | None = None
@@ -73,6 +95,11 @@ def read_settings(overrides: dict[str, Any]) -> Settings:
 @cache
 def get_settings() -> Settings:
     return read_settings(getattr(settings, "DYNMODEL", {}))
+
+
+def installation_zone() -> ZoneInfo:
+    """The zone of formulas' days, schedules and imports. It is the same for every user."""
+    return ZoneInfo(get_settings().time_zone or settings.TIME_ZONE)
 
 
 def is_standalone() -> bool:

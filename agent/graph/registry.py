@@ -3,10 +3,12 @@
 import difflib
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from agent.graph.definition import Agent, require_name
 from agent.graph.errors import GraphError
+from dynmodel.conf import installation_zone
 
 if TYPE_CHECKING:
     from agent.graph.objects import AgentObject
@@ -19,6 +21,11 @@ T = TypeVar("T")
 class PeriodicJob:
     cron: str
     call: Callable[[], None]
+
+    def repeats_at(self, moment: datetime) -> bool:
+        """Whether the cron names hours of the day, and matches `moment` a second time as the clocks go back."""
+        hours = self.cron.split()[-4]
+        return not hours.startswith("*") and bool(moment.astimezone(UTC).astimezone(installation_zone()).fold)
 
 
 @dataclass(frozen=True)

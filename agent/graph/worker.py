@@ -22,6 +22,7 @@ from agent.graph.engine.execution import run_task
 from agent.graph.engine.slots import SlotKind, WorkerSlots
 from agent.graph.models import Task, WorkerHeartbeat
 from agent.graph.registry import PeriodicJob
+from dynmodel.conf import installation_zone
 from dynmodel.errors import is_connection_error
 from dynmodel.startup import call_in_time
 
@@ -135,9 +136,9 @@ def _all_periodic_jobs() -> dict[str, PeriodicJob]:
 
 @DBOS.step()
 @_releasing_connections()
-def _run_periodic_step(name: str) -> None:
+def _run_periodic_step(name: str, scheduled_at: datetime) -> None:
     try:
-        if job := _all_periodic_jobs().get(name):
+        if (job := _all_periodic_jobs().get(name)) and not job.repeats_at(scheduled_at):
             job.call()
     except Exception as error:
         _log_failure(error, "The periodic job %s failed", name)
@@ -145,7 +146,7 @@ def _run_periodic_step(name: str) -> None:
 
 @DBOS.workflow(name="dynmodel.run_periodic")
 def _run_periodic(scheduled_at: datetime, name: Any) -> None:
-    _run_periodic_step(name)
+    _run_periodic_step(name, scheduled_at)
 
 
 class Worker:
@@ -190,6 +191,7 @@ class Worker:
                     schedule_name=name,
                     workflow_fn=_run_periodic,
                     schedule=job.cron,
+                    cron_timezone=installation_zone().key,
                     context=name,
                     queue_name=queue.TIMER_QUEUE,
                 )

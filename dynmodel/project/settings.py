@@ -21,7 +21,7 @@ DATA_UPLOAD_MAX_NUMBER_FIELDS = MAX_FORM_FIELDS
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 ROOT_URLCONF = "dynmodel.project.urls"
 ASGI_APPLICATION = "dynmodel.project.asgi.application"
-TIME_ZONE = "UTC"
+TIME_ZONE = _config.time_zone or "UTC"
 USE_TZ = True
 
 INSTALLED_APPS = [

@@ -13,8 +13,9 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Context, Decimal
 from functools import reduce
 from typing import Any
 
-from django.utils.timezone import get_default_timezone, now
+from django.utils.timezone import now
 
+from dynmodel.conf import installation_zone
 from dynmodel.schema.formulas.tree import Kind
 
 #: Decimal places of a quotient.
@@ -126,7 +127,7 @@ def _number_text(number: Decimal) -> str:
 
 
 def _local_date(moment: datetime) -> date:
-    return moment.astimezone(get_default_timezone()).date()
+    return moment.astimezone(installation_zone()).date()
 
 
 def _add_time(moment: datetime, days: Decimal) -> datetime:

@@ -99,6 +99,7 @@ DATETIME: AttributeType = AttributeType(
     import_format=ImportFormat(notation="moment"),
     export_format=ExportFormat(
         xlsx=lambda text: datetime.fromisoformat(text.removesuffix("Z")) if _fits_excel(text) else text,
-        xlsx_number_format="yyyy-mm-dd hh:mm:ss",
+        # A cell has no zone of its own. This tells it to the reader, and to an import in any installation.
+        xlsx_number_format='yyyy-mm-dd hh:mm:ss "UTC"',
     ),
 )

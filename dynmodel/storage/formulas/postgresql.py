@@ -7,8 +7,7 @@ import json
 import re
 from collections.abc import Sequence
 
-from django.utils.timezone import get_default_timezone_name
-
+from dynmodel.conf import installation_zone
 from dynmodel.schema.formulas.functions import (
     CLOCKS,
     MAX_COUNT,
@@ -33,10 +32,12 @@ _TYPES = {
 }
 #: Adding it makes PostgreSQL divide to that many places.
 _PLACES = "0." + "0" * (QUOTIENT_PLACES + 20)
+#: PostgreSQL would take these names for abbreviations, which have no summer time.
+_SAME_CLOCKS = {"CET": "Europe/Brussels", "MET": "Europe/Brussels", "EET": "Europe/Athens", "WET": "Europe/Lisbon"}
 _CONSTANTS = {
     "spaces": Parameter(lambda: WHITESPACE),
     "digits": Parameter(lambda: f"^{NUMBER_PATTERN}$"),
-    "zone": Parameter(get_default_timezone_name),
+    "zone": Parameter(lambda: _SAME_CLOCKS.get(name := installation_zone().key, name)),
 }
 
 

@@ -27,7 +27,7 @@ def write_workbook(
             codes = dict.fromkeys(each.xlsx_number_format for each in formats.values())
             styles = {code: workbook.add_format({"num_format": code}) for code in codes if code}
             sheet.freeze_panes(1, 0)
-            sheet.set_column(1, len(formats), 20)
+            sheet.set_column(1, len(formats), 24)
             sheet.write_row(0, 0, list(formats), workbook.add_format({"bold": True}))
             for row, record in enumerate((record for chunk in chunks for record in chunk), start=1):
                 for column, (name, each) in enumerate(formats.items()):

@@ -93,12 +93,14 @@ def _survives_as_float(value: Decimal) -> bool:
 @dataclass(kw_only=True)
 class MomentTrial(Trial):
     has_times: bool = False
+    lacks_zones: bool = False
     has_serials: bool = False
     has_dates: bool = False
     has_short_years: bool = False
 
     def observe(self, cells: list[str], values: list[Any]) -> None:
         self.has_times = self.has_times or any(map(has_time, values))
+        self.lacks_zones = self.lacks_zones or any(value.tzinfo is None for value in values)
         if self.parser.is_plain(cells):
             self.has_dates = True
             return

@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from django.utils.timezone import get_current_timezone_name
+
+from dynmodel.conf import installation_zone
 from dynmodel.schema.names import counted, loose_key, quote, snake_case
 from dynmodel.schema.parsing import INTEGER_RANGE
 from dynmodel.transfer.inference.profile import EXACT_DIGITS, ColumnProfile, MomentTrial, NumberTrial, Trial
@@ -88,6 +91,9 @@ class _Chooser:
         elif self.profile.marks and keys["type"] not in ("string", "text", "json"):
             spellings = ", ".join(map(quote, sorted(self.profile.marks)))
             self.notes.append(f"{spellings} is read as empty, in {counted(self.profile.marks.total(), 'row')}.")
+        zone = installation_zone().key
+        if keys["type"] == "datetime" and self.moment.lacks_zones and {zone, get_current_timezone_name()} != {"UTC"}:
+            self.notes.append(f"A time with no zone is read as the time in {zone}.")
         return Reading(keys, self.notation, self.shown, self.notes, self.question, self._choices(keys))
 
     def _as_declared(self) -> dict[str, Any] | None:

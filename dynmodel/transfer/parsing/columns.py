@@ -5,12 +5,14 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, tzinfo
 from decimal import Decimal
 from functools import partial
 from typing import Any, get_args
 
+from dynmodel.conf import installation_zone
 from dynmodel.schema import parsing
+from dynmodel.schema.clock import from_wall_time
 from dynmodel.schema.types import TYPES, TypeName
 from dynmodel.schema.types.numbers import PLAIN_WHOLE_NUMBER
 from dynmodel.transfer.cells import Verbatim
@@ -105,8 +107,8 @@ def _day(moment: datetime) -> date:
     return moment.date()
 
 
-def _in_utc(moment: datetime) -> datetime:
-    return moment.astimezone(UTC) if moment.tzinfo else datetime.combine(moment, moment.time(), UTC)
+def _in_utc(zone: tzinfo, moment: datetime) -> datetime:
+    return moment.astimezone(UTC) if moment.tzinfo else from_wall_time(moment, zone)
 
 
 def _read_boolean(cell: str) -> bool:
@@ -146,6 +148,6 @@ def parser_for(type_name: TypeName, notation: Notation) -> Parser:
         case "time_of_day":
             return Parser(read_time)
         case "moment":
-            return moment_parser(notation.date_order).then(_in_utc)
+            return moment_parser(notation.date_order).then(partial(_in_utc, installation_zone()))
         case "json":
             return Parser(_read_json, takes_marks=False)

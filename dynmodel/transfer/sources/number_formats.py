@@ -20,6 +20,8 @@ class Formats:
     padded: dict[int, int] = field(default_factory=dict)
     #: The percent and currency signs that are shown beside the numbers.
     signs: dict[int, set[str]] = field(default_factory=dict)
+    #: The columns whose moments are shown with "UTC" after them, as an export writes them.
+    in_utc: set[int] = field(default_factory=set)
 
 
 def column_position(letters: bytes) -> int:
@@ -32,7 +34,9 @@ def read_formats(archive: ZipFile) -> dict[str, Formats]:
     codes = _BUILT_IN_PERCENT | {each.get("numFmtId"): each.get("formatCode", "") for each in _tags("numFmt", styles)}
     used = _tags("xf", styles.partition("cellXfs")[2].partition("cellXfs>")[0])
     by_style = {b"%d" % at: codes[each["numFmtId"]] for at, each in enumerate(used) if each.get("numFmtId") in codes}
-    telling = {style: code for style, code in by_style.items() if re.fullmatch("00+", code) or _signs(code)}
+    telling = {
+        style: code for style, code in by_style.items() if re.fullmatch("00+", code) or _signs(code) or _says_utc(code)
+    }
     links = _tags("Relationship", _text(archive, "xl/_rels/workbook.xml.rels"))
     parts = {each.get("Id"): f"xl/{each.get('Target', '').removeprefix('/xl/')}" for each in links}
     return {
@@ -49,6 +53,8 @@ def _of_sheet(archive: ZipFile, name: str, codes: dict[bytes, str]) -> Formats:
             for letters, style in set(_STYLED_NUMBER.findall(overlap + chunk)):
                 if (code := codes.get(style)) and _signs(code):
                     formats.signs.setdefault(column_position(letters), set()).update(_signs(code))
+                elif code and _says_utc(code):
+                    formats.in_utc.add(column_position(letters))
                 elif code:
                     formats.padded[column_position(letters)] = min(len(code), 30)
             overlap = chunk[-100:]
@@ -58,6 +64,11 @@ def _of_sheet(archive: ZipFile, name: str, codes: dict[bytes, str]) -> Formats:
 def _signs(code: str) -> set[str]:
     # `[$€-407]` is a euro sign, and `[$-409]` only a language.
     return set(re.findall("[%$€£¥]", code.replace("[$", "[")))
+
+
+def _says_utc(code: str) -> bool:
+    # A program that saves the workbook again may escape each letter instead of quoting the word.
+    return "UTC" in code.replace("\\", "")
 
 
 def _text(archive: ZipFile, name: str) -> str:

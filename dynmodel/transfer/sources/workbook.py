@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from datetime import date, time, timedelta
+from datetime import date, datetime, time, timedelta
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -34,7 +34,7 @@ def read_workbook(name: str, path: Path) -> Contents:
         sheets = [each.name for each in workbook.sheets_metadata if "WorkSheet" in str(each.typ)]
     for sheet in sheets:
         own = formats.get(sheet, Formats())
-        if table := read_grid(name, sheet, partial(_rows, name, path, sheet, own.padded), is_text=False):
+        if table := read_grid(name, sheet, partial(_rows, name, path, sheet, own), is_text=False):
             table.notes += _notes_on(own)
             contents.tables.append(table)
         else:
@@ -103,16 +103,21 @@ def _opened(name: str, path: Path) -> Iterator[Any]:
         raise
 
 
-def _rows(name: str, path: Path, sheet_name: str, padded: dict[int, int]) -> Generator[list[str], None, None]:
+def _rows(name: str, path: Path, sheet_name: str, formats: Formats) -> Generator[list[str], None, None]:
     with _opened(name, path) as workbook:
         sheet = workbook.get_sheet_by_name(sheet_name)
         if sheet.start is not None:
             for row in sheet.iter_rows():
                 cells = [value if type(value) is str else _cell(value) for value in row]
-                for position, digits in padded.items():
+                for position, digits in formats.padded.items():
                     at = position - sheet.start[1]
                     if 0 <= at < len(row) and type(row[at]) is not str and cells[at].isdigit():
                         cells[at] = cells[at].zfill(digits)
+                for position in formats.in_utc:
+                    at = position - sheet.start[1]
+                    if 0 <= at < len(row) and isinstance(row[at], date):
+                        # The library gives midnight as a date.
+                        cells[at] += "Z" if isinstance(row[at], datetime) else "T00:00:00Z"
                 yield cells
 
 

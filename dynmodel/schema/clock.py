@@ -1,0 +1,64 @@
+"""Between a moment and its wall time, which is what the clocks of one zone show at that moment."""
+
+from datetime import UTC, datetime, tzinfo
+
+from django.utils.formats import date_format
+from django.utils.timezone import get_current_timezone
+from django.utils.translation import gettext as _
+
+
+def from_wall_time(wall: datetime, zone: tzinfo) -> datetime:
+    """The moment, in UTC. Raises ValueError, with the way out, if the clocks skip or repeat that time."""
+    before, after = zone.utcoffset(wall), zone.utcoffset(wall.replace(fold=1))
+    assert before is not None
+    assert after is not None
+    if before == after:
+        try:
+            return datetime.combine(moment := wall - before, moment.time(), UTC)
+        except OverflowError:
+            raise ValueError(_("In UTC this is outside the years 1 to 9999. Choose another day.")) from None
+    precision = "auto" if wall.second or wall.microsecond else "minutes"
+    values = {"time": wall.time().isoformat(precision), "day": wall.date(), "zone": zone}
+    if before < after:
+        message = _(
+            "There is no %(time)s on %(day)s in %(zone)s, because the clocks go forward then. "
+            "Give a time before or after the change, such as %(later)s."
+        )
+        later = wall + (after - before)
+        values["later"] = later.time().isoformat(precision)
+        if later.date() != wall.date():
+            values["later"] = later.isoformat(" ", precision)
+    else:
+        message = _(
+            "%(time)s comes twice on %(day)s in %(zone)s, because the clocks go back then. "
+            "Write %(first)s for the first, or %(second)s for the second."
+        )
+        # With the seconds, since an import takes 02:30-04:00 for a span of time.
+        passes = (wall.replace(tzinfo=zone, fold=fold) for fold in (0, 1))
+        values["first"], values["second"] = (each.isoformat().partition("T")[2] for each in passes)
+    raise ValueError(message % values)
+
+
+def in_zone(moment: datetime, zone: tzinfo) -> datetime:
+    """The same moment in `zone`, or in UTC if its year there would be outside 1 to 9999."""
+    try:
+        return moment.astimezone(zone)
+    except OverflowError:
+        return moment.astimezone(UTC)
+
+
+def is_repeated(local: datetime) -> bool:
+    """Whether the clocks of its zone show this moment's time twice."""
+    return local.replace(fold=0).utcoffset() != local.replace(fold=1).utcoffset()
+
+
+def offset_text(local: datetime) -> str:
+    """Such as `+01:00`."""
+    return local.isoformat().removeprefix(local.replace(tzinfo=None).isoformat())
+
+
+def moment_text(moment: datetime) -> str:
+    """For a reader: in the active language and zone, with the zone's abbreviation."""
+    local = in_zone(moment, get_current_timezone())
+    name = local.tzname() or ""
+    return f"{date_format(local, 'DATETIME_FORMAT')} {name if name.isalpha() else f'UTC{offset_text(local)}'}"
