@@ -1,17 +1,15 @@
 """The list and form screens of one entity."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.contrib.admin.options import IncorrectLookupParameters
-from django.db.models import F, ProtectedError, QuerySet
+from django.db.models import F, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
-from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 
+from dynmodel.admin.changes.screens import ChangeScreens
 from dynmodel.admin.inlines import SavesRecords
 from dynmodel.admin.lists import column_names, filter_fields, links_column, value_filter
 from dynmodel.admin.screens import access_of
@@ -21,7 +19,7 @@ from dynmodel.records.search import search
 from dynmodel.storage.classes.entity_class import EntityClass
 
 
-class EntityAdmin(TransferScreens, SavesRecords):
+class EntityAdmin(TransferScreens, ChangeScreens, SavesRecords):
     change_form_template = "dynmodel/record_form.html"
     # Only turns the search box on; `get_search_results` does the searching.
     search_fields = ("id",)
@@ -105,21 +103,4 @@ class EntityAdmin(TransferScreens, SavesRecords):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         if not all(map(is_record_id, request.POST.getlist(ACTION_CHECKBOX_NAME))):
             return HttpResponseBadRequest(_("The selection holds something that is not a record's id."))
-        return self._deleting(request, partial(super().changelist_view, request, extra_context))
-
-    def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
-        return self._deleting(request, partial(super().delete_view, request, object_id, extra_context))
-
-    def _deleting(self, request: HttpRequest, view: Callable[[], HttpResponse]) -> HttpResponse:
-        try:
-            return view()
-        except ProtectedError as error:
-            self.message_user(request, error.args[0], messages.ERROR)
-            return redirect(f"{self.admin_site.name}:{self.opts.app_label}_{self.opts.model_name}_changelist")
-
-    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        vars(request)["dynmodel_cascades"] = True
-        try:
-            return super().get_deleted_objects(objs, request)
-        finally:
-            del vars(request)["dynmodel_cascades"]
+        return super().changelist_view(request, extra_context)

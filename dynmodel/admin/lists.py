@@ -10,6 +10,7 @@ from django.http import HttpRequest
 from django.utils.text import Truncator
 
 from dynmodel.records.access import Access
+from dynmodel.records.names import record_names
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 
 MAX_COLUMNS = 8
@@ -54,27 +55,20 @@ def value_filter(each: AttributeField, access: Access) -> type[admin.SimpleListF
             return bool(self.lookup_choices or self.value())
 
         def lookups(self, request: HttpRequest, model_admin: Any) -> Iterable[tuple[str, str]]:
+            rows, name = access.rows(access.state.classes[each.entity.name]), each.field.attname
             if each.is_many:
-                values = each.field.remote_field.through.objects.values_list("target_id", flat=True).order_by(
-                    "target_id"
-                )
-            else:
-                name = each.field.attname
-                values = (
-                    each.field.model.objects.filter(**{f"{name}__isnull": False})
-                    .values_list(name, flat=True)
-                    .order_by(name)
-                )
+                rows, name = each.field.remote_field.through.objects.filter(source__in=rows.values("pk")), "target_id"
+            values: Any = rows.filter(**{f"{name}__isnull": False}).values_list(name, flat=True).order_by(name)
             values = list(values.distinct()[:MAX_FILTER_CHOICES])
             if (target := each.attribute.to) and not access.may_browse(target):
                 return [(str(key), str(key)) for key in values]
             if target:
-                linked = access.state.classes.get(target)
-                records = linked.records() if linked else each.field.related_model._base_manager
-                return sorted(
-                    ((str(record.pk), str(record)) for record in records.filter(pk__in=values)),
-                    key=lambda pair: pair[1],
-                )
+                targets = access.link_targets(each).filter(pk__in=values)
+                if linked := access.state.classes.get(target):
+                    names = record_names(access, linked, list(targets.values_list("pk", flat=True)))
+                else:
+                    names = {record.pk: str(record) for record in targets}
+                return sorted(((str(key), text) for key, text in names.items()), key=lambda pair: pair[1])
             return [(text, Truncator(text).chars(60)) for text in (str(each.rules.dump(value)) for value in values)]
 
         def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:

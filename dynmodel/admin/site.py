@@ -17,6 +17,9 @@ from django.utils.text import capfirst
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
+from dynmodel.admin.changes.django_log import RecentActions
+from dynmodel.admin.changes.history import HostHistory
+from dynmodel.admin.changes.routes import change_routes, menu_sections
 from dynmodel.admin.entities import EntityAdmin
 from dynmodel.admin.hosts import HostAdmin
 from dynmodel.admin.retired import retired_page
@@ -42,7 +45,12 @@ class EntitySite(admin.AdminSite):
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
         apps = [] if app_label == APP_LABEL else self.original.get_app_list(request, app_label)
         self._add_own_pages(request, apps)
-        return [*self._menu_sections(request), *apps] if app_label in (None, APP_LABEL) else apps
+        if app_label == APP_LABEL:
+            return self._menu_sections(request)
+        return apps if app_label else [*self._menu_sections(request), *menu_sections(request), *apps]
+
+    def get_log_entries(self, request: HttpRequest) -> Any:
+        return RecentActions(request, super().get_log_entries(request))
 
     def _menu_sections(self, request: HttpRequest) -> list[dict[str, Any]]:
         """In the order in which the document first names them. Entities with none come last."""
@@ -137,6 +145,7 @@ def site_with_entities(original: admin.AdminSite, state: ModelState) -> EntitySi
     # Listed here and not by `get_urls`, so that an address follows the entity's name and not its class's.
     ours: list[URLPattern | URLResolver] = [
         path(f"{APP_LABEL}/", site.admin_view(site.app_index), {"app_label": APP_LABEL}, name="app_list"),
+        *change_routes(site),
         *(
             path(f"{APP_LABEL}/{each.entity_class.entity.name.lower()}/", include(each.urls))
             for each in site.entity_admins
@@ -150,8 +159,10 @@ def site_with_entities(original: admin.AdminSite, state: ModelState) -> EntitySi
 
 
 def _admin_class(model_admin: admin.ModelAdmin[Any], state: ModelState) -> Any:
-    # Not only those that are linked to: deleting any host record may cascade to one that is.
     label, own = model_admin.model._meta.concrete_model._meta.label, type(model_admin)
-    if label in host_models() and any(map(is_host, state.layout.scope.incoming)):
-        return type(own.__name__, (HostAdmin, own), {"target": label, "__module__": own.__module__})
-    return own
+    if label not in host_models():
+        return own
+    # Not only those that are linked to: deleting any host record may cascade to one that is.
+    linked = [HostAdmin] if any(map(is_host, state.layout.scope.incoming)) else []
+    # Its history may name the inline records of an entity that is gone by now.
+    return type(own.__name__, (HostHistory, *linked, own), {"target": label, "__module__": own.__module__})

@@ -14,6 +14,7 @@ from django.urls import URLPattern, path, reverse
 from django.utils.translation import gettext as _
 from pydantic import BaseModel
 
+from dynmodel.admin.changes.offers import with_undo
 from dynmodel.admin.import_forms import MappingForm, UploadForm
 from dynmodel.admin.screens import RecordScreens, access_of
 from dynmodel.errors import DynmodelError, NotFoundError, StaleBaselineError
@@ -69,7 +70,11 @@ class TransferScreens(RecordScreens, admin.ModelAdmin):  # type: ignore[type-arg
         ]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        context = {"export_formats": list(CONTENT_TYPES), "may_import": self._may_import(request)}
+        context = {
+            "export_formats": list(CONTENT_TYPES),
+            "may_import": self._may_import(request),
+            "entity_name": self.entity_class.entity.name,
+        }
         return super().changelist_view(request, {**context, **(extra_context or {})})
 
     def export_view(self, request: HttpRequest, file_format: str) -> HttpResponseBase:
@@ -122,11 +127,12 @@ class TransferScreens(RecordScreens, admin.ModelAdmin):  # type: ignore[type-arg
                     stage.remove()
                 return redirect(self._url("changelist"))
             if form.is_valid():
-                merged, is_saved = self._merge(request, stage, upload, position, form)
-                if is_saved:
+                merged, change_set = self._merge(request, stage, upload, position, form)
+                if change_set:
                     counts = {name: merged.counts[name] for name in ("added", "updated", "unchanged")}
                     summary = _("%(added)s added, %(updated)s updated, %(unchanged)s unchanged, %(skipped)s skipped.")
-                    self.message_user(request, summary % {**counts, "skipped": merged.bad_rows.count}, messages.SUCCESS)
+                    summary %= {**counts, "skipped": merged.bad_rows.count}
+                    messages.success(request, with_undo(request, summary, change_set))
                     return redirect(self._url("changelist"))
         except DynmodelError as error:
             form.add_error(None, error.message)
@@ -144,8 +150,8 @@ class TransferScreens(RecordScreens, admin.ModelAdmin):  # type: ignore[type-arg
 
     def _merge(
         self, request: HttpRequest, stage: Stage, upload: Upload, position: int, form: MappingForm
-    ) -> tuple[Merged, bool]:
-        """A preview does all that the import does, and is then rolled back."""
+    ) -> tuple[Merged, UUID | None]:
+        """A preview does all that the import does, and is then rolled back. It has no change set."""
         access = access_of(request)
         with stage.working():
             merge = Merge(
@@ -168,7 +174,7 @@ class TransferScreens(RecordScreens, admin.ModelAdmin):  # type: ignore[type-arg
                 transaction.set_rollback(not is_saved)
             if is_saved:
                 stage.remove()
-        return merged, is_saved
+        return merged, write.change_set if is_saved else None
 
     def _may_import(self, request: HttpRequest) -> bool:
         """A preview tells which records exist, so it also takes the right to view them."""

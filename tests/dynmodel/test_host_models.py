@@ -84,7 +84,7 @@ def test_deleting_a_host_record_follows_on_delete(browser, user):
         browser.post(f"/admin/auth/user/{user.pk}/delete/", {"post": "yes"}),
         browser.post("/admin/auth/user/", {"action": "delete_selected", "_selected_action": user.pk, "post": "yes"}),
     ):
-        assert "Task: worker0" in response.text
+        assert ("Still needed by 1 task, as its owner" in response.text, "worker0" in response.text) == (True, True)
     owned.delete()
     step = records("Step").create(task_id=2)
     assert "protected related objects" in browser.post(f"/admin/auth/user/{user.pk}/delete/", {"post": "yes"}).text

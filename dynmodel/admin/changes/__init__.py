@@ -1,0 +1,1 @@
+"""The screens on the change log: history, the trash, undo, erasing, and the pages that confirm a delete."""
