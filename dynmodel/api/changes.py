@@ -9,7 +9,7 @@ from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from dynmodel.api.openapi.actions import PAGING, Action, Parameter, describe
+from dynmodel.api.openapi.actions import CHANGE_SET, PAGING, Action, Parameter, describe
 from dynmodel.api.parameters import asks_for_dry_run, only_parameters
 from dynmodel.http.bodies import Body, validated
 from dynmodel.http.paging import Page
@@ -82,5 +82,12 @@ describe(
             Parameter("entity", str, "Only the changes of this entity."),
         ],
     ),
-    undo=Action("undo_change_set", "Take a change set back", {200: UndoResult}, UndoRequest, refusals=["CONFLICT"]),
+    undo=Action(
+        "undo_change_set",
+        "Take a change set back",
+        {200: UndoResult},
+        UndoRequest,
+        refusals=["CONFLICT"],
+        headers=[CHANGE_SET],
+    ),
 )

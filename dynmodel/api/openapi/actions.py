@@ -19,6 +19,15 @@ class Parameter:
 
 
 @dataclass(frozen=True)
+class Header:
+    """One that an answer has, unless the request is refused."""
+
+    name: str
+    schema: Mapping[str, Any]
+    description: str
+
+
+@dataclass(frozen=True)
 class Content:
     """A body that is not JSON, or not only that: a shape for each media type."""
 
@@ -40,6 +49,7 @@ class Action:
     refusals: Sequence[str] = ()
     #: The shapes of those parts of the address that its URL pattern does not tell.
     path: Mapping[str, Any] = field(default_factory=dict)
+    headers: Sequence[Header] = ()
 
 
 PAGING = (
@@ -47,6 +57,12 @@ PAGING = (
     Parameter("size", Annotated[int, Field(ge=1, le=MAX_SIZE, json_schema_extra={"default": DEFAULT_SIZE})]),
 )
 BINARY = {"type": "string", "format": "binary"}
+CHANGE_SET = Header(
+    "Change-Set",
+    {"type": "string", "format": "uuid"},
+    "The id under which the change log has this write. A dry run has none.",
+)
+ETAG = Header("ETag", {"type": "string"}, "The state of the record, for `If-Match`. A list of records has none.")
 
 #: By viewset and action: its heading in the document, and its description.
 described: dict[tuple[type[Any], str], tuple[str, Action]] = {}

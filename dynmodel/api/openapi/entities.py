@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from dynmodel.api.changes import RecordChange
-from dynmodel.api.openapi.actions import BINARY, PAGING, Action, Content, Parameter
+from dynmodel.api.openapi.actions import BINARY, CHANGE_SET, ETAG, PAGING, Action, Content, Parameter
 from dynmodel.api.openapi.attributes import SCHEMAS_BY_TYPE, read_value, single_value, written_value
 from dynmodel.api.openapi.shapes import SCHEMAS, Schema
 from dynmodel.http.paging import MAX_SIZE, Page
@@ -59,7 +59,10 @@ class EntityDescription:
 
         def write(verb: str, summary: str, answers: dict[int, Any], body: Any, *refusals: str) -> Action:
             codes = ["PRECONDITION_FAILED", *refusals]
-            return action(verb, summary, answers, body, path=key, parameters=[_IF_MATCH], refusals=codes)
+            headers = [CHANGE_SET, ETAG] if 200 in answers else [CHANGE_SET]
+            return action(
+                verb, summary, answers, body, path=key, parameters=[_IF_MATCH], refusals=codes, headers=headers
+            )
 
         exports = {
             media.partition(";")[0]: _list_of(record) if name == "json" else BINARY
@@ -73,6 +76,7 @@ class EntityDescription:
                 f"Create a record, or a list of up to {MAX_SIZE}: all or none",
                 {201: {"oneOf": [record, _list_of(record)]}},
                 {"oneOf": [new, _list_of(new) | {"maxItems": MAX_SIZE}]},
+                headers=[CHANGE_SET, ETAG],
             ),
             "export": action(
                 "export",
@@ -81,7 +85,7 @@ class EntityDescription:
                 parameters=[file_format, *(each for each in selecting if each.name != "format")],
                 refusals=["TOO_LARGE"],
             ),
-            "retrieve": action("get", "Read a record", {200: record}, path=key),
+            "retrieve": action("get", "Read a record", {200: record}, path=key, headers=[ETAG]),
             "history": action(
                 "history",
                 "List a record's changes, newest first",
@@ -99,6 +103,7 @@ class EntityDescription:
                 _object({"dry_run": SCHEMAS_BY_TYPE["boolean"]}),
                 path=key,
                 refusals=["PROTECTED"],
+                headers=[CHANGE_SET],
             ),
         }
         if files:

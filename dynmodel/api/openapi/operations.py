@@ -47,8 +47,11 @@ def operation(heading: str, action: Action, path: Mapping[str, Schema], shapes: 
             # With commas between the values.
             | ({"explode": False} if schema.get("type") == "array" else {})
         )
-    responses = {
-        status: {"description": HTTPStatus(status).phrase} | _content(shape, "serialization", shapes)
+    headers = {each.name: {"description": each.description, "schema": each.schema} for each in action.headers}
+    responses: dict[int, dict[str, Any]] = {
+        status: {"description": HTTPStatus(status).phrase}
+        | ({"headers": headers} if headers else {})
+        | _content(shape, "serialization", shapes)
         for status, shape in action.answers.items()
     }
     codes = (*_ALWAYS_POSSIBLE, *action.refusals, *(["TOO_LARGE"] if action.body else []))

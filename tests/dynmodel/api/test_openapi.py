@@ -62,6 +62,24 @@ def test_the_document_follows_each_publish_and_fits_the_records(api):
     assert len(names) == len(set(names))
 
 
+def test_the_documented_headers_are_those_that_the_answers_have(api):
+    publish_yaml("entities: [{name: Note}]")
+    paths, values = api.json("GET", "schema/")["paths"], {"id": 1}
+    for method, path in [
+        ("post", "data/Note/"),
+        ("get", "data/Note/"),
+        *((method, "data/Note/{id}/") for method in ("get", "put", "patch", "delete")),
+        ("post", "change-sets/{change_set}/undo/"),
+        ("get", "data/Note/{id}/history/"),
+        ("post", "data/Note/{id}/erase/"),
+    ]:
+        response = api.client.generic(method, f"/api/v1/{path.format(**values)}", "{}", "application/json")
+        assert response.status_code < 300
+        documented = paths[f"/api/v1/{path}"][method]["responses"][str(response.status_code)].get("headers", {})
+        assert set(documented) == {name for name in ("Change-Set", "ETag") if name in response}, (method, path)
+        values["change_set"] = response.get("Change-Set")
+
+
 def test_every_documented_filter_works(api):
     publish_yaml(EVERY_TYPE)
     records("Page").create(id=1, name="First")
