@@ -10,6 +10,7 @@ from django.http import HttpRequest
 from django.utils.text import Truncator
 
 from dynmodel.records.access import Access
+from dynmodel.records.choices import values_in_use
 from dynmodel.records.names import record_names
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 
@@ -55,11 +56,7 @@ def value_filter(each: AttributeField, access: Access) -> type[admin.SimpleListF
             return bool(self.lookup_choices or self.value())
 
         def lookups(self, request: HttpRequest, model_admin: Any) -> Iterable[tuple[str, str]]:
-            rows, name = access.rows(access.state.classes[each.entity.name]), each.field.attname
-            if each.is_many:
-                rows, name = each.field.remote_field.through.objects.filter(source__in=rows.values("pk")), "target_id"
-            values: Any = rows.filter(**{f"{name}__isnull": False}).values_list(name, flat=True).order_by(name)
-            values = list(values.distinct()[:MAX_FILTER_CHOICES])
+            values = values_in_use(access, each, MAX_FILTER_CHOICES)
             if (target := each.attribute.to) and not access.may_browse(target):
                 return [(str(key), str(key)) for key in values]
             if target:

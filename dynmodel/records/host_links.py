@@ -4,6 +4,7 @@ Django finds what depends on a record through its app registry, which holds no e
 deletion, in whichever process it happens, and asks the live model.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,6 +12,7 @@ from django.apps import apps
 from django.db.models.signals import pre_delete
 
 from dynmodel.records.orm import delete_as_django
+from dynmodel.records.tables import batched
 from dynmodel.records.transactions import write_transaction
 from dynmodel.schema.hosts import host_models
 from dynmodel.storage.state import current_state
@@ -24,6 +26,12 @@ def listen() -> None:
 
 def host_label(model: Any) -> str:
     return str(model._meta.concrete_model._meta.label)
+
+
+def lock_host_records(model: Any, keys: Sequence[Any]) -> None:
+    """Nothing comes to link to them until the transaction ends."""
+    for batch in batched(keys):
+        list(model._base_manager.select_for_update().filter(pk__in=batch).order_by("pk").values_list("pk"))
 
 
 def _release(sender: Any, instance: Any, origin: Any = None, **kwargs: Any) -> None:

@@ -21,8 +21,7 @@ from dynmodel.admin.changes.offers import OffersUndo, with_undo
 from dynmodel.admin.changes.pages import SEAL_INPUT, linked, seal
 from dynmodel.admin.screens import access_of
 from dynmodel.records.deleting import Deletion
-from dynmodel.records.host_links import host_label
-from dynmodel.records.tables import batched
+from dynmodel.records.host_links import host_label, lock_host_records
 from dynmodel.records.transactions import open_transaction, write_transaction
 from dynmodel.records.wording.deletions import DeletionPreview, Group
 from dynmodel.records.wording.labels import grouped
@@ -88,9 +87,8 @@ def _deletions(request: HttpRequest, records: Any) -> Iterable[Deletion]:
     for model, instances in collector.model_objs.items():
         if state.links_to(host_label(model)):
             keys = sorted(instance.pk for instance in instances)
-            for batch in batched(keys) if lock else ():
-                # So that nothing comes to link to them between this look and the delete.
-                list(model._base_manager.select_for_update().filter(pk__in=batch).order_by("pk").values_list("pk"))
+            if lock:
+                lock_host_records(model, keys)
             yield Deletion(state, host_label(model), keys, lock=lock)
 
 

@@ -6,7 +6,7 @@ import { describeLoad, rowCount } from "../import/summary.js";
 import { notice, refusal, reporting, userAction } from "../notices.js";
 import { consentTo, diffLine, findingCard } from "./findings.js";
 import { followPublish, publishEnded } from "../../publish-progress.js";
-import { screenLinks } from "./receipt.js";
+import { screenLinks, undoLink } from "./receipt.js";
 
 /** Shows what the working copy would do, and publishes exactly the text that it has shown. Fires "change" and "published". */
 export class Review extends EventTarget {
@@ -195,7 +195,9 @@ export class Review extends EventTarget {
         ? gettext("Version %(number)s is live.")
         : gettext("Your edits were published as version %(number)s.");
     const heading = element("strong", {}, format(text, { number }));
-    fill(byId("receipt"), element("p", {}, heading), result.loaded && describeLoad(result), await screenLinks(number));
+    const undo = result.loaded?.some(({ rows }) => rows > 0) && undoLink(result.change_set);
+    const load = result.loaded && describeLoad(result);
+    fill(byId("receipt"), element("p", {}, heading), load, await screenLinks(number), undo);
     byId("receipt").hidden = false;
     // The page that has sent the publish is the one to note it in its conversation.
     if (!sameSnapshot(snapshot, this.#sent)) return this.#update();
