@@ -44,7 +44,7 @@ def test_a_delete_an_edit_and_an_import_are_read_and_taken_back(sign_in, install
     page.goto(f"{server.url}/admin/dyn/rep/1/delete/")
     browser.shows("#content", "4 customers will lose their rep")
     check_page()
-    browser.press("Yes, I’m sure")
+    page.get_by_role("button", name="Yes").click()
     browser.follow("Undo", ".messagelist")
     browser.shows("#content", "1 rep will be restored")
     check_page()
