@@ -1,4 +1,5 @@
 from dynmodel.records.models import Change as Change
+from dynmodel.records.models import PrunedChangeSet as PrunedChangeSet
 from dynmodel.records.models import ShapeSet as ShapeSet
 from dynmodel.storage.models import ActiveModel, Version, WorkingCopy
 

@@ -21,6 +21,7 @@ from agent.builder.planners.interface import (
 from agent.builder.service_types import AGENT_NAME, Outcome, Plan, PlanApprovalMode, PlanStep, StepImpact
 from agent.builder.workspace import Workspace
 from agent.graph import AgentNode, NestedOpType, NodeError, Topology
+from dynmodel.records.changelog.pruning import prune_history
 from dynmodel.schema import ModelInvalidError, diff, read_yaml, write_yaml
 from dynmodel.schema.names import listed
 from dynmodel.schema.yaml_comments import rewrite_yaml
@@ -33,6 +34,7 @@ MAX_WARNINGS = 30
 topology = Topology()
 topology.periodic("dynmodel.close-idle-sessions", cron="*/10 * * * * *")(sessions.close_idle)
 topology.periodic("dynmodel.sweep-imports", cron="17 * * * *")(staging.sweep)
+topology.periodic("dynmodel.prune-history", cron="37 * * * *")(prune_history)
 
 builder = topology.new_agent(AGENT_NAME, managed=True)
 builder.on_start(events.record_start)

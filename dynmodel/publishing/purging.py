@@ -1,18 +1,19 @@
-"""Drops retired data. It is the only thing in the product that deletes a value which no user has deleted."""
+"""Drops retired data, from the tables and from the change log."""
 
-import shutil
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
-from django.db import DatabaseError, transaction
+from django.db import DatabaseError
 from pydantic import BaseModel, ConfigDict
 
 from dynmodel.errors import NotFoundError
 from dynmodel.publishing.consent import Consent, accepted_rows, unconfirmed
 from dynmodel.publishing.publisher import ConfirmationRequiredError, database_refusal
+from dynmodel.records.admin_log import admin_entries
+from dynmodel.records.changelog import scrubbing
+from dynmodel.records.files import delete_on_commit, folders_in_use
 from dynmodel.schema import Finding, Severity
 from dynmodel.schema.names import counted, quote
 from dynmodel.storage.catalogue import Catalogue, Column, StoredAttribute, Table
@@ -20,7 +21,7 @@ from dynmodel.storage.files import uploads_folder
 from dynmodel.storage.locks import changing_tables
 from dynmodel.storage.migration.database import Database
 from dynmodel.storage.migration.dropping import drop_column, drop_table
-from dynmodel.storage.migration.originals import count_originals, delete_slots, file_paths
+from dynmodel.storage.migration.originals import count_originals, delete_slots
 from dynmodel.storage.models import ActiveModel
 from dynmodel.storage.physical import filled_values, stored_rows
 from dynmodel.storage.state import ModelState, read_consistently
@@ -40,6 +41,8 @@ class RetiredData(BaseModel):
     attribute: str | None = None
     #: How many records, values or files there are.
     rows: int
+    #: How many changes in the records' history go with it, or lose a value.
+    changes: int = 0
     message: str
 
 
@@ -82,7 +85,7 @@ class PurgeConfirmationError(ConfirmationRequiredError):
 
 
 def _as_finding(data: RetiredData) -> Finding:
-    return Finding(code="RETIRED_DATA", severity=Severity.CONFIRM, **data.model_dump(exclude={"kind"}))
+    return Finding(code="RETIRED_DATA", severity=Severity.CONFIRM, **data.model_dump(exclude={"kind", "changes"}))
 
 
 def _items(catalogue: Catalogue) -> Iterator[_Item]:
@@ -90,33 +93,63 @@ def _items(catalogue: Catalogue) -> Iterator[_Item]:
     for table_uid, table in catalogue.tables.items():
         is_sound = database.is_sound(table)
         if table.retired:
-            rows = stored_rows(table.name, ()).count() if is_sound else 0
-            message = f"The removed entity {table.entity}, with {counted(rows, 'record')}."
-            shown = RetiredData(
-                id=f"entity:{table_uid}", kind="entity", entity=table.entity, rows=rows, message=message
-            )
-            yield _Item(shown, table_uid)
+            yield _entity_item(table_uid, table, is_sound)
             continue
         for uid, stored in table.attributes.items():
-            columns = stored.generations if stored.retired else stored.generations[:-1]
-            if not columns:
-                continue
-            rows = _count_values(table, stored) if is_sound else 0
-            what = "The retired attribute" if stored.retired else "What was set aside when a publish rewrote"
-            kind: Literal["attribute", "originals"] = "attribute" if stored.retired else "originals"
-            shown = RetiredData(
-                # An id that was listed before more was set aside must not confirm that too.
-                id=f"{kind}:{table_uid}:{uid}:{len(columns)}",
-                kind=kind,
-                entity=table.entity,
-                attribute=stored.attribute,
-                rows=rows,
-                message=f"{what} {table.entity}.{stored.attribute}, with {counted(rows, 'value')}.",
-            )
-            yield _Item(shown, table_uid, uid)
+            if stored.retired or stored.originals:
+                yield _attribute_item(table_uid, table, uid, is_sound)
+        if is_sound and table.originals_table:
+            yield from _abandoned_originals(table_uid, table)
     if unused := _unused_folders(catalogue):
-        message = f"{counted(len(unused), 'uploaded file')} that no record has any more."
+        message = f"{counted(len(unused), 'uploaded file')} that no record has any more, even in its history."
         yield _Item(RetiredData(id=_FILES, kind="files", rows=len(unused), message=message))
+
+
+def _entity_item(table_uid: str, table: Table, is_sound: bool) -> _Item:
+    rows = stored_rows(table.name, ()).count() if is_sound else 0
+    message = f"The removed entity {table.entity}, with {counted(rows, 'record')}."
+    if changes := scrubbing.of_entity(table_uid).count():
+        deleted = scrubbing.in_trash(table_uid).count()
+        trash = f", and so does its trash of {counted(deleted, 'record')}" if deleted else ""
+        message += f" Its history of {counted(changes, 'change')} goes too{trash}."
+    shown = RetiredData(
+        id=f"entity:{table_uid}", kind="entity", entity=table.entity, rows=rows, changes=changes, message=message
+    )
+    return _Item(shown, table_uid)
+
+
+def _attribute_item(table_uid: str, table: Table, uid: str, is_sound: bool) -> _Item:
+    stored = table.attributes[uid]
+    rows = _count_values(table, stored) if is_sound else 0
+    what = "The retired attribute" if stored.retired else "What was set aside when a publish rewrote"
+    message = f"{what} {table.entity}.{stored.attribute}, with {counted(rows, 'value')}."
+    if changes := scrubbing.of_attribute(table_uid, uid, stored).count():
+        fate = "go too" if stored.retired else "are converted for good"
+        message += f" Its values in {counted(changes, 'change')} in the history and the trash {fate}."
+    kind: Literal["attribute", "originals"] = "attribute" if stored.retired else "originals"
+    shown = RetiredData(
+        # An id that was listed before more was set aside must not confirm that too.
+        id=f"{kind}:{table_uid}:{uid}:{len(stored.originals) + stored.retired}",
+        kind=kind,
+        entity=table.entity,
+        attribute=stored.attribute,
+        rows=rows,
+        changes=changes,
+        message=message,
+    )
+    return _Item(shown, table_uid, uid)
+
+
+def _abandoned_originals(table_uid: str, table: Table) -> Iterator[_Item]:
+    if rows := scrubbing.abandoned_originals(table_uid, table).filter(value__isnull=False).count():
+        message = (
+            f"What was set aside for deleted records of {table.entity} that are no longer in the trash, "
+            f"with {counted(rows, 'value')}."
+        )
+        shown = RetiredData(
+            id=f"deleted:{table_uid}", kind="originals", entity=table.entity, rows=rows, message=message
+        )
+        yield _Item(shown, table_uid)
 
 
 def _count_values(table: Table, stored: StoredAttribute) -> int:
@@ -125,20 +158,32 @@ def _count_values(table: Table, stored: StoredAttribute) -> int:
 
 def _unused_folders(catalogue: Catalogue) -> set[str]:
     """An upload holds the writers' lock, so under the purge's own none can be on its way into a record."""
-    folder, database = uploads_folder(), Database(catalogue)
-    unused = {each.name for each in folder.glob("[0-9a-f]" * 32)}
-    for table in catalogue.tables.values():
-        columns = (column for stored in table.attributes.values() for column in stored.generations)
-        if unused and any(column.shape.type == "file" for column in columns):
-            if not database.is_sound(table):
-                return set()
-            unused -= {path.partition("/")[0] for path in file_paths(table)}
-    return unused
+    folders = {each.name for each in uploads_folder().glob("[0-9a-f]" * 32)}
+    in_use = folders_in_use(catalogue) if folders else None
+    return set() if in_use is None else folders - in_use
+
+
+def _scrub(items: list[_Item], state: ModelState) -> None:
+    """Conversions come first, since they may read names and originals that the other items take."""
+    tables = state.catalogue.tables
+    for item in items:
+        if item.shown.kind == "originals" and item.attribute_uid:
+            scrubbing.scrub_originals(state, item.table_uid, item.attribute_uid)
+    for item in items:
+        if item.shown.kind == "attribute":
+            scrubbing.scrub_attribute(item.table_uid, item.attribute_uid)
+        elif item.shown.kind == "originals" and not item.attribute_uid:
+            scrubbing.abandoned_originals(item.table_uid, tables[item.table_uid]).delete()
+        elif item.shown.kind == "entity":
+            for entries in admin_entries(tables[item.table_uid].name):
+                entries.delete()
+    scrubbing.scrub_entities({item.table_uid for item in items if item.shown.kind == "entity"}, _GONE)
 
 
 def _drop(items: list[_Item], state: ModelState) -> None:
     tables, purged, database = dict(state.catalogue.tables), dict(state.catalogue.purged), Database(state.catalogue)
     doomed = _unused_folders(state.catalogue)
+    _scrub(items, state)
     for item in items:
         if item.shown.kind == "entity":
             table = tables.pop(item.table_uid)
@@ -163,8 +208,7 @@ def _drop(items: list[_Item], state: ModelState) -> None:
     ActiveModel.objects.update(catalogue=catalogue.as_json(), stamp=uuid.uuid4())
     # Files that only the dropped data had go with it.
     folders = _unused_folders(catalogue) - (set() if any(item.shown.id == _FILES for item in items) else doomed)
-    for name in folders:
-        transaction.on_commit(partial(shutil.rmtree, uploads_folder() / name, ignore_errors=True))
+    delete_on_commit(folders)
 
 
 def _drop_values(table: Table, stored: StoredAttribute, database: Database) -> None:

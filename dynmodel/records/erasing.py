@@ -1,15 +1,15 @@
 """Erases a record for good: from its table, the trash, the history, the originals, the uploads and Django's log."""
 
-import json
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from django.apps import apps
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from dynmodel.errors import PermissionDeniedError
+from dynmodel.records.admin_log import admin_entries, drop_inline_names
+from dynmodel.records.changelog.scrubbing import in_trash
 from dynmodel.records.changelog.shapes import ShapeReader
 from dynmodel.records.changelog.writing import ChangeLog
 from dynmodel.records.deleting import Deletion
@@ -85,9 +85,7 @@ class _Erasure:
     def _children_in_trash(self, parent: EntityClass, keys: set[int]) -> Iterator[tuple[EntityClass, set[int]]]:
         for owner, each in self._state.links_to(parent.entity.name):
             if not each.is_many and each.attribute.on_delete == "cascade":
-                trash = Change.objects.filter(
-                    entity=owner.entity.uid, action=Change.Action.DELETE, is_undone=False, has_values=True
-                )
+                trash = in_trash(owner.entity.uid)
                 children = {key for key, target in self._logged_links(owner, each, trash) if target in keys}
                 yield owner, children - StoredTable.of(owner).read(children, ()).keys()
 
@@ -111,7 +109,8 @@ class _Erasure:
             for each in StoredTable.of(entity_class).fields.values():
                 if not each.is_many and (parent := self._state.classes.get(str(each.attribute.to))):
                     parents = {target for key, target in self._logged_links(entity_class, each, changes)}
-                    _drop_inline_names(parent, parents)
+                    for entries in _admin_entries(parent, parents):
+                        drop_inline_names(entries)
             changes.delete()
 
 
@@ -121,20 +120,5 @@ def _changes(entity_class: EntityClass, keys: Collection[int]) -> QuerySet[Chang
 
 def _admin_entries(entity_class: EntityClass, keys: Collection[int]) -> Iterator[QuerySet[Any]]:
     """Django's own log of these records, in batches."""
-    options = entity_class.model._meta
-    for batch in batched(keys) if apps.is_installed("django.contrib.admin") else ():
-        yield apps.get_model("admin", "LogEntry").objects.filter(
-            content_type__app_label=options.app_label,
-            content_type__model=options.model_name,
-            object_id__in=map(str, batch),
-        )
-
-
-def _drop_inline_names(parent: EntityClass, keys: Collection[int]) -> None:
-    """Django names an inline record in its parent's entry, with no id to tell it from the others."""
-    for entries in _admin_entries(parent, keys):
-        for entry in entries.filter(change_message__startswith="[{", change_message__contains='"object"'):
-            parts = json.loads(entry.change_message)
-            for details in (details for part in parts for details in part.values() if "object" in details):
-                details["object"] = ""
-            entries.filter(pk=entry.pk).update(change_message=json.dumps(parts))
+    for batch in batched(keys):
+        yield from admin_entries(entity_class.model._meta.db_table, object_id__in=list(map(str, batch)))

@@ -71,3 +71,15 @@ class Change(models.Model):
 
     def __str__(self) -> str:
         return f"Change {self.pk}"
+
+
+class PrunedChangeSet(models.Model):
+    """A change set that pruning has taken some changes from, while others remain. An undo of it says so."""
+
+    id = models.UUIDField(primary_key=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Pruned change set {self.pk}"

@@ -9,6 +9,7 @@ from dynmodel.errors import StaleBaselineError
 from dynmodel.review.constraints import check_constraints
 from dynmodel.review.conversions import check_values
 from dynmodel.review.design import check_design, check_identities
+from dynmodel.review.history import check_history
 from dynmodel.review.removals import check_removals
 from dynmodel.review.row_size import check_row_sizes
 from dynmodel.review.tables import check_defaults, check_tables
@@ -92,7 +93,9 @@ def assess(document: Document, state: ModelState, restores: int | None = None) -
     cells = Cells(migration)
     if not (findings := list(check_tables(migration, database)) or list(check_row_sizes(migration, cells))):
         findings = [*check_removals(migration), *check_values(migration, cells), *check_constraints(migration, cells)]
-    return Assessment(document, changes, [*findings, *check_design(document, state)], migration)
+    return Assessment(
+        document, changes, [*findings, *check_history(document, state), *check_design(document, state)], migration
+    )
 
 
 def review(snapshot: Snapshot) -> Review:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from dynmodel.schema.document import Attribute, Document, Element, Entity, Enumeration, EnumValue
+from dynmodel.schema.document import Attribute, Document, Element, Entity, Enumeration, EnumValue, History
 from dynmodel.schema.renames import as_renamed, by_uid, old_names
 from dynmodel.schema.scope import Scope
 
@@ -136,13 +136,16 @@ def _keys(element: Element, without: set[str]) -> dict[str, Any]:
             f"({show(list(each.attributes))}{f' where {each.where}' * bool(each.where)})" for each in element.unique
         ]
         del keys["rules"]
+        keys["history"] = plain["history"]
     return dict(flattened(keys))
 
 
 def flattened(keys: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """So that a change to one list of a view is told as that, and not as a change to all the views."""
     for key, value in keys.items():
-        if key in _NESTED and isinstance(value, dict | None):
+        if key == "history":
+            yield "days of history", History.model_validate(value).keep_days
+        elif key in _NESTED and isinstance(value, dict | None):
             yield from flattened(value or {}, f"{prefix}{_NESTED[key]}")
         else:
             # In there, an empty list is a choice and not the default.

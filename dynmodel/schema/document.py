@@ -223,9 +223,15 @@ class Views(Part):
     read_only: bool = False
 
 
+def _check_not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("Expected a number of days.")
+    return value
+
+
 class History(Part):
     #: How long the change log keeps a change. With 0 it notes who changed what, and no value.
-    keep_days: Annotated[int, Field(ge=0, le=36_500)] = 365
+    keep_days: Annotated[int, Field(ge=0, le=36_500), BeforeValidator(_check_not_boolean)] = 365
 
 
 class Menu(Part):

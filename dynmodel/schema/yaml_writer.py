@@ -9,7 +9,7 @@ from dynmodel.schema.document import Document
 from dynmodel.schema.yaml_reader import JSON_LITERAL
 
 _TAG = "tag:yaml.org,2002:"
-_ONE_LINE_KEYS = ("label", "plural", "permissions", "menu", "list", "read_only")
+_ONE_LINE_KEYS = ("label", "plural", "permissions", "menu", "history", "list", "read_only")
 _ONE_LINE_ITEMS = ("attributes", "values", "unique", "rules", "sections")
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 

@@ -206,7 +206,8 @@ def test_edits_by_hand_and_by_the_agent_mix_and_a_lossy_change_is_restored(sign_
 def test_a_model_is_built_in_forms_alone(sign_in, installation):
     server = installation.serve("--no-worker")
     builder = sign_in(server)
-    builder.form("Add an entity", Label="Team")
+    builder.form("Add an entity", Label="Team", Days_of_history="30")
+    builder.form("Edit: Team", Days_of_history="0")
     builder.form("Add an entity", Label="Work item", Menu_section="Planning")
     builder.form("Add an attribute", Label="Hours", Type=["decimal"], Required=True)
     builder.form("Add an attribute", Label="State", Type=["enum"], Values="To do\nDone\nOld", Default="To do")
@@ -249,6 +250,7 @@ def test_a_model_is_built_in_forms_alone(sign_in, installation):
         "list: {columns: [effort, state]}",
         "{label: Size, attributes: [effort]}",
         "menu: {section: Planning}",
+        "history: {keep_days: 0}",
     ):
         assert line in content
     assert ("name: old" not in content, content.index("name: team,") < content.index("name: state,")) == (True, True)

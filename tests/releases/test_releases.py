@@ -45,7 +45,9 @@ def prove_whole(installation, release):
     server = installation.serve()
     admin, clerk = (installation.client(server, facts["tokens"][name]) for name in ("admin", "clerk"))
     assert "Password:" not in server.output
+    assert admin.call("GET", "changes/")["count"] == 0
     read_records(admin, clerk)
+    bring_a_record_back_from_the_trash(admin)
     finish_the_builders_run(admin, facts)
     finish_the_agents_run(admin, facts)
     restore_the_first_version(admin, facts)
@@ -76,6 +78,12 @@ def read_records(admin, clerk):
     assert admin.call("POST", "data/Customer/", {"name": "Di", "code": 5}, expect=201)["id"] == 5
     assert [each["number"] for each in admin.call("GET", "model/versions/")["results"]] == [3, 2, 1]
     assert admin.call("GET", "model/working-copy/")["candidate_yaml"] == "entities: [unfinished"
+
+
+def bring_a_record_back_from_the_trash(admin):
+    """Its original must come back with it, for the restore of the first version."""
+    deletion = admin.http.delete("data/Customer/2/").headers["Change-Set"]
+    admin.call("POST", f"change-sets/{deletion}/undo/", {})
 
 
 def finish_the_builders_run(admin, facts):

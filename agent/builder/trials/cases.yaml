@@ -264,6 +264,13 @@ cases:
         - {of: Project, under: permissions.change, words: [Managers]}
         - {of: Project, under: permissions.delete, without: [Managers]}
       changes_only: [Project]
+  - id: history
+    kind: edit
+    model: office
+    request: For privacy, old values and deleted records of employees must not be kept for more than 90 days.
+    expect:
+      mentions: [{of: Employee, under: history.keep_days, words: ["90"]}]
+      changes_only: [Employee]
   - id: many-to-many
     kind: edit
     model: office

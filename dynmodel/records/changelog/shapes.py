@@ -8,12 +8,11 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
+from dynmodel.records.changelog.directory import DirectoryWithTrash
 from dynmodel.records.changelog.encoding import decode, encode
 from dynmodel.records.models import Change, ShapeSet
-from dynmodel.schema.conversions import Fidelity, Shape, convert
-from dynmodel.storage.classes.fields import check_storable
-from dynmodel.storage.migration.directory import RecordDirectory
-from dynmodel.storage.migration.planning import Migration
+from dynmodel.schema.conversions import Fidelity, Shape
+from dynmodel.storage.migration.replay import Replay, convert_storable
 from dynmodel.storage.state import ModelState
 
 #: By attribute uid.
@@ -63,15 +62,14 @@ class ShapeReader:
         """A logged value as a publish would have converted it, again as a logged value."""
         if logged is None or source is None:
             return None, Fidelity.EXACT
-        value, fidelity = decode(logged, source), Fidelity.EXACT
-        if not target.holds(source):
-            value, fidelity = convert(value, source, target, self._directory)
-        try:
-            check_storable(value)
-        except ValueError:
-            return None, Fidelity.LOST
+        held_as = target if target.holds(source) else source
+        value, fidelity = convert_storable(decode(logged, source), held_as, target, self._directory)
         return encode(value, target), fidelity
 
     @cached_property
-    def _directory(self) -> RecordDirectory:
-        return RecordDirectory(Migration(self._state, self._state.layout, {}))
+    def replay(self) -> Replay:
+        return Replay(self._state.catalogue, self._directory)
+
+    @cached_property
+    def _directory(self) -> DirectoryWithTrash:
+        return DirectoryWithTrash(self._state)

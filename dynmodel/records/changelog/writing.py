@@ -11,6 +11,7 @@ from django.utils import timezone
 from dynmodel.records.access import Access, unrestricted
 from dynmodel.records.changelog.encoding import Values, is_same
 from dynmodel.records.changelog.horizon import HOLD_FEED
+from dynmodel.records.changelog.inline_originals import read_inline
 from dynmodel.records.changelog.reading import ChangeReader
 from dynmodel.records.models import Change
 from dynmodel.records.tables import StoredTable, batched
@@ -36,7 +37,11 @@ class ChangeLog:
         self._append(action, ((key, {}, _filled(values)) for key, values in records.items()))
 
     def deleted(self, records: Mapping[int, Values]) -> None:
-        self._append(Change.Action.DELETE, ((key, _filled(values), {}) for key, values in records.items()))
+        """Unlike the others, this is called just before the write."""
+        stored = self._write.state.catalogue.tables[self._entity.uid]
+        inline = read_inline(stored, records) if self._entity.history.keep_days else {}
+        entries = ((key, _filled(values) | inline.get(key, {}), Values()) for key, values in records.items())
+        self._append(Change.Action.DELETE, entries)
 
     def erased(self, keys: Iterable[int]) -> None:
         """Tells the feed that the records are gone, and nothing else of them."""

@@ -17,8 +17,8 @@ from dynmodel.records.constraints import clashes, in_words
 from dynmodel.records.models import Change
 from dynmodel.records.tables import batched
 from dynmodel.records.transactions import WriteTransaction
-from dynmodel.records.undo.gaps import fill_gaps
 from dynmodel.records.undo.outcome import Remarks, UndoConflictError
+from dynmodel.records.undo.returning import ReturningRecords
 from dynmodel.schema.conversions import Fidelity
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 
@@ -128,41 +128,37 @@ class Reversal:
         for key in sorted(edited):
             self._left.about(self.entity_class, key, _("It has been changed since."))
         if doomed := {key: values for key, values in present.items() if key not in edited}:
-            self._table.delete(list(doomed))
             self.log.deleted(doomed)
+            self._table.delete(list(doomed))
             self.removed.update(doomed)
             self.written.difference_update(doomed)
         return edited
 
     def take_back_deletes(self, changes: Sequence[Change]) -> list[Change]:
-        taken, records, done = self._table.read(map(_key, changes), ()), {}, []
+        taken, done = self._table.read(map(_key, changes), ()), []
         for change in changes:
             if _key(change) in taken:
                 self._leave(change, _("A record with its id exists again."))
             elif not change.has_values:
                 self._leave(change, _("Its values were not kept."))
             else:
-                records[_key(change)] = self._deleted_values(change)
                 done.append(change)
+        returning = ReturningRecords(self._table, self._shapes, done, self._write.state.number)
+        records = {_key(change): returning.values[change.pk] for change in done}
+        for change in returning.outdated:
+            for uid, fidelity in returning.misfits(change):
+                if (each := self._table.fields.get(uid)) and self._access.may_see(each):
+                    self._notes.about(self.entity_class, _key(change), self._about_fit(change, each, fidelity))
+            if change.version != self._write.state.number:
+                self._require_valid(_key(change), records[_key(change)])
         if records and not self._table.insert(records):
             stored = self._table.read(records, ())
             self._refuse_clashes({key: values for key, values in records.items() if key not in stored})
+        returning.write_originals()
         self.log.created(records, Change.Action.RESTORE)
         self.written.update(records)
         self.removed.difference_update(records)
         return done
-
-    def _deleted_values(self, change: Change) -> Values:
-        values = {}
-        for uid in change.before.keys() & self._table.shapes.keys():
-            values[uid], fidelity = self._today(change, uid, "before")
-            each = self._table.fields.get(uid)
-            if fidelity is not Fidelity.EXACT and each and self._access.may_see(each):
-                self._notes.about(self.entity_class, _key(change), self._about_fit(change, each, fidelity))
-        if change.version != self._write.state.number:
-            fill_gaps(self._table, _key(change), values, self._shapes[change.shape_set_id].keys())
-            self._require_valid(_key(change), dict.fromkeys(self._table.fields) | values)
-        return values
 
     def _later(self, change: Change, keys: Sequence[int]) -> Any:
         """The changes of these records since, other than this undo's own and those that it has just taken back."""

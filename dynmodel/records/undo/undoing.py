@@ -15,7 +15,7 @@ from dynmodel.http.paging import MAX_SIZE
 from dynmodel.records.changelog.reading import ChangeReader
 from dynmodel.records.constraints import in_words, violations
 from dynmodel.records.deleting import holders_of
-from dynmodel.records.models import Change
+from dynmodel.records.models import Change, PrunedChangeSet
 from dynmodel.records.tables import batched
 from dynmodel.records.transactions import WriteTransaction
 from dynmodel.records.undo.outcome import Remarks, UndoConflictError, Undone
@@ -54,7 +54,7 @@ class _Undo:
 
     def run(self, only: Q) -> Undone:
         # Locking its first change makes two undos of one change set take turns.
-        first = self._changes.select_for_update().order_by("id").only("actor").first()
+        first = self._changes.select_for_update().order_by("id").only("actor", "change_set").first()
         is_own = first is not None and first.actor == self._write.actor_name and first.actor is not None
         if first is None or not (is_own or self._access.user.is_superuser or self._visible(self._changes).exists()):
             raise NotFoundError("There is no such change set. It may have changed nothing, or be too old.")
@@ -63,6 +63,9 @@ class _Undo:
         bulk.defer_foreign_keys()
         for run in self._runs(pending.filter(entity__in=self._reversals)):
             Change.objects.filter(id__in=[change.pk for change in self._take_back(run)]).update(is_undone=True)
+        # Asked last, when pruning can no longer take anything away unnoticed.
+        if only in (Q(), DELETIONS) and PrunedChangeSet.objects.filter(id=first.change_set).exists():
+            self._left.add(_("A part of this is no longer in the history, so that part cannot be taken back."))
         self._require_unlinked()
         self._mend_links()
         if self._left and not self._keep_later_edits:

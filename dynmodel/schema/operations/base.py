@@ -107,5 +107,7 @@ def with_each_attribute(document: Document, change: Callable[[Attribute], Attrib
 
 
 def describe_changes(changes: dict[str, Any], cleared: Sequence[str]) -> str:
-    parts = [f"{key} to {show(value)}" for key, value in flattened(changes)] + [f"no {key}" for key in cleared]
+    parts = [f"{key} to {show(value)}" for key, value in flattened(changes)] + [
+        "the usual history" if key == "history" else f"no {key}" for key in cleared
+    ]
     return "; ".join(parts) or "nothing"

@@ -3,7 +3,7 @@ from typing import Any, Literal
 from pydantic.json_schema import SkipJsonSchema
 
 from dynmodel.schema.diff import contents
-from dynmodel.schema.document import Attribute, Document, Entity, Label, Menu, Permissions, Text, Views
+from dynmodel.schema.document import Attribute, Document, Entity, History, Label, Menu, Permissions, Text, Views
 from dynmodel.schema.operations.base import (
     BaseOperation,
     added,
@@ -72,7 +72,8 @@ class UpdateEntity(BaseOperation):
     extends: Text | None = None
     display: Text | None = None
     menu: Menu | None = None
-    clear: tuple[Literal["label", "plural", "description", "extends", "display", "menu"], ...] = ()
+    history: History | None = None
+    clear: tuple[Literal["label", "plural", "description", "extends", "display", "menu", "history"], ...] = ()
 
     def apply(self, document: Document) -> Document:
         entity = find(document.entities, self.entity, "entity")

@@ -5,6 +5,7 @@ from functools import cached_property
 from django.db import connection
 from django.db.models import Max
 
+from dynmodel.storage import bulk
 from dynmodel.storage.catalogue import SOURCE, TARGET, Catalogue, Column, Table
 from dynmodel.storage.physical import field_name, link_rows, linked_records, stored_rows
 
@@ -38,6 +39,11 @@ class Database:
 
     def last_id(self, table: Table) -> int:
         return (self.is_sound(table) and stored_rows(table.name, ()).aggregate(last=Max("id"))["last"]) or 0
+
+    def last_given_id(self, table: Table) -> int:
+        """Deleted records count too, since they may come back from the trash."""
+        given = bulk.last_id(stored_rows(table.name, ()).model) if self.is_sound(table) else 0
+        return max(given, self.last_id(table))
 
     def has_empty(self, table: Table, column: Column, after_id: int) -> bool:
         if not self.is_sound(table):

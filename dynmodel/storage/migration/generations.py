@@ -1,13 +1,14 @@
 """Reads and writes an attribute's values as they are stored, in columns, link tables or the table of originals."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections
 
 from dynmodel.storage.catalogue import SOURCE, TARGET, Column, StoredAttribute
-from dynmodel.storage.migration.originals import History, read_originals, write_originals
+from dynmodel.storage.migration.originals import History, delete_slots, read_originals, write_originals
 from dynmodel.storage.migration.sql import BATCH_SIZE, execute, insert_rows, quote
 from dynmodel.storage.physical import field_name, link_rows, stored_field, stored_rows
 
@@ -15,6 +16,12 @@ _KEYS_AT_A_TIME = 20 * BATCH_SIZE
 
 
 class Written(Protocol):
+    id: int
+    value: Any
+
+
+@dataclass
+class _Value:
     id: int
     value: Any
 
@@ -41,6 +48,24 @@ def read_generations(table: str, stored: StoredAttribute | None, only: str = "")
         if stored:
             read_originals(stored, histories)
         yield histories
+
+
+def read_histories(table: str, stored: StoredAttribute, keys: Collection[int]) -> Iterator[History]:
+    """Those of a few records."""
+    only = f"FROM {quote(table)} WHERE id IN ({', '.join(f'{key:d}' for key in keys)})"
+    for histories in read_generations(table, stored, only) if keys else ():
+        yield from histories
+
+
+def write_histories(table: str, stored: StoredAttribute, histories: Sequence[History]) -> None:
+    """Replaces the originals and marks of a few records that have just been inserted."""
+    delete_slots(stored.originals, [key for key, _, _ in histories])
+    for at, original in enumerate(stored.originals):
+        if original.slot:
+            write_originals(stored, at, histories)
+        else:
+            write_generation([_Value(key, values[at]) for key, values, _ in histories], table, original.column)
+            write_generation([_Value(key, marks[at]) for key, _, marks in histories], table, original.marks_column)
 
 
 def _batches(rows: Any) -> Iterator[list[dict[Any, Any]]]:

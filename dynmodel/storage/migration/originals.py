@@ -143,7 +143,7 @@ def erase_originals(table: Table, record_ids: Collection[int]) -> None:
     nulls = ", ".join(f"{quote(column.name)} = NULL" for column in inline if not column.is_table)
     for start in range(0, len(keys), BATCH_SIZE):
         batch = keys[start : start + BATCH_SIZE]
-        _delete(originals, f"AND id IN ({_listed(batch)})")
+        delete_slots(originals, batch)
         if nulls:
             execute(f"UPDATE {quote(table.name)} SET {nulls} WHERE id IN ({_listed(batch)})")
         for links in inline:
@@ -151,12 +151,9 @@ def erase_originals(table: Table, record_ids: Collection[int]) -> None:
                 link_rows(links).filter(**{f"{field_name(SOURCE)}__in": batch}).delete()
 
 
-def delete_slots(originals: Sequence[Original]) -> None:
-    """Deletes the rows of these originals, which are all of one entity. Only a purge calls it."""
-    _delete(originals, "")
-
-
-def _delete(originals: Sequence[Original], condition: str) -> None:
+def delete_slots(originals: Sequence[Original], keys: Collection[int] | None = None) -> None:
+    """Deletes the rows of these originals, which are all of one entity: those of some records, or of all."""
+    condition = "" if keys is None else f"AND id IN ({_listed(keys)})"
     if slots := [each.slot for each in originals if each.slot]:
         numbers = _listed([slot.number for slot in slots])
         execute(f"DELETE FROM {quote(slots[0].table)} WHERE slot IN ({numbers}) {condition}")

@@ -201,7 +201,8 @@ class _Planner:
                 changes.append(change)
         for uid, old in table.attributes.items():
             if uid not in stored and not old.retired:
-                update = {"retired": True, "column": old.column.loosened(), "last_id": self.database.last_id(table)}
+                last_id = self.database.last_given_id(table)
+                update = {"retired": True, "column": old.column.loosened(), "last_id": last_id}
                 stored[uid] = old.model_copy(update=update)
         after = Table(name=table.name, entity=entity.name, attributes=table.attributes | stored)
         # Inline originals move out once they could be in the way. Until then, outside SQL may go on reading them.

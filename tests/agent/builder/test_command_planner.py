@@ -102,6 +102,12 @@ COMMANDS = {
         "Set the views of Order: list ordering to -total, id; form sections to (label: Money; attributes: total)",
         "Set the views of Order: form sections to (label: Money; attributes: total)",
     ],
+    "set history of Order to 1 day; set history of Order to 365; set history of Order to 0; clear history of Order": [
+        "Change entity Order: days of history to 1",
+        "Change entity Order: days of history to 365",
+        "Change entity Order: days of history to 0",
+        "Change entity Order: the usual history",
+    ],
     "make Order read-only; make Order hidden; set menu of Order to Sales": [
         "Set the views of Order: read-only to true",
         "Change entity Order: menu hidden to true",

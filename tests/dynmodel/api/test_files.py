@@ -3,7 +3,9 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 
 from dynmodel.publishing import list_retired, purge
+from dynmodel.records.changelog.pruning import prune_history
 from dynmodel.storage.files import uploads_folder
+from tests.support.change_log import let_pass
 from tests.support.forms import Form
 from tests.support.model import change, go_back, publish_yaml, remove, update, values
 
@@ -98,6 +100,9 @@ def test_files_outlast_every_publish_and_go_only_in_a_purge(upload, api):
     assert values("Paper", "scan") == ["new.txt"]
     go_back(1)
     assert download(api.client, url) == PAGE
+    assert [each.kind for each in list_retired()] == ["originals"]
+    let_pass(366)
+    prune_history()
     purge([each.id for each in list_retired() if each.kind == "files"])
     assert stored_files() == ["new.txt"]
     change(remove("Paper", "scan"), confirm=True)

@@ -1,10 +1,12 @@
-"""Random edits, writes, restores and purges, against a plain account of what every cell must hold.
+"""Random edits, writes, deletes, undos, restores and purges, against a plain account of what every cell must hold.
 
 The account knows nothing of columns or marks. It notes each write, and what each cell held under each version.
+A record in the trash goes through the publishes that it has missed when it comes back, or at a purge.
 Set MACHINE_EXAMPLES for a longer run.
 """
 
 import os
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -20,8 +22,11 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from dynmodel.models import ActiveModel, Version
+from dynmodel.errors import ConflictError, InvalidArgumentError
+from dynmodel.host import writing
+from dynmodel.models import ActiveModel, Change, ShapeSet, Version
 from dynmodel.publishing import purge
+from dynmodel.records import Records, undo_change_set
 from dynmodel.review.assessment import assess
 from dynmodel.schema import Document, ModelInvalidError, read_yaml, write_yaml
 from dynmodel.storage.state import current_state
@@ -36,6 +41,8 @@ KINDS = {
     "many": {"type": "many", "to": "Tag"},
 }
 TEXTS = ["1", "02", "007", "red", "blue", "t1", "t2", "t1, t2", "other"]
+TAGS = frozenset({1, 2, 3})
+LINKS = ("reference", "many")
 picks = st.integers(0, 999)
 
 
@@ -78,6 +85,44 @@ class Model:
         )
 
 
+@dataclass(frozen=True)
+class Deletion:
+    change_set: str
+    keys: tuple
+    #: The tag whose cascade took them.
+    tag: int | None
+    #: The attributes that had been published by then.
+    known: frozenset
+
+
+@dataclass(frozen=True)
+class Edit:
+    change_set: str
+    cell: tuple
+    version: int
+    #: The cell's forms and its last write before the edit, and the form after it.
+    forms: tuple
+    write: tuple
+    after: tuple
+
+
+def linked(form):
+    kind, value = form
+    return set() if value is None or kind not in LINKS else {value} if kind == "reference" else set(value)
+
+
+def last_change_set():
+    return Change.objects.latest("id").change_set
+
+
+def is_undone(change_set):
+    try:
+        undo_change_set(change_set)
+    except (ConflictError, InvalidArgumentError):
+        return False
+    return True
+
+
 class Machine(RuleBasedStateMachine):
     """A cell is its forms, oldest first: `(kind, value)` as last written, then as each conversion left it."""
 
@@ -96,31 +141,39 @@ class Machine(RuleBasedStateMachine):
         self.oldest = 1
         #: Every value that each cell has ever shown.
         self.seen = set()
+        #: Those of them that it showed right after a publish.
+        self.given = set()
+        self.deletions, self.edits = [], []
+        #: By the id of a record in the trash: the publishes that it has yet to go through.
+        self.missed = {}
 
     @initialize(kinds=st.lists(st.sampled_from(list(KINDS)), min_size=1, max_size=2), number=picks)
     def start(self, kinds, number):
         attributes = {(name := next(self.names)): Attribute(name, kind) for kind in kinds}
         self.publish(Model(attributes, {"red": (), "green": (), "blue": ()}))
-        self.tags = {records("Tag").create(name=f"t{each}").pk for each in (1, 2, 3)}
-        for offset in range(4):
+        self.tags = {records("Tag").create(name=f"t{each}").pk for each in sorted(TAGS)}
+        for offset in range(5):
             self.insert(number + offset)
+        self.delete(number)
 
     def teardown(self):
-        ActiveModel.objects.all().delete()
-        Version.objects.all().delete()
+        for model in (ActiveModel, Version, Change, ShapeSet):
+            model.objects.all().delete()
         drop_entity_tables()
 
-    def convert(self, form, kind, model):
+    def convert(self, form, kind, model, is_logged=False):
+        """A logged link still leads to a tag that is in the trash."""
         source, value = form
+        targets = TAGS if is_logged else self.tags
         if value is None:
             return None
         if source in ("reference", "many"):
             keys = [value] if source == "reference" else sorted(value)
             if kind == "integer" or kind == "reference":
-                return keys[0] if kind == "integer" or keys[0] in self.tags else None
+                return keys[0] if kind == "integer" or keys[0] in targets else None
             if kind == "many":
-                return frozenset(keys) & self.tags or None
-            value = ", ".join(f"t{key}" for key in keys if key in self.tags)
+                return frozenset(keys) & targets or None
+            value = ", ".join(f"t{key}" for key in keys if key in targets)
         elif source == "integer" and kind in ("reference", "many"):
             value = f"t{value}"
         text = str(value)
@@ -136,42 +189,56 @@ class Machine(RuleBasedStateMachine):
             "many": frozenset(found) or None,
         }[kind]
 
-    def carried(self, forms, kind, model):
+    def carried(self, forms, kind, model, is_logged):
         """Changing a type back returns the earliest form that the new type holds as it is."""
         for at, (earlier, value) in enumerate(forms[:-1]):
             is_same_kind = earlier == kind or {earlier, kind} == {"text", "short"}
             if is_same_kind and (
                 value is None or kind in ("reference", "many") or self.convert(forms[at], kind, model) == value
             ):
-                return (*forms[: at + 1], (kind, self.convert(forms[at], kind, model)))
-        return (*forms, (kind, self.convert(forms[-1], kind, model)))
+                return (*forms[: at + 1], (kind, self.convert(forms[at], kind, model, is_logged)))
+        return (*forms, (kind, self.convert(forms[-1], kind, model, is_logged)))
 
-    def expected(self, model, number, uid, key):
-        attribute, old = model.attributes[uid], self.model.attributes.get(uid)
+    def expected(self, previous, model, number, uid, key):
+        attribute, old, is_logged = model.attributes[uid], previous.attributes.get(uid), key in self.missed
         forms = self.cells.get((uid, key), ((attribute.kind, None),))
         if number is not None:
             written_under, written = self.writes.get((uid, key), (0, ((attribute.kind, None),)))
             then = self.snapshots.get(number, self.cells)
             forms = written if written_under > number or (uid, key) not in then else then[uid, key]
-            forms = (*forms, (attribute.kind, self.convert(forms[-1], attribute.kind, model)))
+            forms = (*forms, (attribute.kind, self.convert(forms[-1], attribute.kind, model, is_logged)))
         elif (
             old is None
             or old.kind != attribute.kind
-            or (attribute.kind == "enum" and model.colours != self.model.colours)
+            or (attribute.kind == "enum" and model.colours != previous.colours)
         ):
-            forms = self.carried(forms, attribute.kind, model)
+            forms = self.carried(forms, attribute.kind, model, is_logged)
         is_due = attribute.required or (old is None and (number is None or (uid, key) in self.unborn))
-        if forms[-1][1] is None and attribute.fill and is_due:
+        if forms[-1][1] is None and attribute.fill and is_due and not is_logged:
             value = self.convert(("text", attribute.fill), attribute.kind, model)
             # A fill that stands in for a value that did not convert leaves that value recoverable.
             was_lost = len(forms) > 1 and forms[-2][1] is not None
             forms = (*(forms[:-1] if was_lost else ()), (attribute.kind, value))
         return forms
 
+    def expected_cells(self, previous, model, number, keys):
+        uids = model.attributes if previous and model.has_items else ()
+        return {(uid, key): self.expected(previous, model, number, uid, key) for uid in uids for key in keys}
+
+    def note_publish(self, cells, version):
+        self.cells |= cells
+        self.writes |= {cell: (version, cells[cell]) for cell in self.unborn & cells.keys()}
+        self.unborn -= cells.keys()
+        self.given |= {(*cell, forms[-1][1]) for cell, forms in cells.items()}
+
+    def catch_up(self, key):
+        for previous, model, number, before in self.missed[key]:
+            self.snapshots[before] |= {cell: forms for cell, forms in self.cells.items() if cell[1] == key}
+            self.note_publish(self.expected_cells(previous, model, number, [key]), before + 1)
+        self.missed[key] = []
+
     def publish(self, model, number=None):
-        cells = {}
-        if self.model and model.has_items:
-            cells = {(uid, key): self.expected(model, number, uid, key) for uid in model.attributes for key in self.ids}
+        cells = self.expected_cells(self.model, model, number, self.ids)
         must_fail = any(forms[-1][1] is None and model.attributes[uid].required for (uid, _), forms in cells.items())
         before = current_state().number
         try:
@@ -183,9 +250,9 @@ class Machine(RuleBasedStateMachine):
         assert refusal == ("REQUIRED_BUT_EMPTY" if must_fail else None)
         if current_state().number > before:
             self.snapshots[before], self.versions[before + 1] = dict(self.cells), model
-            self.cells |= cells
-            self.writes |= {cell: (before + 1, cells[cell]) for cell in self.unborn & cells.keys()}
-            self.unborn -= cells.keys()
+            self.note_publish(cells, before + 1)
+            for missed in self.missed.values():
+                missed.append((self.model, model, number, before))
             self.model = model if model.has_items else replace(self.model, has_items=False, colours=model.colours)
         elif not must_fail:
             assert all(self.cells[cell][-1] == forms[-1] for cell, forms in cells.items())
@@ -235,27 +302,107 @@ class Machine(RuleBasedStateMachine):
         self.ids.append(record.pk)
         for uid, each in self.model.attributes.items():
             self.note_write(uid, record.pk, values[each])
-        known = {uid for model in self.versions.values() for uid in model.attributes}
-        self.unborn |= {(uid, record.pk) for uid in known - self.model.attributes.keys()}
+        self.unborn |= {(uid, record.pk) for uid in self.known_uids() - self.model.attributes.keys()}
 
-    @has_attributes
+    def known_uids(self):
+        return frozenset(uid for model in self.versions.values() for uid in model.attributes)
+
+    @precondition(lambda self: self.model.has_items and self.model.attributes and self.ids)
     @rule(which=picks, row=picks, number=picks)
     def write(self, which, row, number):
         uid, key = pick(self.model.attributes, which), pick(self.ids, row)
         value = self.sample(self.model.attributes[uid], number)
         # Writing what a publish once put there counts as no write, so that is never done here.
         if (uid, key, value) not in self.seen:
-            self.store(records("Item").get(pk=key), {self.model.attributes[uid]: value})
+            with writing():
+                self.store(records("Item").get(pk=key), {self.model.attributes[uid]: value})
+            cell = uid, key
+            earlier = self.cells[cell], self.writes.get(cell, (0, ((self.model.attributes[uid].kind, None),)))
             self.note_write(uid, key, value)
+            self.edits.append(Edit(last_change_set(), cell, current_state().number, *earlier, self.cells[cell][-1]))
+
+    def live_edits(self):
+        live = self.live_cells()
+        return [each for each in self.edits if each.cell in live]
+
+    @precondition(lambda self: self.live_edits())
+    @rule(number=picks)
+    def undo_a_write(self, number):
+        edit = pick(self.live_edits(), number)
+        attribute, present = self.model.attributes[edit.cell[0]], self.cells[edit.cell][-1]
+        before, after = (self.convert(each, attribute.kind, self.model, True) for each in (edit.forms[-1], edit.after))
+        is_lost = before is None and (attribute.required or edit.forms[-1][1] is not None)
+        can_be_stored = not is_lost and linked((attribute.kind, before)) <= self.tags
+        is_retyped = attribute.kind != edit.after[0] and {attribute.kind, edit.after[0]} != {"text", "short"}
+        if edit is not [each for each in self.edits if each.cell == edit.cell][-1]:
+            # Links merge. Any other later edit stands.
+            if attribute.kind != "many" and present[1] not in (before, after):
+                assert not is_undone(edit.change_set)
+        elif edit.version == current_state().number:
+            assert is_undone(edit.change_set) == can_be_stored
+            if can_be_stored:
+                self.cells[edit.cell], self.writes[edit.cell] = edit.forms, edit.write
+                self.edits.remove(edit)
+        elif (
+            attribute.kind != "many" and before != present[1] and (is_retyped or (*edit.cell, before) not in self.given)
+        ):
+            if is_undone(edit.change_set):
+                assert can_be_stored
+                self.note_write(*edit.cell, before)
+                self.edits = [each for each in self.edits if each.cell != edit.cell]
+            else:
+                assert not can_be_stored or present != edit.after
+
+    def note_deletion(self, keys, tag=None):
+        self.ids = [key for key in self.ids if key not in keys]
+        self.missed |= {key: [] for key in keys}
+        self.deletions.append(Deletion(last_change_set(), tuple(keys), tag, self.known_uids()))
+
+    @precondition(lambda self: self.model.has_items and len(self.ids) > 1)
+    @rule(number=picks)
+    def delete(self, number):
+        key = pick(self.ids, number)
+        Records("Item").delete(key)
+        self.note_deletion([key])
 
     @precondition(lambda self: len(self.tags) > 1)
     @rule(number=picks)
-    def delete_an_unused_tag(self, number):
-        key = pick(sorted(self.tags), number)
-        linked = [value for kind, value in self.live_cells().values() if kind in ("reference", "many")]
-        if not any(value == key or (isinstance(value, frozenset) and key in value) for value in linked):
-            records("Tag").filter(pk=key).delete()
-            self.tags.remove(key)
+    def delete_a_tag(self, number):
+        tag = pick(sorted(self.tags), number)
+        holders = {(form[0], key) for (_, key), form in self.live_cells().items() if tag in linked(form)}
+        if all(kind == "reference" for kind, _ in holders):
+            records("Tag").filter(pk=tag).delete()
+            self.tags.remove(tag)
+            self.note_deletion(sorted(key for _, key in holders), tag)
+
+    @precondition(lambda self: self.model.has_items and self.deletions)
+    @rule(number=picks)
+    def bring_back_from_the_trash(self, number):
+        deletion = pick(self.deletions, number)
+        account = ("tags", "cells", "writes", "snapshots", "unborn", "missed")
+        untouched = {name: deepcopy(getattr(self, name)) for name in account}
+        self.tags |= {deletion.tag} - {None}
+        filled, can_return = set(), True
+        for key in deletion.keys:
+            self.catch_up(key)
+            del self.missed[key]
+            for uid, each in self.model.attributes.items():
+                if self.cells[uid, key][-1][1] is None and each.fill and (each.required or uid not in deletion.known):
+                    self.note_write(uid, key, self.convert(("text", each.fill), each.kind, self.model))
+                    filled.add(key)
+                form = self.cells[uid, key][-1]
+                can_return &= linked(form) <= self.tags and not (each.required and form[1] is None)
+        assert is_undone(deletion.change_set) == can_return
+        if not can_return:
+            vars(self).update(untouched)
+            return
+        self.deletions.remove(deletion)
+        self.ids += deletion.keys
+        self.every_cell_holds_what_it_must()
+        # No publish gave these fills, so the account cannot tell which versions they belong to.
+        for key in filled:
+            Records("Item").erase(key)
+            self.ids.remove(key)
 
     @has_items
     @rule(kind=st.sampled_from(list(KINDS)), fill=st.sampled_from([None, *TEXTS]), reuse=picks)
@@ -316,9 +463,13 @@ class Machine(RuleBasedStateMachine):
     @rule()
     def purge(self):
         purge(confirm=True)
-        self.oldest, live = current_state().number, self.live_cells()
-        self.cells = {cell: (form,) for cell, form in live.items()}
+        self.oldest = current_state().number
+        for key in self.missed:
+            self.catch_up(key)
+        self.cells = {cell: forms[-1:] for cell, forms in self.cells.items() if cell[0] in self.model.attributes}
         self.writes = {cell: (0, forms) for cell, forms in self.cells.items()}
+        recent = (each for each in self.edits if each.version == self.oldest)
+        self.edits = [replace(each, forms=each.forms[-1:], write=(0, each.forms[-1:])) for each in recent]
 
     def live_cells(self):
         uids = self.model.attributes if self.model.has_items else ()
@@ -362,7 +513,7 @@ class Machine(RuleBasedStateMachine):
         assert (again.changes, again.migration.tables) == ([], {})
 
 
-def test_no_value_is_lost_whatever_is_published_written_and_restored(database):
+def test_no_value_is_lost_whatever_is_published_written_deleted_and_restored(database):
     examples = os.environ.get("MACHINE_EXAMPLES")
     run_state_machine_as_test(
         Machine,

@@ -3,24 +3,13 @@ import json
 import pytest
 from django.contrib.admin.models import CHANGE, LogEntry
 from django.core.files.base import ContentFile
-from django.db import connection
 
 from dynmodel.errors import ConflictError, PermissionDeniedError, ProtectedRecordError
 from dynmodel.host import writing
 from dynmodel.records import Records, read_changes, undo_change_set
-from dynmodel.storage.files import uploads_folder
+from tests.support.change_log import uploads, whole_database
 from tests.support.model import change, records, update, values
 from tests.support.threads import race
-
-
-def whole_database():
-    with connection.cursor() as cursor:
-        names = connection.introspection.table_names()
-        return str([(cursor.execute(f'SELECT * FROM "{name}"'), cursor.fetchall())[1] for name in names])
-
-
-def uploads():
-    return sorted(file.name for file in uploads_folder().glob("*/*"))
 
 
 @pytest.mark.parametrize("in_trash", [False, True])

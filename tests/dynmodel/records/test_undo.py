@@ -8,18 +8,13 @@ from django.db import connection
 from dynmodel.errors import ConflictError, InvalidArgumentError, PermissionDeniedError
 from dynmodel.host import writing
 from dynmodel.records import Records, read_changes, undo_change_set
+from tests.support.change_log import deleted
 from tests.support.model import add, change, dump_tables, go_back, records, remove, rename, update, values
 from tests.support.threads import race
 
 
 def everything():
     return {name: Records(name).query().results for name in ("Rep", "Tag", "Customer", "Booking")}
-
-
-def deleted(entity, key=1):
-    table = Records(entity)
-    table.delete(key)
-    return table.change_set
 
 
 @pytest.mark.parametrize("entity", ["Customer", "Rep", "Tag"])

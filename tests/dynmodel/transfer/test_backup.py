@@ -14,7 +14,7 @@ from django.db import connection
 
 from dynmodel.errors import BusyError
 from dynmodel.host import writing
-from dynmodel.models import ActiveModel, Version
+from dynmodel.models import ActiveModel, Change, ShapeSet, Version
 from dynmodel.publishing import purge
 from dynmodel.storage import locks
 from dynmodel.storage.files import uploads_folder
@@ -62,7 +62,7 @@ def rewritten(file, changes=None, **manifest):
 def start_afresh():
     drop_entity_tables()
     shutil.rmtree(uploads_folder(), ignore_errors=True)
-    for model in (ActiveModel, Version, Shelf, Group, User):
+    for model in (ActiveModel, Version, Change, ShapeSet, Shelf, Group, User):
         model.objects.all().delete()
     User.objects.create_superuser("admin")
 

@@ -101,12 +101,15 @@ def test_an_installation_moves_to_postgresql_and_back(host):
     client.call("POST", "data/Page/", {"name": "First"}, expect=201)
     client.call("POST", "data/Error/", [RECORD, {}], expect=201)
     client.call("DELETE", "data/Error/2/", expect=204)
+    twin = client.call("POST", "data/Page/", {"name": "Second"}, expect=201)
+    deletion = client.http.delete("data/Page/2/").headers["Change-Set"]
     client.http.patch("data/Error/1/", files={"file": ("scan.txt", b"scan")}).raise_for_status()
     raw = client.call("POST", "data/Raw/", texts, expect=201)
     converting = {"action": "update_attribute", "entity": "Raw"}
     live = publish(client, *({**converting, "attribute": name, "changes": {"type": name}} for name in texts))
     before = client.call("GET", "data/Error/"), client.call("GET", "data/Raw/")
     assert None not in before[1]["results"][0].values()
+    feed = client.call("GET", "changes/")["results"]
     host_values = shell(host, HOST_VALUES, **on_sqlite("first"))
     assert "stored backwards" in host_values
 
@@ -121,6 +124,10 @@ def test_an_installation_moves_to_postgresql_and_back(host):
         client = host.client(host.serve(**env), token)
         assert (client.call("GET", "data/Error/"), client.call("GET", "data/Raw/")) == before
         assert client.http.get("data/Error/1/file/scan.txt").content == b"scan"
+        assert client.call("GET", "changes/")["results"] == feed
+        client.call("POST", f"change-sets/{deletion}/undo/", {})
+        (restored,) = client.call("GET", f"changes/?after={feed[-1]['sequence']}")["results"]
+        assert (restored["action"], client.call("GET", "data/Page/2/")) == ("restore", twin)
         assert client.call("POST", "data/Error/", {}, expect=201)["id"] == 3
         client.call("POST", f"model/versions/{first}/restore/", {"baseline_version_id": live, "confirm": True}, 201)
         assert client.call("GET", "data/Raw/1/") == raw

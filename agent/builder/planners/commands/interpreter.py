@@ -5,6 +5,7 @@ from itertools import count
 from typing import Any
 
 import inflection
+from pydantic import ValidationError
 
 from agent.builder.planners.commands.entity_commands import EntityCommands
 from agent.builder.planners.commands.naming import enum_values, find, match, member_naming, type_naming
@@ -13,7 +14,7 @@ from agent.builder.planners.interface import PlannerError
 from dynmodel.schema import Attribute, Entity, Enumeration, Permissions
 from dynmodel.schema import operations as ops
 from dynmodel.schema.diff import summarise
-from dynmodel.schema.document import named
+from dynmodel.schema.document import History, named
 from dynmodel.schema.hosts import host_models
 from dynmodel.schema.names import loose_key, pascal_case, quote, snake_case, suggest
 
@@ -22,7 +23,7 @@ MAX_VALUES_FROM_ROWS = 100
 Options = list[tuple[str, Any]]
 
 _FLAG_WORDS = ("required", "optional", "unique", "indexed", "inline")
-_ENTITY_KEYS = ("label", "plural", "description", "display", "menu", "extends")
+_ENTITY_KEYS = ("label", "plural", "description", "display", "menu", "history", "extends")
 
 
 class Interpreter(EntityCommands):
@@ -104,7 +105,7 @@ class Interpreter(EntityCommands):
             raise PlannerError("Permissions are given with `allow`, as in: allow Sales to view Customer")
         elif key == "permissions" and not path.member:
             self._apply(ops.SetPermissions(entity=self._entity(path.owner).name, permissions=Permissions()))
-        elif path.member and key not in ("plural", "display", "menu", "extends"):
+        elif path.member and key not in ("plural", "display", "menu", "history", "extends"):
             value = "protect" if value is None and key == "on_delete" else value
             self._update(path, [] if value is None else [(key, value)], clear=[key] if value is None else [])
         elif not path.member and isinstance(owner, Entity) and key in _ENTITY_KEYS:
@@ -113,6 +114,8 @@ class Interpreter(EntityCommands):
             change: dict[str, Any] = {"clear": [key]} if value is None else {key: value}
             if key == "menu":
                 change = {key: owner.menu.replace(section=value)}
+            elif key == "history" and value:
+                change = {key: _history(value)}
             self._apply(ops.UpdateEntity.model_validate({"entity": owner.name, **change}))
         else:
             raise PlannerError(f"{'An attribute' if path.member else owner.name} has no {word.lower()} to change.")
@@ -221,3 +224,10 @@ class Interpreter(EntityCommands):
         if len(texts) == limit or len({loose_key(text) for text in texts}) > MAX_VALUES_FROM_ROWS:
             raise PlannerError(f"{title} has more than {MAX_VALUES_FROM_ROWS} different values. {way_out}")
         return sorted(texts, key=loose_key)
+
+
+def _history(text: str) -> History:
+    try:
+        return History.model_validate({"keep_days": text.lower().removesuffix("s").removesuffix("day").strip()})
+    except ValidationError:
+        raise PlannerError("History is kept for 0 to 36500 days, as in: set history of Order to 90 days") from None

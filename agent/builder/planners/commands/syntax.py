@@ -42,6 +42,7 @@ FORMS = (
     "set columns of Order to customer, status, gross",
     "set section Money of Order to total, gross",
     "set menu of Order to Sales",
+    "set history of Order to 90 days",
     "make Order read only",
     "reorder Order as status, total",
     "allow Sales to view, add, change Customer",

@@ -44,6 +44,13 @@ function entityFields(old) {
     },
     { name: "section", label: gettext("Menu section"), value: textOf(old?.menu?.section) },
     { name: "extends", kind: "choice", label: gettext("Extend a built-in model"), options: hosts, value: old?.extends },
+    {
+      name: "keep_days",
+      kind: "number",
+      label: gettext("Days of history"),
+      value: old?.history?.keep_days,
+      help: gettext("How long changes and deleted records are kept: 365 if empty. With 0, no values are kept."),
+    },
     { name: "description", kind: "area", label: gettext("Description"), value: old?.description },
     { name: "hidden", kind: "check", label: gettext("Leave it out of the menu"), value: old?.menu?.hidden },
   ];
@@ -58,12 +65,13 @@ export function addEntity(edit, onAdded) {
     fields: entityFields(null),
     onInput: suggestingName({ isType: true }),
     submit: async (values, _, isForced) => {
-      const { name: entity, section, hidden, ...keys } = values;
+      const { name: entity, section, hidden, keep_days, ...keys } = values;
       const menu = menuOf(values);
       await edit(
         [
           { action: "create_entity", entity, ...setAndClear(keys).set, label: ownLabel(values) },
           menu && { action: "update_entity", entity, menu },
+          keep_days !== "" && { action: "update_entity", entity, history: { keep_days } },
         ],
         isForced,
       );
@@ -78,7 +86,8 @@ export function editEntity(edit, old) {
     fields: entityFields(old),
     onInput: followingName(old),
     submit: (values, changed, isForced) => {
-      const { name, section, hidden, ...keys } = changed;
+      const { name, section, hidden, keep_days, ...keys } = changed;
+      if ("keep_days" in changed) keys.history = keep_days === "" ? "" : { keep_days };
       if ("label" in keys) keys.label = editedLabel(old, values);
       if ("plural" in keys) keys.plural = withText(old.plural, keys.plural);
       if ("section" in changed || "hidden" in changed) keys.menu = menuOf(values, old);
