@@ -45,7 +45,7 @@ def build_document(state: ModelState) -> dict[str, Any]:
     schemas: dict[str, Schema] = {}
     headings = {}
     for entity in state.document.entities:
-        description = EntityDescription(entity, state.document)
+        description = EntityDescription(state.classes[entity.name])
         schemas |= description.components()
         headings[description.heading] = {"description": entity.plural_in()}
         for route in routes:

@@ -9,10 +9,11 @@ from dynmodel.api.openapi.actions import BINARY, CHANGE_SET, ETAG, PAGING, Actio
 from dynmodel.api.openapi.attributes import SCHEMAS_BY_TYPE, read_value, single_value, written_value
 from dynmodel.api.openapi.shapes import SCHEMAS, Schema
 from dynmodel.http.paging import MAX_SIZE, Page
-from dynmodel.records.filters import CONTROLS
-from dynmodel.schema import Attribute, Document, Entity
-from dynmodel.schema.types import OPAQUE_TYPES, TYPES
+from dynmodel.records.filterset import ValueFilter, filterset_class
+from dynmodel.schema import Attribute
+from dynmodel.schema.types import OPAQUE_TYPES
 from dynmodel.schema.values import ValueRules
+from dynmodel.storage.classes.entity_class import EntityClass
 from dynmodel.transfer.exporting import CONTENT_TYPES
 
 _INTEGER, _TEXT = SCHEMAS_BY_TYPE["integer"], SCHEMAS_BY_TYPE["text"]
@@ -21,10 +22,12 @@ _IF_MATCH = Parameter("If-Match", _TEXT, "The record's `ETag`. The write is refu
 
 
 class EntityDescription:
-    def __init__(self, entity: Entity, document: Document) -> None:
+    def __init__(self, entity_class: EntityClass) -> None:
+        entity = entity_class.entity
         self.entity, self.name = entity, entity.name
         self.heading = f"data/{entity.name}"
-        self._rules = [ValueRules.of(each, document) for each in entity.all_attributes]
+        self._rules = [each.rules for each in entity_class.fields.values()]
+        self._filterset = filterset_class(entity_class)
 
     def components(self) -> dict[str, Schema]:
         """No entity has a dot in its name, so none of these names can be another's."""
@@ -50,7 +53,7 @@ class EntityDescription:
         record, key = self._ref(), {"id": _ID}
         new = self._ref("input")
         files = [each.name for each in self.entity.attributes if each.type == "file"]
-        selecting = [*self._controls(), *self._filters()]
+        selecting = [*self._controls(), *map(_filter_parameter, self._filterset.base_filters.values())]
 
         def action(verb: str, summary: str, answers: dict[int, Any], body: Any = None, **more: Any) -> Action:
             if body and files:
@@ -122,25 +125,19 @@ class EntityDescription:
         yield Parameter("ordering", _list_of(terms), "A minus sorts downwards. Empty values come last.")
         yield Parameter("after", {**_INTEGER, "minimum": 0}, "Only higher ids, in their order.")
 
-    def _filters(self) -> Iterator[Parameter]:
-        yield from _lookups("id", _INTEGER, TYPES["integer"].lookups)
-        for rules in self._rules:
-            definition = rules.attribute.definition
-            value = _TEXT if definition.is_text else single_value(rules)
-            # Swagger UI would send an example as a filter.
-            value = {key: each for key, each in value.items() if key != "examples"}
-            yield from _lookups(rules.attribute.name, value, definition.lookups)
 
-
-def _lookups(name: str, value: Schema, lookups: Sequence[str]) -> Iterator[Parameter]:
+def _filter_parameter(each: ValueFilter) -> Parameter:
+    value = _INTEGER
+    if field := each.attribute_field:
+        value = _TEXT if field.attribute.definition.is_text else single_value(field.rules)
+        # Swagger UI would send an example as a filter.
+        value = {key: part for key, part in value.items() if key != "examples"}
     special = {
         "isnull": SCHEMAS_BY_TYPE["boolean"],
         "in": _list_of(value) | {"minItems": 1},
         "range": _list_of(value) | {"minItems": 2, "maxItems": 2},
     }
-    for lookup in lookups:
-        is_plain = lookup == "exact" and name not in CONTROLS
-        yield Parameter(name if is_plain else f"{name}__{lookup}", special.get(lookup, value))
+    return Parameter(each.parameter, special.get(each.lookup_expr, value))
 
 
 def _is_needed(attribute: Attribute) -> bool:
