@@ -2,19 +2,16 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from django.db import transaction
-
 from dynmodel.errors import InvalidArgumentError
 from dynmodel.records.access import Access
+from dynmodel.records.batches import BatchWriter
 from dynmodel.records.constraints import WHOLE_RECORD, InvalidRecordError
 from dynmodel.records.reading import linked_keys
-from dynmodel.records.saving import RecordWriter
 from dynmodel.records.transactions import WriteTransaction
-from dynmodel.storage import bulk
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 from dynmodel.transfer.cells import Absent
 from dynmodel.transfer.loading.bad_rows import BadRows, BatchProblems, Problem
@@ -57,7 +54,7 @@ class Merge:
     notation: Notation = field(default_factory=Notation)
 
     def __post_init__(self) -> None:
-        self._result, self._model = Merged(), self.entity_class.model
+        self._result = Merged()
         self._fields = {at: self.entity_class.fields[name] for at, (name, _) in self.targets.items() if name != BY_ID}
         self._result.names = [each.attribute.name for each in self._fields.values()]
         self._key_at = next((at for at, target in self.targets.items() if target.attribute == self.key), None)
@@ -86,9 +83,9 @@ class Merge:
         return values, refusals | dict.fromkeys(unfit, f"Expected an id from 1 to {MAX_GIVEN_ID:,}.")
 
     def run(self, write: WriteTransaction, report: Report) -> Merged:
-        self._writer = RecordWriter(write, self.entity_class, links_exist=True)
+        self._writer = BatchWriter(write, self.entity_class, links_exist=True)
         done, waiting = 0, list[tuple[int, Sequence[str]]]()
-        with closing(KeySets()) as seen:
+        with closing(KeySets()) as seen, self._writer:
             for batch in self.table.batches():
                 self._result.bad_rows.add_batch(self.table, batch, BatchProblems())
                 rows = list(zip(batch.numbers, zip(*batch.columns, strict=True), strict=True))
@@ -139,7 +136,7 @@ class Merge:
         ):
             found.setdefault(getattr(record, name), []).append(record)
         if self.key == BY_ID and (new := [key for key in keys if key not in found]):
-            bulk.reserve_ids(self._model, max(new))
+            self._writer.reserve_ids(max(new))
         return found
 
     def _write(self, number: int, record: Any, values: dict[int, Any], cells: Sequence[str]) -> list[Problem]:
@@ -156,7 +153,7 @@ class Merge:
         if outcome != "unchanged" and not self.access.may(action, self.entity_class.entity):
             return [(None, f"None of your groups may {action} records of {self.entity_class.entity.name}.")]
         try:
-            with transaction.atomic():
+            with nullcontext() if outcome == "unchanged" else self._writer.savepoint():
                 if record is None:
                     # A row of an export gets its id back, so that the links in other exported files still hold.
                     key = values[self._key_at] if self.key == BY_ID and self._key_at is not None else None
