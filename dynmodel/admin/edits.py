@@ -1,53 +1,108 @@
 """Tells the fields that a user changed from those that only came back with the form.
 
-A browser does not return what it was given: it trims text, rewrites line breaks and drops fractions of seconds. The
-record may also have been written since. So a form carries a fingerprint of each value that it showed, and a field that
-comes back the same is left alone.
+For each field, a form carries a fingerprint of the text that it showed and one of the value that was stored. The first
+tells whether this user touched the field, whatever its type has become since. The second tells whether another did.
 """
 
 import json
-from collections.abc import Mapping
-from datetime import UTC, datetime, time
-from decimal import Decimal
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
+from urllib.parse import quote, unquote
 
-from django.core.files import File
-from django.db.models import Model, QuerySet
+from django import forms
 
-from dynmodel.storage.classes.entity_class import AttributeField
+from dynmodel.schema.document import Attribute
 
 SHOWN_INPUT = "_shown"
 
 
-def read_shown(text: str) -> dict[str, str]:
-    """Fingerprints by attribute uid."""
-    return dict(pair.rpartition(":")[::2] for pair in text.split())
+@dataclass(frozen=True)
+class Shown:
+    #: Empty for a field that counts as touched whatever comes back.
+    text: str = ""
+    stored: str = ""
+    #: The ids in a `many`, from which the user's additions and removals follow.
+    links: tuple[str, ...] = ()
 
 
-def write_shown(shown: Mapping[str, str]) -> str:
-    return " ".join(f"{uid}:{each}" for uid, each in shown.items())
+def read_shown(text: str) -> dict[str, Shown]:
+    """By attribute uid."""
+    found = {}
+    for uid, parts in (pair.rpartition(":")[::2] for pair in text.split()):
+        fingerprints, *links = parts.split(",")
+        found[uid] = Shown(*fingerprints.partition(".")[::2], tuple(map(unquote, links)))
+    return found
 
 
-def is_edited(each: AttributeField, cleaned: Any, shown: str) -> bool:
-    if each.attribute.type == "file":
-        # With no new upload, the form hands back whichever file the record has now.
-        return cleaned is False or (isinstance(cleaned, File) and not getattr(cleaned, "_committed", False))
-    return fingerprint(each, cleaned) != shown
+def write_shown(shown: Mapping[str, Shown]) -> str:
+    return " ".join(
+        ",".join([f"{uid}:{each.text}.{each.stored}", *(quote(key, safe="") for key in each.links)])
+        for uid, each in shown.items()
+    )
 
 
-def fingerprint(each: AttributeField, value: Any) -> str:
-    match value:
-        case list() | QuerySet() if each.is_many:
-            value = sorted(str(record.pk) for record in value)
-        case Model():
-            value = value.pk
-        case str() if not each.attribute.to:
-            value = value.replace("\r\n", "\n").replace("\r", "\n").strip() or None
-        case datetime():
-            value = value.astimezone(UTC).replace(microsecond=0)
-        case time():
-            value = value.replace(microsecond=0)
-        case Decimal():
-            value = value.as_integer_ratio()
+def fingerprint(value: Any) -> str:
     return sha256(json.dumps(value, default=str, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def text_fingerprint(texts: Iterable[str]) -> str:
+    """A browser does not return quite what it was given: it trims text and rewrites line breaks."""
+    return fingerprint(sorted(filter(None, (text.replace("\r\n", "\n").replace("\r", "\n").strip() for text in texts))))
+
+
+def as_texts(field: forms.Field, value: Any) -> list[str]:
+    """What a browser sends for an input that shows this value."""
+    widget: Any = getattr(field.widget, "widget", field.widget)
+    value = field.prepare_value(value)
+    if isinstance(widget, forms.FileInput):
+        return []
+    if isinstance(widget, forms.CheckboxInput):
+        return ["on"] if value else []
+    if isinstance(widget, forms.MultiWidget):
+        parts = zip(widget.widgets, widget.decompress(value) or (), strict=True)
+        return [each.format_value(part) or "" for each, part in parts]
+    shown = value if isinstance(value, list) else widget.format_value(value)
+    return [str(each) for each in (shown if isinstance(shown, list) else [shown]) if each is not None]
+
+
+def read_texts(data: Any, name: str, attribute: Attribute) -> list[str]:
+    """What was sent for an attribute: a text, a date and a time, or some ids."""
+    if attribute.type == "datetime":
+        return [data.get(f"{name}_0", ""), data.get(f"{name}_1", "")]
+    if attribute.type == "many":
+        return [key.strip() for text in data.getlist(name) for key in text.split(",") if key.strip()]
+    return list(data.getlist(name)[-1:])
+
+
+def write_texts(data: Any, name: str, attribute: Attribute, texts: list[str]) -> None:
+    if attribute.type == "datetime":
+        data[f"{name}_0"], data[f"{name}_1"] = [*texts, "", ""][:2]
+    elif texts:
+        data.setlist(name, texts)
+    else:
+        data.pop(name, None)
+
+
+@dataclass(frozen=True)
+class Sent:
+    """What came back for one field, with the attribute as it was when the form was opened."""
+
+    attribute: Attribute
+    texts: list[str]
+    upload: Any
+    clears: bool
+    #: What the user has picked in a conflict.
+    choice: str
+    #: None if the form does not say.
+    shown: Shown | None
+
+    def differs_from(self, shown: Shown) -> bool:
+        if self.attribute.type == "file":
+            return bool(self.upload or self.clears)
+        return text_fingerprint(self.texts) != shown.text
+
+    @property
+    def is_touched(self) -> bool:
+        return self.shown is not None and self.differs_from(self.shown)

@@ -1,17 +1,16 @@
 """Records that are edited inside another's form: children with `inline: true`, and the attributes of `extends`."""
 
-from hashlib import sha256
 from typing import Any
 
 from django.contrib import admin, messages
 from django.db.models import QuerySet
-from django.forms import BaseInlineFormSet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
-from dynmodel.admin.record_form import RecordRefusedError
+from dynmodel.admin.form_pages import KeepsInput
+from dynmodel.admin.record_formset import RecordFormSet
 from dynmodel.admin.screens import RecordScreens, access_of
-from dynmodel.records.transactions import write_transaction
+from dynmodel.admin.stale_forms import inline_prefix
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 
 MAX_INLINE_RECORDS = 100
@@ -24,8 +23,7 @@ class RecordInline(RecordScreens, admin.options.InlineModelAdmin):  # type: igno
 
     def __init__(self, entity_class: EntityClass, link: AttributeField, site: admin.AdminSite) -> None:
         self.entity_class, self.link = entity_class, link
-        # The same in every version, so that a form from before a rename still finds its records.
-        self.prefix = f"dyn{sha256(f'{entity_class.entity.uid}/{link.attribute.uid}'.encode()).hexdigest()[:8]}"
+        self.prefix = inline_prefix(entity_class.entity, link.attribute)
         is_single = link.attribute.unique
         is_narrow = len(entity_class.fields) <= MAX_TABULAR_FIELDS + 1 and not entity_class.entity.views.form.sections
         self.layout_template = f"admin/edit_inline/{'tabular' if is_narrow and not is_single else 'stacked'}.html"
@@ -49,12 +47,17 @@ class RecordInline(RecordScreens, admin.options.InlineModelAdmin):  # type: igno
     def get_formset(self, request: HttpRequest, obj: Any = None, **kwargs: Any) -> Any:
         self.form = self.form_class(request)
         self.model_version = access_of(request).state.version_id
-        formset = type("RecordFormSet", (BaseInlineFormSet,), {"get_default_prefix": staticmethod(lambda: self.prefix)})
-        return super().get_formset(request, obj, formset=formset, **kwargs)
+        members: dict[str, Any] = {"entity_class": self.entity_class, "request": request, "access": access_of(request)}
+        members["get_default_prefix"] = staticmethod(lambda: self.prefix)
+        base = type("RecordFormSet", (RecordFormSet,), members)
+        formset: Any = super().get_formset(request, obj, formset=base, **kwargs)
+        # The door says what stands in the way of a deletion. Django would name records that the user may not see.
+        formset.form.hand_clean_DELETE = lambda form: None
+        return formset
 
 
-class SavesRecords(admin.ModelAdmin):  # type: ignore[type-arg]
-    """For the admin of an entity or a host model: adds the inlines, and shows what only the saved records can tell."""
+class SavesRecords(KeepsInput):
+    """For the admin of an entity or a host model: adds the inlines."""
 
     #: The entity's name, or the host model's label.
     target: str
@@ -71,7 +74,8 @@ class SavesRecords(admin.ModelAdmin):  # type: ignore[type-arg]
     def _has_room(self, request: HttpRequest, inline: RecordInline, obj: Any) -> bool:
         if obj is None or f"{inline.prefix}-TOTAL_FORMS" in request.POST:
             return True
-        if not inline.model.objects.filter(**{inline.link.name: obj})[MAX_INLINE_RECORDS:].exists():
+        rows = access_of(request).rows(inline.entity_class)
+        if not rows.filter(**{inline.link.name: obj})[MAX_INLINE_RECORDS:].exists():
             return True
         if request.method == "GET" and inline.has_view_permission(request):
             text = _("There are more than %(limit)s %(records)s, so they are edited on their own pages.")
@@ -86,17 +90,3 @@ class SavesRecords(admin.ModelAdmin):  # type: ignore[type-arg]
             for key in ("TOTAL_FORMS", "INITIAL_FORMS"):
                 arguments["data"].setdefault(f"{prefix}-{key}", "0")
         return arguments
-
-    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
-        super().save_related(request, form, formsets, change)
-        for saved in vars(request).pop("dynmodel_saved_forms", ()):
-            saved.check_stored()
-
-    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        if request.method == "POST":
-            try:
-                with write_transaction():
-                    return super().changeform_view(request, *args, **kwargs)
-            except RecordRefusedError as refusal:
-                vars(request)["dynmodel_refusal"] = refusal
-        return super().changeform_view(request, *args, **kwargs)

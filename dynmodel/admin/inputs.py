@@ -10,8 +10,11 @@ from django.contrib.admin.options import IncorrectLookupParameters
 from django.contrib.admin.widgets import AdminFileWidget, AutocompleteSelect, AutocompleteSelectMultiple
 from django.forms.fields import InvalidJSONInput
 from django.http import HttpRequest
+from django.template.loader import render_to_string
+from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
+from dynmodel.admin.kept_input import KEPT_SUFFIX, keep_upload
 from dynmodel.schema.parsing import INTEGER_LIMIT, MAX_JSON_DEPTH, is_whole_number, parse_json, parse_json_integer
 from dynmodel.schema.values import MAX_LINKS, ValueRules
 from dynmodel.storage.files import MAX_FILE_BYTES
@@ -40,7 +43,13 @@ class IntegerInput(forms.IntegerField):
 
 
 class UploadInput(AdminFileWidget):
-    """Has the browser refuse a file that is too large. The server can do so only by refusing the whole form."""
+    """Has the browser refuse a file that is too large. The server can do so only by refusing the whole form.
+
+    A browser cannot be given a file back, so one that comes with a form that is shown again is kept on the server.
+    """
+
+    #: The user, and the file that they have sent.
+    chosen: tuple[Any, Any] | None = None
 
     class Media:
         js = [forms.widgets.Script("dynmodel/upload-limit.js", type="module")]
@@ -52,6 +61,13 @@ class UploadInput(AdminFileWidget):
             "data-max-bytes": str(MAX_FILE_BYTES),
             "data-too-large": refusal,
         }
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        markup = super().render(name, value, attrs, renderer)
+        if self.chosen is None:
+            return markup
+        context = {"input": markup, "name": name + KEPT_SUFFIX, "file": self.chosen[1].name}
+        return render_to_string("dynmodel/kept_upload.html", {**context, "token": keep_upload(*self.chosen)})
 
 
 class _JsonDecoder(json.JSONDecoder):

@@ -17,6 +17,8 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import URLResolver, clear_url_caches, reverse
 from django.utils.translation import gettext as _
 
+from dynmodel.admin.ended_sign_in import respond_to_owner
+from dynmodel.admin.kept_input import RESUME_PARAMETER, ParkedForm
 from dynmodel.admin.resubmission import respond_once
 from dynmodel.admin.site import EntitySite, site_with_entities
 from dynmodel.admin.stale_forms import follow_rename
@@ -70,6 +72,14 @@ class EntityAdminMiddleware:
                 return text_page(
                     f"{oversized(error).message} {_('Nothing was saved. Go back to see your input.')}", 400
                 )
+            return respond_to_owner(request, lambda: self._dispatch(request, prefix, state))
+        key = request.GET.get(RESUME_PARAMETER) if path.startswith(f"{APP_LABEL}/") else None
+        parked = ParkedForm.find(request.user, key) if key else None
+        moved = parked and follow_rename(request, parked.data, f"{prefix}{APP_LABEL}/", state)
+        return moved or self._dispatch(request, prefix, state)
+
+    def _dispatch(self, request: HttpRequest, prefix: str, state: ModelState) -> HttpResponseBase:
+        path = request.path.removeprefix(prefix)
         if request.method == "POST" and request.user.is_active:
             if _may_write_records(path, state):
                 return respond_once(request, lambda: self._write(request, prefix))
@@ -88,7 +98,8 @@ class EntityAdminMiddleware:
 
     def _write(self, request: HttpRequest, prefix: str) -> HttpResponseBase:
         with write_transaction(request.user, "admin") as write:
-            return follow_rename(request, f"{prefix}{APP_LABEL}/", write.state) or self._respond(request, write.state)
+            moved = follow_rename(request, request.POST, f"{prefix}{APP_LABEL}/", write.state)
+            return moved or self._respond(request, write.state)
 
     def _respond(self, request: HttpRequest, state: ModelState) -> HttpResponseBase:
         with self._building:

@@ -52,15 +52,13 @@ class ReceiptFile:
 
     def __init__(self, form_key: str) -> None:
         name, secret = (salted_hmac(f"dynmodel.receipt.{use}", form_key, algorithm="sha256") for use in ("name", "key"))
-        self._path = get_settings().home / "forms" / name.hexdigest()
+        self._path = _folder() / name.hexdigest()
         self._cipher = Fernet(urlsafe_b64encode(secret.digest()))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Waits for any other request with this form. Raises BusyError, or OSError if the folder cannot be used."""
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        _sweep(self._path.parent)
-        lock = FileLock(self._path.with_suffix(".lock"))
+        lock = FileLock(forms_folder() / f"{self._path.name}.lock")
         try:
             lock.acquire(blocking=False)
         except Timeout:
@@ -89,6 +87,17 @@ class ReceiptFile:
         draft = self._path.with_suffix(".draft")
         draft.write_bytes(self._cipher.encrypt(receipt.model_dump_json().encode()))
         draft.replace(self._path)
+
+
+def _folder() -> Path:
+    return get_settings().home / "forms"
+
+
+def forms_folder() -> Path:
+    """Where a file lasts for about KEPT_SECONDS after it was last written. Raises OSError."""
+    _folder().mkdir(parents=True, exist_ok=True)
+    _sweep(_folder())
+    return _folder()
 
 
 def _sweep(folder: Path) -> None:

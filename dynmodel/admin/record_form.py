@@ -1,30 +1,50 @@
-"""The form of one record, on its own page or inline on another's."""
+"""The form of one record, on its own page or inline on another's.
+
+The record is locked before a sent form is bound to it, so what is decided here still holds when it is stored.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from django import forms
-from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest
-from django.utils.text import capfirst
-from django.utils.translation import gettext as _
+from django.utils.datastructures import MultiValueDict
 
-from dynmodel.admin.edits import SHOWN_INPUT, fingerprint, is_edited, read_shown, write_shown
-from dynmodel.admin.stale_forms import carry_over, earlier_names
+from dynmodel.admin.conflicts import THEIRS, choice_of_mine, conflict_question
+from dynmodel.admin.edits import (
+    Sent,
+    Shown,
+    as_texts,
+    fingerprint,
+    text_fingerprint,
+    write_shown,
+    write_texts,
+)
+from dynmodel.admin.stale_forms import OpenedModel
 from dynmodel.records.access import Access
-from dynmodel.records.constraints import InvalidRecordError
+from dynmodel.records.changelog.reading import ChangeReader
+from dynmodel.records.constraints import InvalidRecordError, Problem, in_words
+from dynmodel.records.models import Change
 from dynmodel.records.saving import RecordWriter
+from dynmodel.records.tables import StoredTable
 from dynmodel.records.transactions import write_transaction
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 
 
 class RecordRefusedError(Exception):
-    """A check failed that needs the saved record. The page is undone, and drawn again with this on its form."""
+    """The door has refused a write. The page is undone, and drawn again with this on the form or inline at `prefix`."""
 
-    def __init__(self, prefix: str | None, error: ValidationError) -> None:
-        super().__init__(error)
-        self.prefix, self.error = prefix, error
+    def __init__(self, prefix: str | None, problems: list[Problem]) -> None:
+        super().__init__(problems)
+        self.prefix, self.problems = prefix, problems
+
+
+def refused_at(request: HttpRequest, prefix: str | None) -> list[Problem]:
+    refusal = vars(request).get("dynmodel_refusal")
+    return refusal.problems if refusal and refusal.prefix == prefix else []
 
 
 class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -32,69 +52,171 @@ class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
     entity_class: EntityClass
     request: HttpRequest
     access: Access
+    may_add: bool
+    may_change: bool
+
+    class Media:
+        css = {"all": ["dynmodel/record-form.css"]}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.is_new = self.instance._state.adding
-        self.attributes = [each for each in self.entity_class.fields.values() if each.name in self.fields]
+        self.takes_input = self.may_add if self.is_new else self.may_change
+        self.attributes = [
+            each for each in self.entity_class.fields.values() if each.name in self.fields and self.takes_input
+        ]
         for each in self.attributes:
+            self.fields[each.name].show_hidden_initial = False
             if each.attribute.type == "string" and {"\r", "\n"} & set(self.initial.get(each.name) or ""):
                 # A browser drops the line breaks from a one-line input.
                 self.fields[each.name].widget = forms.Textarea({"class": "vLargeTextField"})
-        self.shown = {each.attribute.uid: fingerprint(each, self.initial.get(each.name)) for each in self.attributes}
-        self.is_stale = False
+        self.shown = {each.attribute.uid: self._as_shown(each) for each in self.attributes}
+        #: The fields that this user has changed, and those of them that somebody else has changed too.
+        self.touched: list[AttributeField] = []
+        self._contested: list[AttributeField] = []
+        #: Input for which the form has no place any more.
+        self.unplaced: list[Sent] = []
         if self.is_bound:
+            self._opened = OpenedModel.of(self.request, self.access)
             self._take_input()
 
     @property
     def shown_input(self) -> str:
         return write_shown(self.shown)
 
+    @property
+    def seen_input(self) -> str:
+        """A fingerprint of all that the user may see of the record."""
+        fields = ChangeReader(self.access).fields(self.entity_class)
+        return fingerprint({uid: self._fingerprint(each, self._stored(each)) for uid, each in fields.items()})
+
+    def _stored(self, each: AttributeField) -> Any:
+        if each.is_many:
+            return [] if self.is_new else list(getattr(self.instance, each.name).all())
+        return getattr(self.instance, each.field.attname)
+
+    def _fingerprint(self, each: AttributeField, value: Any) -> str:
+        value = [record.pk for record in value] if each.is_many else getattr(value, "pk", value)
+        return fingerprint(StoredTable.of(self.entity_class).logged(each, None if value == "" else value))
+
+    def _present_texts(self, each: AttributeField) -> list[str]:
+        field = self.fields[each.name]
+        return as_texts(field, self.get_initial_for_field(field, each.name))
+
+    def _as_shown(self, each: AttributeField) -> Shown:
+        texts = self._present_texts(each)
+        stored = self._fingerprint(each, (self.initial.get(each.name) or []) if each.is_many else self._stored(each))
+        return Shown(text_fingerprint(texts), stored, tuple(texts) if each.is_many else ())
+
     def _take_input(self) -> None:
-        names = earlier_names(self.request, self.entity_class, self.access.state)
-        self.is_stale = names is not None
-        names = names if names is not None else {each.attribute.uid: each.name for each in self.attributes}
-        if (sent := self.data.get(self.add_prefix(SHOWN_INPUT))) is not None:
-            fingerprints = read_shown(sent)
-            names = {uid: name for uid, name in names.items() if uid in fingerprints}
-            self.shown = {uid: fingerprints.get(uid, own) for uid, own in self.shown.items()}
-        if self.is_stale or any(each.attribute.uid not in names for each in self.attributes):
-            carry_over(self, {each.name: names.get(each.attribute.uid) for each in self.attributes})
+        """Rewrites the input as if the form had just been opened and the same edits made in it."""
+        sent = self._opened.read(self._opened.entity(self.entity_class), self.data, self.files, self.prefix)
+        start = self.add_prefix("")
+        self.data, self.files = _part(self.data, start), _part(self.files, start)
+        for each in self.attributes:
+            name, own = self.add_prefix(each.name), sent.pop(each.attribute.uid, None)
+            texts = self._edit(each, own) if own else None
+            self.files.pop(name, None)
+            self.data.pop(f"{name}-clear", None)
+            write_texts(self.data, name, each.attribute, self._present_texts(each) if texts is None else texts)
+            if own is None or texts is None:
+                continue
+            self.touched.append(each)
+            if each.attribute.type == "file":
+                if own.clears:
+                    self.data[f"{name}-clear"] = "on"
+                if own.upload:
+                    self.files[name] = own.upload
+                    self.fields[each.name].widget.chosen = self.access.user, own.upload
+        self.unplaced += [each for each in sent.values() if each.is_touched]
+
+    def _edit(self, each: AttributeField, sent: Sent) -> list[str] | None:
+        """What the field is to hold. None leaves it to the record, or on a new one to the default."""
+        uid = each.attribute.uid
+        present = self.shown[uid]
+        shown = sent.shown or present
+        if self.is_new:
+            # The address or a formula may have filled it in, so only a row's defaults follow a publish.
+            if self.prefix and not self._opened.is_live and not sent.differs_from(shown):
+                return None
+        elif sent.choice == THEIRS or not sent.differs_from(shown):
+            return None
+        texts = self._opened.translate(sent, each)
+        is_alike = self._opened.is_live or self._opened.is_alike(sent.attribute, each)
+        if texts is None or not (is_alike or self._can_hold(each, texts)):
+            self.unplaced.append(sent)
+            return None
+        if self.is_new:
+            return texts
+        if each.is_many and is_alike and shown.stored:
+            kept = set(present.links) - (set(shown.links) - set(texts))
+            return sorted(kept | (set(texts) - set(shown.links)))
+        if sent.choice != choice_of_mine(present.stored) and self._was_changed(each, shown):
+            self._contested.append(each)
+            present = replace(present, stored=shown.stored)
+        if sent.choice or each in self._contested:
+            self.shown[uid] = replace(present, text="")
+        return texts
+
+    def _can_hold(self, each: AttributeField, texts: list[str]) -> bool:
+        """A browser would empty an input for a number or a choice that is given something else."""
+        field = self.fields[each.name]
+        try:
+            if texts and not isinstance(field, forms.CharField | forms.MultiValueField):
+                field.to_python(texts if each.is_many else texts[0])
+        except ValidationError:
+            return False
+        return True
+
+    def _was_changed(self, each: AttributeField, shown: Shown) -> bool:
+        if shown.stored == self.shown[each.attribute.uid].stored:
+            return False
+        if self._opened.is_live:
+            return True
+        # A publish may have converted the value. Only the log tells that from an edit.
+        change = self.last_change(each)
+        if change is None or change.version < self._opened.number:
+            return False
+        return not change.has_values or fingerprint(change.after[each.attribute.uid]) != shown.stored
+
+    def last_change(self, each: AttributeField | None = None) -> Change | None:
+        return ChangeReader(self.access).last_edit(self.entity_class, self.instance.pk, each)
+
+    def has_changed(self) -> bool:
+        return super().has_changed() if self.is_new else bool(self.touched)
 
     def clean(self) -> None:
-        super().clean()
-        if self.is_stale:
-            raise ValidationError(
-                _("The model changed while this form was open, so nothing is saved yet. Check it and save again.")
-            )
-        refusal = getattr(self.request, "dynmodel_refusal", None)
-        if refusal and refusal.prefix == self.prefix:
-            self._show(refusal.error)
         if not self.is_new:
-            # An inline form's link to its parent is never an edit.
-            own = [
-                each
-                for each in self.attributes
-                if not isinstance(self.fields[each.name], forms.models.InlineForeignKeyField)
-            ]
-            for each in own:
-                if not is_edited(each, self.cleaned_data.get(each.name), self.shown[each.attribute.uid]):
+            for each in self.attributes:
+                if each not in self.touched:
+                    # A value that is left alone is neither checked nor written.
+                    self.errors.pop(each.name, None)
                     self.cleaned_data.pop(each.name, None)
-            self.changed_data = [each.name for each in own if each.name in self.cleaned_data]
-
-    def _get_validation_exclusions(self) -> set[str]:
-        """A value that is left alone is not checked again."""
-        untouched = {each.name for each in self.attributes if each.name not in self.cleaned_data}
-        return {*super()._get_validation_exclusions(), *untouched}  # type: ignore[misc]
-
-    def _show(self, error: ValidationError) -> None:
-        fields: dict[str, AttributeField] = {each.name: each for each in self.entity_class.fields.values()}
-        for name, messages in error.message_dict.items():
-            if name == NON_FIELD_ERRORS or (name in self.fields and not self[name].is_hidden):
-                self.add_error(None if name == NON_FIELD_ERRORS else name, ValidationError(messages))
+            self.changed_data = [each.name for each in self.touched]
+            self._ask_about_conflicts()
+        with write_transaction() as write:
+            problems = RecordWriter(write, self.entity_class, links_exist=True).value_problems(self._inputs())
+        for field, message in problems or refused_at(self.request, self.prefix):
+            if field in self.attributes and field is not None:
+                self.add_error(field.name, message)
             else:
-                label = capfirst(fields[name].field.verbose_name)
-                self.add_error(None, ValidationError([f"{label}: {message}" for message in messages]))
+                self.add_error(None, in_words((field, message), self.access))
+
+    def _ask_about_conflicts(self) -> None:
+        for each in (each for each in self._contested if each.name in self.cleaned_data):
+            mine, theirs = self.cleaned_data[each.name], self._stored(each)
+            stored = self._fingerprint(each, theirs)
+            is_same = not (mine or theirs) if each.attribute.type == "file" else self._fingerprint(each, mine) == stored
+            if not is_same:
+                theirs = theirs if each.is_many else getattr(self.instance, each.name)
+                name, change = self.add_prefix(each.name), self.last_change(each)
+                question = conflict_question(
+                    name, each, self.access, mine=mine, theirs=theirs, stored=stored, change=change
+                )
+                self.add_error(each.name, question)
+
+    def _post_clean(self) -> None:
+        """Django would fill in the instance and validate it as a model. The door does both."""
 
     def save(self, commit: bool = True) -> Any:
         record = super().save(commit=False)
@@ -108,7 +230,7 @@ class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
         with self._refusing(), write_transaction() as write:
             self._writer = RecordWriter(write, self.entity_class)
             if self.is_new:
-                stored = self._writer.create(self._inputs(), check=False)
+                stored = self._writer.create(self._inputs() | self._parent_link(), check=False)
             else:
                 stored = self._writer.lock(self.instance.pk)
                 self._writer.update(stored, self._inputs(), check=False)
@@ -120,16 +242,19 @@ class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
 
     def _inputs(self) -> dict[AttributeField, Any]:
         """A field that is left empty on a new record gets its computed default."""
-        if self.is_new:
-            offered = (each for each in self.entity_class.fields.values() if each.name in self.fields)
-            written = [
-                each for each in offered if not (each.attribute.default_formula and each.is_empty_in(self.instance))
-            ]
-        else:
-            written = [each for each in self.attributes if each.name in self.changed_data]
+        inputs = {}
+        for each in (each for each in self.attributes if each.name in self.cleaned_data):
+            value = self.cleaned_data[each.name]
+            value = None if value is False and each.attribute.type == "file" else value
+            if not (self.is_new and each.attribute.default_formula and value in (None, "")):
+                inputs[each] = value
+        return inputs
+
+    def _parent_link(self) -> dict[AttributeField, Any]:
         return {
-            each: self.cleaned_data[each.name] if each.is_many else getattr(self.instance, each.field.attname)
-            for each in written
+            each: getattr(self.instance, each.field.attname)
+            for each in self.entity_class.fields.values()
+            if isinstance(self.fields.get(each.name), forms.models.InlineForeignKeyField)
         }
 
     def check_stored(self) -> None:
@@ -141,6 +266,12 @@ class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
         try:
             yield
         except InvalidRecordError as error:
-            fields, problems = self.entity_class.fields, (error.fields or {}).items()
-            by_name = {fields[name].name if name in fields else NON_FIELD_ERRORS: each for name, each in problems}
-            raise RecordRefusedError(self.prefix, ValidationError(by_name)) from None
+            fields, found = self.entity_class.fields, (error.fields or {}).items()
+            problems = [(fields.get(name), message) for name, messages in found for message in messages]
+            raise RecordRefusedError(self.prefix, problems) from None
+
+
+def _part(values: Any, start: str) -> Any:
+    """A copy of one form's inputs that may be changed."""
+    inputs = values.lists() if values else ()
+    return MultiValueDict({name: list(each) for name, each in inputs if name.startswith(start)})

@@ -68,7 +68,7 @@ class RecordScreens(BaseModelAdmin):  # type: ignore[type-arg]
     def records_showing(self, request: HttpRequest, fields: list[AttributeField]) -> QuerySet[Any]:
         """The records, with a fixed number of queries for those attributes."""
         classes = access_of(request).state.classes
-        return self.entity_class.records(fields).prefetch_related(
+        return (self.entity_class.records(fields) & access_of(request).rows(self.entity_class)).prefetch_related(
             *(
                 Prefetch(each.name, classes[each.attribute.to].records() if each.attribute.to in classes else None)
                 for each in fields
@@ -102,7 +102,8 @@ class RecordScreens(BaseModelAdmin):  # type: ignore[type-arg]
 
     def form_class(self, request: HttpRequest) -> type[RecordForm]:
         members = {"entity_class": self.entity_class, "request": request, "access": access_of(request)}
-        return type("RecordForm", (RecordForm,), members)
+        rights = {"may_add": self.may(request, "add"), "may_change": self.may(request, "change")}
+        return type("RecordForm", (RecordForm,), members | rights)
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         return self._link_field(db_field, request, LinkField, LinkSelect, forms.TextInput)
@@ -113,9 +114,9 @@ class RecordScreens(BaseModelAdmin):  # type: ignore[type-arg]
     def _link_field(self, db_field: Any, request: HttpRequest, field_class: Any, search: Any, by_id: Any) -> Any:
         each = next(each for each in self.entity_class.fields.values() if each.field is db_field)
         target, access = str(each.attribute.to), access_of(request)
-        options: dict[str, Any] = {}
-        if target in access.state.classes:
-            options["queryset"] = access.state.classes[target].records()
+        target_class = access.state.classes.get(target)
+        offered = target_class.records() if target_class else db_field.related_model._default_manager.all()
+        options: dict[str, Any] = {"queryset": offered.filter(pk__in=access.link_targets(each).values("pk"))}
         if not access.may_browse(target):
             # A drop-down would list records that this user may not see.
             options["widget"] = by_id

@@ -28,6 +28,14 @@ def record_names(access: Access, entity_class: EntityClass, keys: Collection[int
     return {key: names.get(key) or f"{capfirst(entity_class.model._meta.verbose_name)} {key}" for key in keys}
 
 
+def keys_named(access: Access, entity_class: EntityClass, name: str) -> list[int]:
+    """The ids of up to two records whose display value is this text."""
+    display = entity_class.display
+    if not (display and display.attribute.definition.is_text and access.may_see_names(entity_class)):
+        return []
+    return list(access.rows(entity_class).filter(**{display.name: name}).values_list("pk", flat=True)[:2])
+
+
 def _last_values(access: Access, entity_class: EntityClass, uid: str, keys: list[int]) -> dict[int, Any]:
     table, shapes, found = StoredTable.of(entity_class), ShapeReader(access.state), {}
     deletes = Change.objects.filter(entity=entity_class.entity.uid, record_id__in=keys, action=Change.Action.DELETE)

@@ -14,6 +14,11 @@ def is_record_id(text: str) -> bool:
     return text.isascii() and text.isdigit() and len(text) < 20 and int(text) in INTEGER_RANGE
 
 
+def lock_records(records: QuerySet[Any]) -> list[Any]:
+    """Nobody else can change them until the transaction ends. Returns the ids of those that still exist."""
+    return list(records.order_by("pk").select_for_update(no_key=True, of=["self"]).values_list("pk", flat=True))
+
+
 def no_such_record(entity_class: EntityClass, key: int | str) -> NotFoundError:
     return NotFoundError(f"{entity_class.entity.name} has no record {quote(key)}.")
 

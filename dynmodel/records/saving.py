@@ -79,6 +79,12 @@ class RecordWriter:
             self.check(record)
         return is_changed
 
+    def value_problems(self, inputs: Inputs) -> list[Problem]:
+        """What is wrong with each value by itself. It writes nothing, so a page can show all of these at once."""
+        problems: list[Problem] = []
+        self._assign(self.entity_class.model(), inputs, problems)
+        return problems
+
     def check(self, record: Record, *, links: bool = True) -> None:
         """The rules, and with `links` that each required `many` has one."""
         if problems := violations(self.entity_class, [record.pk], links=links).get(record.pk):

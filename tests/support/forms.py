@@ -11,11 +11,13 @@ from tests.support.threads import race
 class _Inputs(HTMLParser):
     def __init__(self):
         super().__init__()
-        self.values, self.open = {}, None
+        self.values, self.open, self.options = {}, None, {}
 
     def handle_starttag(self, tag, pairs):
         attributes = dict(pairs)
         name, kind = attributes.get("name"), attributes.get("type")
+        if kind == "radio":
+            self.options.setdefault(name, []).append(attributes["value"])
         if tag in ("select", "textarea"):
             self.open = tag, name
             self.values[name] = []
@@ -44,12 +46,19 @@ class Form:
         parser = _Inputs()
         parser.feed(self.text)
         self.inputs = {name: values for name, values in parser.values.items() if "__prefix__" not in name}
+        #: The values of each group of radio buttons.
+        self.options = parser.options
         self.inline = next((name.partition("-")[0] for name in self.inputs if name.endswith("-TOTAL_FORMS")), None)
 
     def send(self, inline=(), **typed):
         """`inline` holds the inputs of the first inline, under names such as `0-quantity`."""
         typed |= {f"{self.inline}-{name}": value for name, value in dict(inline).items()}
         return Form(self.client, self.path, self.client.post(f"/admin/{self.path}", {**self.inputs, **typed}))
+
+    def choose(self, whose, **typed):
+        """Sends the form again, with every conflict decided for `mine` or `theirs`."""
+        assert self.options, "The form shows no conflict."
+        return self.send(**{name: each[whose == "theirs"] for name, each in self.options.items()}, **typed)
 
 
 def double_click(form, **typed):

@@ -58,6 +58,11 @@ class ChangeReader:
             own = Change.objects.filter(id__in=own.values("id").union(loads.filter(id=load).values("id"), all=True))
         return own.order_by("-id")
 
+    def last_edit(self, entity_class: EntityClass, key: int, field: AttributeField | None = None) -> Change | None:
+        """The newest change that gave the record a value, or gave it one for this attribute."""
+        edits = self.history(entity_class, key).filter(action__in=[Change.Action.CREATE, Change.Action.UPDATE])
+        return (edits.filter(after__has_any_keys=[field.attribute.uid]) if field else edits).first()
+
     def feed(self, after: int, entity_class: EntityClass | None = None) -> QuerySet[Change]:
         """Oldest first. It ends before the first change that may still be committed."""
         changes = self.changes(entity_class).filter(id__gt=after).order_by("id")

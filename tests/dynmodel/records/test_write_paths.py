@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import pytest
 from django.core.exceptions import ValidationError
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 
 from dynmodel.errors import DynmodelError
 from dynmodel.host import get_entity_class, save_record, writing
@@ -51,7 +52,7 @@ class Case:
     not_by: set = field(default_factory=set)
 
 
-NO_USER, NO_INPUT = {"host"}, {"form", "inline", "import"}
+NO_USER, NO_INPUT = {"host"}, {"form", "form shown again", "inline", "import"}
 CASES = [
     Case("defaults are computed", NEW, {"slug": "INK", "grade": 2, "tags": [1], "note": None}),
     Case("blank text is null", NEW | {"note": "  "}, {"note": None}),
@@ -71,11 +72,16 @@ CASES = [
     Case("a text is emptied", {"note": " "}, {"note": None}, updates=True),
     Case("links change", {"tags": [2]}, {"tags": [2]}, updates=True),
     Case("a change breaks a rule", {"price": "100"}, None, updates=True),
+    Case("a file is replaced", {"scan": "scan.txt"}, {"note": "blue"}, updates=True, not_by={"import"}),
+    Case("a change to a file is refused", {"price": "100", "scan": "scan.txt"}, None, True, {"import"}),
     Case("the last link goes", {"tags": []}, None, updates=True),
 ]
 
 
 def by_rest(user, client, key, values):
+    if "scan" in values and key:
+        body = encode_multipart(BOUNDARY, values)
+        return client.patch(f"/api/v1/data/Item/{key}/", body, MULTIPART_CONTENT).status_code == 200
     if "scan" in values:
         return client.post("/api/v1/data/Item/", values).status_code == 201
     send = client.patch if key else client.post
@@ -108,6 +114,12 @@ def by_form(user, client, key, values):
     return Form(client, f"dyn/item/{f'{key}/change' if key else 'add'}/").send(**values).saved
 
 
+def by_form_shown_again(user, client, key, values):
+    """A first try fails for another reason, and the second sends only what the form has kept."""
+    refused = Form(client, f"dyn/item/{f'{key}/change' if key else 'add'}/").send(**values | {"shelf": "x"})
+    return refused.send(shelf=1, **{"tags": values["tags"]} if "tags" in values else {}).saved
+
+
 def by_inline(user, client, key, values):
     form = Form(client, "dyn/shelf/1/change/")
     row = 0 if key else int(form.inputs[f"{form.inline}-INITIAL_FORMS"][0])
@@ -128,6 +140,7 @@ PATHS = {
     "python": (by_python, "python"),
     "host": (by_host, "python"),
     "form": (by_form, "admin"),
+    "form shown again": (by_form_shown_again, "admin"),
     "inline": (by_inline, "admin"),
     "import": (by_import, "import"),
 }

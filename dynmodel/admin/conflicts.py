@@ -1,0 +1,65 @@
+"""Two people have changed one field. The second is shown both values, and chooses."""
+
+import json
+from typing import Any
+
+from django.contrib.admin.utils import display_for_field
+from django.core.files import File
+from django.db.models import Model
+from django.template.loader import render_to_string
+from django.utils import formats, timezone
+from django.utils.translation import gettext as _
+
+from dynmodel.records.access import Access
+from dynmodel.records.models import Change
+from dynmodel.storage.classes.entity_class import AttributeField
+
+THEIRS = "theirs"
+
+
+def choice_of_mine(stored: str) -> str:
+    """It names the value that the user agrees to replace, so that a third edit is a new conflict."""
+    return f"mine:{stored}"
+
+
+def saved_by(change: Change | None, access: Access) -> str:
+    """Who saved it and when, as far as the log says."""
+    if change is None:
+        return _("saved by somebody else")
+    when = formats.date_format(timezone.template_localtime(change.occurred_at), "DATETIME_FORMAT")  # type: ignore[attr-defined]
+    if change.actor is None:
+        return _("saved by a program on %(when)s") % {"when": when}
+    if change.actor == access.user.get_username():
+        return _("saved by you on %(when)s") % {"when": when}
+    return _("saved by %(actor)s on %(when)s") % {"actor": change.actor, "when": when}
+
+
+def conflict_question(
+    input_name: str, each: AttributeField, access: Access, *, mine: Any, theirs: Any, stored: str, change: Change | None
+) -> str:
+    """Markup for the field's error list, which every layout of the admin draws beside the field."""
+    context = {
+        "name": f"{input_name}-choice",
+        "options": [
+            (choice_of_mine(stored), _("Use mine"), _in_words(each, mine, access), ""),
+            (THEIRS, _("Keep the saved one"), _in_words(each, theirs, access), saved_by(change, access)),
+        ],
+    }
+    return render_to_string("dynmodel/conflict.html", context)
+
+
+def _in_words(each: AttributeField, value: Any, access: Access) -> str:
+    if isinstance(value, File) or each.attribute.type == "file":
+        text = (value.name or "").rpartition("/")[2] if value else ""
+    elif value is None:
+        text = ""
+    elif each.attribute.to:
+        records = [value] if isinstance(value, Model) else value
+        text = ", ".join(str(record if access.may_browse(each.attribute.to) else record.pk) for record in records)
+    elif each.attribute.type == "json":
+        text = json.dumps(value, ensure_ascii=False)
+    elif isinstance(value, bool):
+        text = _("Yes") if value else _("No")
+    else:
+        text = value if each.attribute.definition.is_text else str(display_for_field(value, each.field, ""))
+    return text or _("(empty)")
