@@ -1,5 +1,6 @@
-"""Undo, Revert and Restore. Each is first rehearsed and shown, and is kept only if it then does just that."""
+"""Undo, Revert and Restore. Each first shows what it would do, and is kept only if it then does just that."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -18,13 +19,18 @@ from dynmodel.admin.changes.pages import SEAL_INPUT, Crumb, admin_url, entity_ur
 from dynmodel.admin.changes.rows import change_rows
 from dynmodel.admin.screens import access_of
 from dynmodel.errors import DynmodelError, NotFoundError, PermissionDeniedError
-from dynmodel.records.changelog.change_sets import fingerprints, pending_kinds, summarise
+from dynmodel.records.changelog.change_sets import Kind, fingerprints, pending_kinds, summarise
 from dynmodel.records.changelog.reading import ChangeReader
+from dynmodel.records.models import Change
 from dynmodel.records.transactions import WriteTransaction, write_transaction
 from dynmodel.records.undo import DELETIONS, UndoConflictError, Undone, undo
 from dynmodel.records.wording.changes import headlines, outlook, source_in_words
+from dynmodel.storage.classes.entity_class import EntityClass
 
 MAX_PREVIEWED = 20
+#: A rehearsal takes as long as the undo, and on SQLite it keeps every other writer waiting.
+MAX_REHEARSED = 5000
+_REVERSES: dict[str, str] = {Change.Action.DELETE: Change.Action.RESTORE, Change.Action.UPDATE: Change.Action.UPDATE}
 
 
 def undo_view(request: HttpRequest, change_set: UUID) -> HttpResponse:
@@ -80,8 +86,39 @@ class _UndoPage:
         return self._page(obstacles=obstacles)
 
     def _attempt(self, write: WriteTransaction) -> HttpResponse:
-        if reason := obstacle(write.access, pending_kinds(write.state, self.change_set, self.only)):
+        kinds = pending_kinds(write.state, self.change_set, self.only)
+        if reason := obstacle(write.access, kinds):
             raise PermissionDeniedError(reason)
+        return self._unrehearsed(write, kinds) or self._rehearsed(write)
+
+    def _unrehearsed(self, write: WriteTransaction, kinds: list[Kind]) -> HttpResponse | None:
+        """A large undo is previewed by the log's counts, and is then done whole. None if it needs a rehearsal.
+
+        It does after a publish, which may have changed what fits, and once it has met a later edit.
+        """
+        reader = ChangeReader(write.access)
+        found = summarise(reader, [self.change_set], self.only & Q(is_undone=False))
+        parts = found[0].parts if found and found[0].version == write.state.number else []
+        if sum(part.records for part in parts) <= MAX_REHEARSED:
+            return None
+        counts = Counter[tuple[EntityClass, str]]()
+        for part in parts:
+            counts[part.kind.entity_class, _REVERSES.get(part.kind.action, Change.Action.DELETE)] += part.records
+        lines = [outlook(*kind, count) for kind, count in counts.items()]
+        sealed = seal([str(write.state.stamp), str(self.change_set), *lines])
+        if self.request.method != "POST":
+            return self._page(seal=sealed, outlook=lines, hides=len(kinds) > len(parts))
+        if self.request.POST.get(SEAL_INPUT) != sealed:
+            return None
+        try:
+            with write_transaction():
+                return self._report(reader, undo(write, self.change_set, only=self.only))
+        except UndoConflictError as error:
+            if not error.avoidable:
+                raise
+        return None
+
+    def _rehearsed(self, write: WriteTransaction) -> HttpResponse:
         # The preview lists what is left as it is, and its button says that only the rest is undone.
         undone = undo(write, self.change_set, only=self.only, keep_later_edits=True)
         sealed = seal([str(write.state.stamp), str(len(undone.notes)), *fingerprints(undone.change_set)])

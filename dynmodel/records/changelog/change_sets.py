@@ -44,6 +44,8 @@ class ChangeSet:
     actor: str | None
     source: str
     is_undo: bool
+    #: The number of the model's version at the time.
+    version: int
     #: What was asked for comes before its side effects.
     parts: list[Part] = field(default_factory=list)
 
@@ -86,6 +88,7 @@ def summarise(reader: ChangeReader, ids: Collection[UUID], only: Q | None = None
         undoing=Count("undoes"),
         newest=Max("id"),
         at=Max("occurred_at"),
+        number=Min("version"),
         by=Max("actor"),
         through=Max("source"),
     )
@@ -96,7 +99,9 @@ def summarise(reader: ChangeReader, ids: Collection[UUID], only: Q | None = None
     for row in sorted(groups, key=lambda row: (row["is_side_effect"], row["newest"])):
         key, entity_class = row["change_set"], reader.access.state.class_with(row["entity"])
         assert entity_class is not None
-        each = found.setdefault(key, ChangeSet(key, row["at"], row["by"], row["through"], bool(row["undoing"])))
+        each = found.setdefault(
+            key, ChangeSet(key, row["at"], row["by"], row["through"], bool(row["undoing"]), row["number"])
+        )
         records = loaded.get((key, row["entity"]), 0) if row["action"] == Change.Action.LOAD else row["records"]
         kind = Kind(entity_class, row["action"], row["is_side_effect"])
         each.parts.append(Part(kind, records, row["key"], is_undone=not row["pending"]))

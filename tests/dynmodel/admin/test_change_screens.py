@@ -200,6 +200,24 @@ def test_the_trash_restores_all_that_one_action_deleted(browser):
     assert "The trash is empty" in read(browser, trash)
 
 
+def test_a_large_undo_is_previewed_by_its_counts_and_rehearsed_only_after_a_conflict(browser, monkeypatch):
+    monkeypatch.setattr("dynmodel.admin.changes.undoing.MAX_REHEARSED", 1)
+    tags = Records("Tag")
+    tags.create([{"name": name} for name in ("teal", "pink")])
+    with CaptureQueriesContext(connection) as captured:
+        preview = Form(browser, f"dyn/_changes/{tags.change_set}/undo/")
+    assert "2 tags will be deleted" in preview.text
+    assert [each for each in captured if each["sql"].startswith("DELETE")] == []
+    tags.update(4, {"name": "rose"})
+    rest = preview.send()
+    assert ("rose: It has been changed since" in rest.text, records("Tag").count()) == (True, 4)
+    assert rest.send().saved
+    assert values("Tag", "name") == ["red", "blue", "rose"]
+    Records("Customer").delete(1)
+    assert Form(browser, follow(browser, "dyn/_trash/", "Restore")).send().saved
+    assert values("Note", "customer") == [1]
+
+
 def test_a_delete_says_what_else_changes_and_covers_only_what_it_showed(browser):
     page = Form(browser, "dyn/rep/1/delete/")
     assert "1 customer will lose its rep Ann" in words(page.response)
