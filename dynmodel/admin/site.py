@@ -21,6 +21,7 @@ from dynmodel.admin.changes.django_log import RecentActions
 from dynmodel.admin.changes.history import HostHistory
 from dynmodel.admin.changes.routes import change_routes, menu_sections
 from dynmodel.admin.entities import EntityAdmin
+from dynmodel.admin.form_pages import KeepsInput
 from dynmodel.admin.hosts import HostAdmin
 from dynmodel.admin.retired import retired_page
 from dynmodel.admin.screens import access_of, searchable_admin
@@ -158,11 +159,19 @@ def site_with_entities(original: admin.AdminSite, state: ModelState) -> EntitySi
     return site
 
 
+def _has_linked_to(label: str, state: ModelState) -> bool:
+    stored = (each for table in state.catalogue.tables.values() for each in table.attributes.values())
+    return any(column.shape.target == state.layout.uid_of(label) for each in stored for column in each.generations)
+
+
 def _admin_class(model_admin: admin.ModelAdmin[Any], state: ModelState) -> Any:
     label, own = model_admin.model._meta.concrete_model._meta.label, type(model_admin)
     if label not in host_models():
         return own
     # Not only those that are linked to: deleting any host record may cascade to one that is.
-    linked = [HostAdmin] if any(map(is_host, state.layout.scope.incoming)) else []
+    linked: list[type] = [HostAdmin] if any(map(is_host, state.layout.scope.incoming)) else []
+    if not linked and _has_linked_to(label, state):
+        # A form that is still open may hold the rows of an inline that has ended.
+        linked = [KeepsInput]
     # Its history may name the inline records of an entity that is gone by now.
     return type(own.__name__, (HostHistory, *linked, own), {"target": label, "__module__": own.__module__})

@@ -42,8 +42,6 @@ entities:
     permissions: {add: [Clerks], change: [Clerks], delete: [Clerks]}
   - name: Claim
     attributes: [{name: name, type: string}, {name: line, type: reference, to: Line}]
-  - name: Visit
-    attributes: [{name: user, type: reference, to: auth.User}]
   - name: Profile
     extends: auth.User
     attributes: [{name: phone, type: string}, {name: desk, type: string}]
