@@ -93,6 +93,12 @@ class RecordWriter:
             self.check(record)
         return is_changed
 
+    def value_problems(self, inputs: Inputs) -> list[Problem]:
+        """What is wrong with each value by itself. It writes nothing, so a page can show all of these at once."""
+        problems: list[Problem] = []
+        self._assign(self.entity_class.model(), inputs, problems)
+        return problems
+
     def check(self, record: Record, *, links: bool = True) -> None:
         """The grant's `where` on the result, the rules, and with `links` that each required `many` has one."""
         if record.pk in self._to_meet:
