@@ -45,9 +45,6 @@ class RecordScreens(BaseModelAdmin):  # type: ignore[type-arg]
 
     def may(self, request: HttpRequest, action: Action) -> bool:
         entity = self.entity_class.entity
-        if action == "delete" and getattr(request, "dynmodel_cascades", False):
-            # Asked on behalf of another record's deletion, which these screens have no say in.
-            return entity.extends is not None or access_of(request).may(action, entity)
         return (action == "view" or not entity.views.read_only) and access_of(request).may(action, entity)
 
     def has_module_permission(self, request: HttpRequest) -> bool:
