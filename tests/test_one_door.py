@@ -23,16 +23,8 @@ NOT_ENTITIES = {
 }
 #: By file: the queries that have yet to move. Add nothing here.
 STILL_OUTSIDE = {
-    "dynmodel/admin/changes/host_deletes.py": {"model._base_manager"},
     "dynmodel/admin/form_pages.py": {"type(record)._base_manager"},
-    "dynmodel/admin/hosts.py": {"state.classes[each.entity.name].records"},
     "dynmodel/admin/inlines.py": {"inline.model.objects"},
-    "dynmodel/admin/lists.py": {
-        "each.field.model.objects",
-        "each.field.related_model._base_manager",
-        "each.field.remote_field.through.objects",
-        "linked.records",
-    },
     "dynmodel/admin/screens.py": {
         "access.state.classes[target].records",
         "classes[each.attribute.to].records",

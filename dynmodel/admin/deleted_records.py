@@ -10,11 +10,13 @@ from django.template.response import TemplateResponse
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
+from dynmodel.admin.changes.offers import obstacle, with_undo
 from dynmodel.admin.kept_input import ParkedForm
 from dynmodel.admin.record_formset import typed_rows
 from dynmodel.admin.screens import access_of
 from dynmodel.admin.stale_forms import OpenedModel
-from dynmodel.errors import DynmodelError
+from dynmodel.errors import DynmodelError, PermissionDeniedError
+from dynmodel.records.changelog.change_sets import pending_kinds
 from dynmodel.records.changelog.reading import ChangeReader
 from dynmodel.records.models import Change
 from dynmodel.records.queries import is_record_id
@@ -58,11 +60,14 @@ def restore_record(model_admin: admin.ModelAdmin[Any], request: HttpRequest, obj
     if deletion := _deletion(model_admin, request, object_id):
         try:
             with write_transaction() as write:
+                if reason := obstacle(write.access, pending_kinds(write.state, deletion.change_set, DELETIONS)):
+                    raise PermissionDeniedError(reason)
                 undone = undo(write, deletion.change_set, only=DELETIONS, keep_later_edits=True)
         except DynmodelError as error:
             messages.error(request, error.message)
         else:
-            messages.success(request, " ".join([_("The record is back from the trash."), *undone.notes]))
+            text = " ".join([_("The record is back from the trash."), *undone.notes])
+            messages.success(request, with_undo(request, text, undone.change_set))
     return HttpResponseRedirect(request.get_full_path())
 
 

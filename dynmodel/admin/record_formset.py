@@ -18,10 +18,11 @@ from dynmodel.admin.record_form import RecordRefusedError, refused_at
 from dynmodel.admin.stale_forms import MODEL_CHANGED, OpenedModel
 from dynmodel.errors import ProtectedRecordError
 from dynmodel.records.access import Access
-from dynmodel.records.deleting import delete_records
+from dynmodel.records.deleting import Deletion, delete_records
 from dynmodel.records.names import record_names
 from dynmodel.records.queries import is_record_id, lock_records
 from dynmodel.records.transactions import write_transaction
+from dynmodel.records.wording.deletions import DeletionPreview
 from dynmodel.schema.document import Entity
 from dynmodel.storage.classes.entity_class import EntityClass
 
@@ -179,7 +180,9 @@ class RecordFormSet(BaseInlineFormSet):  # type: ignore[type-arg]
                 with write_transaction() as write:
                     delete_records(write, self.entity_class, keys)
             except ProtectedRecordError as error:
-                raise RecordRefusedError(self.prefix, [(None, error.message)]) from None
+                deletion = Deletion(write.state, self.entity_class.entity.name, keys)
+                causes = [group.sentence for group in DeletionPreview(write.access, [deletion]).protected()]
+                raise RecordRefusedError(self.prefix, [(None, each) for each in causes or [error.message]]) from None
         return super().save(commit)
 
     def delete_existing(self, obj: Any, commit: bool = True) -> None:

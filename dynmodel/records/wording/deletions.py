@@ -35,6 +35,11 @@ class Group:
     def more(self) -> int:
         return self.count - len(self.names)
 
+    @property
+    def sentence(self) -> str:
+        names = ", ".join([*self.names.values(), *(["…"] if self.more else [])])
+        return f"{self.text}: {names}." if names else f"{self.text}."
+
 
 def named_group(access: Access, text: str, entity_class: EntityClass, keys: Collection[int]) -> Group:
     return Group(text, entity_class, len(keys), record_names(access, entity_class, nsmallest(MAX_NAMES, keys)))

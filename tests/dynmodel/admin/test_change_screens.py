@@ -14,7 +14,7 @@ from django.utils.html import strip_tags
 
 from dynmodel.records import Records
 from tests.support.forms import Form, double_click
-from tests.support.model import change, go_back, publish_yaml, records, remove, rename, update, values
+from tests.support.model import add, change, go_back, publish_yaml, records, remove, rename, update, values
 
 MODEL = """
 enumerations: [{name: Tier, values: [basic, {name: gold, label: Gold member}]}]
@@ -238,6 +238,13 @@ def test_a_delete_says_what_else_changes_and_covers_only_what_it_showed(browser)
     Records("Customer").create({"name": "Bobby"})
     assert selection.send().send().saved
     assert values("Customer", "name") == ["Ann"]
+
+
+def test_a_protected_inline_record_names_what_needs_it(browser):
+    change(add("Audit", "note", "reference", to="Note"))
+    Records("Audit").create({"title": "Spring", "note": 1})
+    refused = Form(browser, "dyn/customer/1/change/").send(inline={"0-DELETE": "on"})
+    assert "Still needed by 1 audit, as its note: Spring." in refused.text
 
 
 def test_no_screen_shows_what_the_records_would_not(browser, make_user, root):

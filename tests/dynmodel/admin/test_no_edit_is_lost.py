@@ -173,7 +173,7 @@ def test_a_line_is_deleted_only_as_it_was_seen_and_if_nothing_needs_it(ann, bob)
 
     Records("Claim").create({"name": "Hidden claim", "line": 1})
     form = form.send({"0-DELETE": "on", "1-item": "tiles"})
-    assert ("still needed by" in form.text, "Hidden claim" in form.text, job("title")) == (True, False, ("Roof",))
+    assert ("Still needed by" in form.text, "Hidden claim" in form.text, job("title")) == (True, False, ("Roof",))
     Records("Claim").delete(1)
     assert form.send().saved
     assert (job("title"), lines()) == (("Attic",), [("tiles", 1)])
