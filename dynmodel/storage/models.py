@@ -57,6 +57,22 @@ class ActiveModel(models.Model):
         return f"Active model {self.stamp}"
 
 
+class Counter(models.Model):
+    """The last number that `next_number` gave for one attribute and one set of arguments. No publish resets it."""
+
+    #: The attribute's uid, and a digest of the arguments.
+    attribute = models.TextField()
+    key = models.CharField(max_length=64)
+    last = models.BigIntegerField()
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["attribute", "key"], name="dynmodel_one_counter")]
+
+    def __str__(self) -> str:
+        return f"Counter of {self.attribute}"
+
+
 class WorkingCopy(models.Model):
     """A user's unpublished editor text, valid or not."""
 

@@ -10,7 +10,7 @@ from dynmodel.schema.formulas.checking import check_formula
 from dynmodel.schema.formulas.syntax import FormulaError
 from dynmodel.storage.classes.entity_class import AttributeField
 from dynmodel.storage.formulas import Program
-from dynmodel.storage.migration.planning import fill_text
+from dynmodel.storage.migration.planning import fill_key, fill_text
 
 
 def fill_gaps(table: StoredTable, key: int, values: Values, known: Collection[str]) -> None:
@@ -26,7 +26,9 @@ def _filled(table: StoredTable, each: AttributeField, key: int, values: Values) 
     # A fill may read what has been removed since, or give a value that does not fit.
     with suppress(FormulaError, ValueError):
         if text := fill_text(each.attribute):
-            formula = check_formula(entity_class.layout.scope, each.entity, text, each.attribute)
+            formula = check_formula(
+                entity_class.layout.scope, each.entity, text, each.attribute, key=fill_key(each.attribute)
+            )
             program = Program(formula.tree, entity_class.layout)
-            return entity_class.computed_default(each, table.as_record(key, values), program)
+            return entity_class.computed_default(each, table.as_record(key, values), program, numbers=True)
     return None

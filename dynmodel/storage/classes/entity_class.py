@@ -12,7 +12,10 @@ from dynmodel.schema.document import Attribute, Entity, Rule
 from dynmodel.schema.formulas.checking import Formula, check_condition, check_formula
 from dynmodel.schema.formulas.tree import members_read
 from dynmodel.schema.values import ValueRules
+from dynmodel.storage.classes.numbers import next_value
 from dynmodel.storage.formulas import NOTHING_GIVEN, Givens, Program, current_viewer
+from dynmodel.storage.formulas.expressions import evaluate_together
+from dynmodel.storage.formulas.numbering import numbered_formula
 from dynmodel.storage.layout import Layout
 
 
@@ -94,9 +97,18 @@ class EntityClass:
         return records
 
     def computed_default(
-        self, each: AttributeField, record: Any, program: Program | None = None, givens: Givens = NOTHING_GIVEN
+        self,
+        each: AttributeField,
+        record: Any,
+        program: Program | None = None,
+        givens: Givens = NOTHING_GIVEN,
+        *,
+        numbers: bool = False,
     ) -> Any:
-        """The result of the attribute's `default_formula`, or of `program`, for a record that is not stored."""
+        """The result of the attribute's `default_formula`, or of `program`, for a record that is not stored.
+
+        One with `next_number` uses a number up, so it gives None unless `numbers` is set, in a write's transaction.
+        """
         row = {
             other.attribute.uid: (
                 other.field,
@@ -104,9 +116,19 @@ class EntityClass:
             )
             for other in self._columns
         }
-        value = (program or each.program).evaluate(row, givens)
-        shape = self.layout.shape(each.attribute)
-        return each.rules.parse(shape.dump(value) if shape.type == "enum" else value)
+        program, shape = program or each.program, self.layout.shape(each.attribute)
+
+        def parse(value: Any) -> Any:
+            return each.rules.parse(shape.dump(value) if shape.type == "enum" else value)
+
+        if (numbered := numbered_formula(program)) is None:
+            return parse(program.evaluate(row, givens))
+        if not numbers:
+            return None
+        same = (self.fields[name] for name in numbered.counter_attributes if name in self.fields)
+        alike = self.model.objects.filter(**{other.field.attname: row[other.attribute.uid][1] for other in same})
+        inputs = evaluate_together(numbered.inputs, row, givens)
+        return next_value(numbered, inputs, each.field, each.attribute.uid, alike, parse)
 
     def apply_default_formulas(
         self, record: Any, given: Collection[str] = (), givens: Givens = NOTHING_GIVEN
@@ -124,7 +146,7 @@ class EntityClass:
             each = min(
                 waiting, key=lambda it: any(read.attribute.uid in pending for read in members_read(it.formula.tree))
             )
-            setattr(record, each.field.attname, self.computed_default(each, record, givens=givens))
+            setattr(record, each.field.attname, self.computed_default(each, record, givens=givens, numbers=True))
             waiting.remove(each)
         return done
 

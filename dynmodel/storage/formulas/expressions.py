@@ -1,6 +1,6 @@
 """A formula as a Django expression, and as a field that has no column."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -30,7 +30,7 @@ class Givens:
     #: The acting user's key as the database takes it, and the names of their groups.
     user: Any = None
     groups: Callable[[], Collection[str]] = frozenset
-    #: The result of each `old` and `next_number`, as `Program.exact_value` gives values.
+    #: The result of each `old`, as `Program.exact_value` gives values.
     values: Mapping[Given, Any] = field(default_factory=dict)
 
     def value_of(self, node: Given) -> Any:
@@ -74,14 +74,14 @@ class Program:
     """A checked formula on the tables of one layout."""
 
     def __init__(self, tree: Node, layout: Layout) -> None:
-        self.tree, self._layout = tree, layout
+        self.tree, self.layout = tree, layout
         self._compiled: dict[tuple[Any, ...], Sql] = {}
 
     @cached_property
     def _entities_read(self) -> list[str]:
         """Those that it reaches by a link, and whose grants hide rows."""
         targets = {member.leads_to for member in members_read(self.tree) if member.leads_to}
-        entities = filter(None, map(self._layout.scope.entity, sorted(targets)))
+        entities = filter(None, map(self.layout.scope.entity, sorted(targets)))
         return [entity.name for entity in entities if entity.permissions.hides_rows]
 
     def sql(self, connection: Any, result: TypeName | None, viewer: Viewer | None, *, is_filter: bool) -> Sql:
@@ -90,8 +90,8 @@ class Program:
         key = connection.vendor, result, texts, is_filter
         if key not in self._compiled:
             backend = sqlite if connection.vendor == "sqlite" else postgresql
-            limits = {name: [self._layout.grant(name, where) for where in wheres] for name, wheres in texts}
-            statements = Statements(self._layout, connection.ops.quote_name, backend.compile_formula, limits)
+            limits = {name: [self.layout.grant(name, where) for where in wheres] for name, wheres in texts}
+            statements = Statements(self.layout, connection.ops.quote_name, backend.compile_formula, limits)
             sql = statements.holds(self.tree) if is_filter else backend.compile_formula(self.tree, statements, result)
             self._compiled.setdefault(key, sql)
         return self._compiled[key]
@@ -109,10 +109,15 @@ class Program:
         return _ExactValue(self, F("pk"), models.Field(), givens)
 
     def evaluate(self, row: UnsavedRow, givens: Givens = NOTHING_GIVEN) -> Any:
-        expression = self.exact_value(givens)
+        return evaluate_together([self], row, givens)[0]
+
+
+def evaluate_together(programs: Sequence[Program], row: UnsavedRow, givens: Givens) -> Sequence[Any]:
+    expressions = [program.exact_value(givens) for program in programs]
+    for expression in expressions:
         expression.unsaved = row
-        # A query needs a table, and this one has exactly one row.
-        return ActiveModel.objects.values_list(expression, flat=True).get()
+    # A query needs a table, and this one has exactly one row.
+    return ActiveModel.objects.values_list(*expressions).get() if expressions else ()
 
 
 class FormulaValue(Expression):

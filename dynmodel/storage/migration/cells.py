@@ -15,10 +15,12 @@ from dynmodel.schema.formulas.syntax import FormulaError
 from dynmodel.schema.types import TYPES
 from dynmodel.storage.catalogue import Column, StoredAttribute
 from dynmodel.storage.classes.fields import check_storable
+from dynmodel.storage.formulas.numbering import numbered_formula
 from dynmodel.storage.migration.directory import RecordDirectory
 from dynmodel.storage.migration.fills import Fill, Fills
 from dynmodel.storage.migration.generations import read_generations, write_generation
 from dynmodel.storage.migration.marks import last_written, lineage, make_mark
+from dynmodel.storage.migration.numbered_fills import NumberedFill
 from dynmodel.storage.migration.originals import History, blank_deleted_records, write_originals
 from dynmodel.storage.migration.plain_rows import PlainRows, plain_rows
 from dynmodel.storage.migration.planning import AttributeMigration, Migration, fill_text
@@ -118,7 +120,9 @@ class Cells:
     ) -> Iterator[list[Cell]]:
         """The cells of all rows but the `plain` ones."""
         attribute, target = change.rules.attribute, change.after.column.shape
-        fill = None if self.fill_problem(entity, change) else self._fill(entity, change)
+        fill: Fill | NumberedFill | None = None if self.fill_problem(entity, change) else self._fill(entity, change)
+        if isinstance(fill, Fill) and (numbered := numbered_formula(fill.program)):
+            fill = NumberedFill(fill.table, numbered, fill.shape, change)
         formula = None if change.computed_after is None else self._fills.of_dropped_formula(entity, attribute)
         default, table = _default(change), self._table(entity)
         # Equal shapes become one object, which is much quicker to compare for every row.
@@ -145,6 +149,8 @@ class Cells:
                     if change.before and cell.outcome is Outcome.SAME:
                         cell.outcome = Outcome.FILLED
             yield cells
+        if isinstance(fill, NumberedFill) and stage == "writing":
+            fill.store()
 
     def _fill(self, entity: Entity, change: AttributeMigration) -> Fill | None:
         attribute = change.rules.attribute
@@ -195,7 +201,7 @@ class Cells:
         return converted, _OUTCOMES[fidelity]
 
     def _compute(self, formula: Fill, cells: Sequence[Cell], change: AttributeMigration) -> None:
-        results = formula.values(cells[0].id, cells[-1].id) if cells else {}
+        results = formula.values([cell.id for cell in cells]) if cells else {}
         for cell in cells:
             value = results.get(cell.id)
             if value is not None and formula.shape.type in ("integer", "float"):
@@ -205,9 +211,9 @@ class Cells:
             source = formula.shape.model_copy(update={"length": None})
             cell.value, cell.outcome = self._convert(value, source, change.after.column.shape)
 
-    def _apply_fill(self, fill: Fill, cells: Sequence[Cell], target: Shape) -> None:
+    def _apply_fill(self, fill: Fill | NumberedFill, cells: Sequence[Cell], target: Shape) -> None:
         empty = [cell for cell in cells if cell.value is None]
-        results = fill.values(empty[0].id, empty[-1].id) if empty else {}
+        results = fill.values([cell.id for cell in empty]) if empty else {}
         filled = []
         for cell in empty:
             result, source = results.get(cell.id), fill.shape

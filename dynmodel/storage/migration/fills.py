@@ -1,5 +1,6 @@
 """Formulas that a publish runs once, over the rows as they are before it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ from dynmodel.schema.renames import old_names
 from dynmodel.schema.scope import Scope
 from dynmodel.storage.formulas import Program
 from dynmodel.storage.layout import Layout
-from dynmodel.storage.migration.planning import Migration
+from dynmodel.storage.migration.planning import Migration, fill_key
 from dynmodel.storage.physical import stored_rows
 
 
@@ -24,8 +25,9 @@ class Fill:
     #: Of its results.
     shape: Shape
 
-    def values(self, first_id: int, last_id: int) -> dict[int, Any]:
-        rows = stored_rows(self.table, ()).filter(id__range=(first_id, last_id))
+    def values(self, keys: Sequence[int]) -> dict[int, Any]:
+        """For at least these ids, which are in order."""
+        rows = stored_rows(self.table, ()).filter(id__range=(keys[0], keys[-1]))
         return dict(rows.values_list("id", self.program.exact_value()))
 
 
@@ -46,7 +48,7 @@ class Fills:
         layout = self._past()
         earlier = layout.entity_with(entity.uid)
         assert earlier is not None
-        formula = check_formula(layout.scope, earlier, text)
+        formula = check_formula(layout.scope, earlier, text, key=fill_key(attribute))
         self._require_one_meaning(formula, layout.scope)
         tree = formula.tree
         given, wanted = tree.type, Type.of(attribute)

@@ -321,6 +321,11 @@ def _same_conversion(old: StoredAttribute, shape: Shape) -> int | None:
     return None
 
 
+def fill_key(attribute: Attribute) -> str:
+    """The key that holds `fill_text`."""
+    return "fill" if attribute.fill else "default_formula"
+
+
 def _makes_room(old: StoredAttribute, shape: Shape) -> bool:
     """Whether a wider shape has room again for values that were set aside."""
     current = old.column.shape
