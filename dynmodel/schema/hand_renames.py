@@ -54,7 +54,7 @@ def _part(keys: tuple[str, ...], old: Any, *variants: Any) -> Any:
 
 
 def _permissions(old: Entity | None, *variants: Entity) -> Permissions:
-    lists = {}
+    lists: dict[str, Any] = {}
     for action in ACTIONS:
         earlier = getattr(old.permissions, action) if old else ()
         beside = zip(*(getattr(each.permissions, action) for each in variants), strict=True)

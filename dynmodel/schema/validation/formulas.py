@@ -44,14 +44,14 @@ def _checks(entity: Entity, scope: Scope) -> Iterator[tuple[list[Element], Path,
         title = f"rule {rule.name} of {entity.name}"
         yield [entity], ("rules", position), title, partial(check_condition, scope, entity, rule.check, key="rules")
     if entity.locked is not None:
-        check = partial(check_condition, scope, entity, entity.locked, key="locked")
-        yield [entity], ("locked",), f"`locked` of {entity.name}", check
+        condition = partial(check_condition, scope, entity, entity.locked, key="locked")
+        yield [entity], ("locked",), f"`locked` of {entity.name}", condition
     for action in ACTIONS:
         for position, grant in enumerate(getattr(entity.permissions, action)):
             if isinstance(grant, Grant):
                 title = f"`where` under which {grant.group} may {action} records of {entity.name}"
-                check = partial(check_condition, scope, entity, grant.where, key="permissions")
-                yield [entity], ("permissions", action, position), title, check
+                condition = partial(check_condition, scope, entity, grant.where, key="permissions")
+                yield [entity], ("permissions", action, position), title, condition
     for position, unique in enumerate(entity.unique):
         if unique.where is not None:
             title = f"`where` of a `unique` of {entity.name}"

@@ -50,7 +50,8 @@ NOTHING_GIVEN = Givens()
 class Viewer(Protocol):
     """Whoever is being answered."""
 
-    givens: Givens
+    @property
+    def givens(self) -> Givens: ...
 
     def row_limits(self, entity: str) -> tuple[str, ...] | None:
         """The conditions of which a row must meet one to be seen. None if no row is hidden."""

@@ -70,6 +70,14 @@ class Statements:
             return self.layout.code(str(constant.type.target), constant.value)
         return constant.value
 
+    def records(self, hop: Member) -> Sql:
+        """What stands in a FROM for the records that a step leads to."""
+        return [self._quote(self.layout.table(str(hop.leads_to))[0])]
+
+    def links(self, hop: Member) -> Sql:
+        """Likewise for the links of a `many`."""
+        return [self._quote(self.layout.column(hop))]
+
     def read(self, node: Read) -> Sql:
         place, member = node.place, node.member
         if not place.via:
@@ -98,8 +106,8 @@ class Statements:
                 and not self._limits
                 and (isinstance(other, Constant) or (isinstance(other, Given) and other.name == "user"))
             ):
-                value: Sql = parameter(self.stored(other)) if isinstance(other, Constant) else [GivenValue(other)]
-                return self._equals(self._rows.get(0), read.place.via, read.member, value)
+                wanted: Sql = parameter(self.stored(other)) if isinstance(other, Constant) else [GivenValue(other)]
+                return self._equals(self._rows.get(0), read.place.via, read.member, wanted)
         return ["(", *self._compile(node, self, None), ")"]
 
     def _equals(self, alias: str | None, via: Sequence[Member], member: Member, value: Sql) -> Sql:
@@ -107,9 +115,9 @@ class Statements:
             return ["(", *self._column(alias, self.layout.column(member), member.attribute.uid), " = ", *value, ")"]
         target, inner = str(via[0].leads_to), f"f{next(self._numbers)}"
         link = self._column(alias, self.layout.column(via[0]), via[0].attribute.uid)
-        source = f" FROM {self._quote(self.layout.table(target)[0])} {inner} WHERE "
+        source: Sql = [" FROM ", *self.records(via[0]), f" {inner} WHERE "]
         rest = self._equals(inner, via[1:], member, value)
-        return ["(", *link, " IN (SELECT ", *self._key(inner, target), source, *rest, "))"]
+        return ["(", *link, " IN (SELECT ", *self._key(inner, target), *source, *rest, "))"]
 
     def _is_visible(self, alias: str, conditions: Sequence[Node]) -> Sql:
         """A grant's own condition reads all rows."""
@@ -118,30 +126,30 @@ class Statements:
         return ["(", *joined(" OR ", [["1 = 0"], *map(unlimited.holds, conditions)]), ")"]
 
     def _follow(self, place: Place, hops: Sequence[Member], sees_all: bool) -> tuple[str, Sql]:
-        tables: list[str] = []
+        tables: list[Sql] = []
         conditions: list[Sql] = []
 
-        def join(table: str, column: str, equal_to: Sql) -> str:
+        def join(table: Sql, column: str, equal_to: Sql) -> str:
             alias = f"f{next(self._numbers)}"
-            tables.append(f"{self._quote(table)} {alias}")
+            tables.append([*table, f" {alias}"])
             conditions.append([*self._column(alias, column), " = ", *equal_to])
             return alias
 
         alias = self._rows.get(place.row)
         for hop in (*place.via, *hops):
-            column, (table, key) = self.layout.column(hop), self.layout.table(str(hop.leads_to))
+            column, table, key = self.layout.column(hop), self.records(hop), self.layout.table(str(hop.leads_to))[1]
             start = str(hop.attribute.to) if hop.is_reverse else hop.owner.name
             if hop.attribute.type == "many":
                 near, far = (TARGET, SOURCE) if hop.is_reverse else (SOURCE, TARGET)
-                alias = join(table, key, self._column(join(column, near, self._key(alias, start)), far))
+                alias = join(table, key, self._column(join(self.links(hop), near, self._key(alias, start)), far))
             elif hop.is_reverse:
                 alias = join(table, column, self._key(alias, start))
             else:
                 alias = join(table, key, self._column(alias, column, hop.attribute.uid))
             # Every path and rollup comes through here, so this is the one place that keeps hidden rows out of them.
             if not sees_all and hop.leads_to in self._limits:
-                conditions.append(self._is_visible(alias, self._limits[hop.leads_to]))
-        return str(alias), [f" FROM {', '.join(tables)} WHERE ", *joined(" AND ", conditions)]
+                conditions.append(self._is_visible(alias, self._limits[str(hop.leads_to)]))
+        return str(alias), [" FROM ", *joined(", ", tables), " WHERE ", *joined(" AND ", conditions)]
 
     def _key(self, alias: str | None, entity: str) -> Sql:
         return self._column(alias, self.layout.table(entity)[1], KEY_UID)
