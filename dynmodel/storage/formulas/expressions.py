@@ -71,6 +71,11 @@ def viewed_by(records: QuerySet[Any], viewer: Viewer) -> QuerySet[Any]:
     return records
 
 
+def backend_of(connection: Any) -> Any:
+    """The module whose `compile_formula` writes this database's SQL."""
+    return sqlite if connection.vendor == "sqlite" else postgresql
+
+
 class Program:
     """A checked formula on the tables of one layout."""
 
@@ -90,7 +95,7 @@ class Program:
         texts = tuple((name, wheres) for name, wheres in pairs if wheres is not None)
         key = connection.vendor, result, texts, is_filter
         if key not in self._compiled:
-            backend = sqlite if connection.vendor == "sqlite" else postgresql
+            backend = backend_of(connection)
             limits = {name: [self.layout.grant(name, where) for where in wheres] for name, wheres in texts}
             statements = Statements(self.layout, connection.ops.quote_name, backend.compile_formula, limits)
             sql = statements.holds(self.tree) if is_filter else backend.compile_formula(self.tree, statements, result)

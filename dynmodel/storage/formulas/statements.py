@@ -119,8 +119,8 @@ class Statements:
         rest = self._equals(inner, via[1:], member, value)
         return ["(", *link, " IN (SELECT ", *self._key(inner, target), *source, *rest, "))"]
 
-    def _is_visible(self, alias: str, conditions: Sequence[Node]) -> Sql:
-        """A grant's own condition reads all rows."""
+    def meets_any(self, alias: str, conditions: Sequence[Node]) -> Sql:
+        """For the grants on a joined row. A grant's own condition reads all rows."""
         unlimited = copy(self)
         unlimited._limits, unlimited._rows = {}, {0: alias}
         return ["(", *joined(" OR ", [["1 = 0"], *map(unlimited.holds, conditions)]), ")"]
@@ -148,7 +148,7 @@ class Statements:
                 alias = join(table, key, self._column(alias, column, hop.attribute.uid))
             # Every path and rollup comes through here, so this is the one place that keeps hidden rows out of them.
             if not sees_all and hop.leads_to in self._limits:
-                conditions.append(self._is_visible(alias, self._limits[str(hop.leads_to)]))
+                conditions.append(self.meets_any(alias, self._limits[str(hop.leads_to)]))
         return str(alias), [" FROM ", *joined(", ", tables), " WHERE ", *joined(" AND ", conditions)]
 
     def _key(self, alias: str | None, entity: str) -> Sql:
