@@ -69,7 +69,7 @@ class Access:
 
     def rows(self, entity_class: EntityClass) -> QuerySet[Any]:
         """Where every query on the user's behalf starts: the rows that they see. The caller checks the action."""
-        return self._meeting(self.all_rows(entity_class), entity_class, self.row_limits(entity_class.entity.name))
+        return self.meeting(self.all_rows(entity_class), entity_class, self.row_limits(entity_class.entity.name))
 
     def all_rows(self, entity_class: EntityClass) -> QuerySet[Any]:
         """Hidden ones too, such as one that the user has just added. Their formulas are still as the user sees them."""
@@ -77,7 +77,7 @@ class Access:
 
     def rows_to(self, action: Action, entity_class: EntityClass) -> QuerySet[Any]:
         """The rows that the user may see, and that as they are stored meet a grant of `action`."""
-        return self._meeting(self.rows(entity_class), entity_class, self.limits(action, entity_class.entity))
+        return self.meeting(self.rows(entity_class), entity_class, self.limits(action, entity_class.entity))
 
     def grants_met(self, entity_class: EntityClass, key: int, wheres: tuple[str, ...]) -> tuple[str, ...]:
         """Those of the conditions that hold for a stored record."""
@@ -85,7 +85,7 @@ class Access:
         results = entity_class.model.objects.filter(pk=key).values_list("pk", *checks).first() or ()
         return tuple(where for where, holds in zip(wheres, results[1:], strict=False) if holds)
 
-    def _meeting(self, rows: QuerySet[Any], entity_class: EntityClass, wheres: tuple[str, ...] | None) -> QuerySet[Any]:
+    def meeting(self, rows: QuerySet[Any], entity_class: EntityClass, wheres: tuple[str, ...] | None) -> QuerySet[Any]:
         if wheres is None:
             return rows
         checks = [entity_class.condition(where, "permissions").holds(self.givens) for where in wheres]

@@ -170,8 +170,9 @@ class Deletion:
         visible: dict[str, set[int]] = defaultdict(set)
         for each, keys in self.protected.items():
             holders[self.state.classes[each.entity.name]] |= keys
-            if access.may("view", each.entity) and access.may_see(each):
-                visible[each.entity.name] |= keys
+            is_visible = access.may("view", each.entity) and access.may_see(each)
+            if is_visible and (seen := access.seen_among(self.state.classes[each.entity.name], keys)):
+                visible[each.entity.name] |= seen
         what = f"{self.target} {next(iter(self.selected))}" if len(self.selected) == 1 else "The selection"
         if visible:
             count = counted(sum(map(len, visible.values())), "record")
@@ -185,10 +186,10 @@ def describe_broken(broken: Broken, access: Access, limit: int = 10) -> list[str
     """A sentence for each of the first records that the user may see, and one for all the others."""
     lines = []
     for entity_class, records in broken.items():
-        if not access.may("view", entity_class.entity):
+        seen = access.seen_among(entity_class, records) if access.may("view", entity_class.entity) else set()
+        if len(seen) < len(records):
             lines.append(_("Some of them are records that you may not see."))
-            continue
-        for key, name in record_names(access, entity_class, sorted(records)[:limit]).items():
+        for key, name in record_names(access, entity_class, sorted(seen)[:limit]).items():
             lines.append(f"{name}: {' '.join(in_words(problem, access) for problem in records[key])}")
     return list(dict.fromkeys(lines))
 

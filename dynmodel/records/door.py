@@ -129,7 +129,7 @@ class Records:
             if not is_record_id(str(id)):
                 raise no_such_record(entity_class, id)
             reader = ChangeReader(access)
-            found = PageRequest.of(page, size).fetch(reader.history(entity_class, int(id)), reader.dump)
+            found = PageRequest.of(page, size).fetch_together(reader.history(entity_class, int(id)), reader.dump_all)
             if not found.count:
                 find_record(access.rows(entity_class).values("pk"), entity_class, id)
             return found
@@ -173,7 +173,7 @@ def read_changes(
             access.require("view", entity_class.entity)
         reader = ChangeReader(access)
         changes = reader.feed(require_integer("after", after, 0), entity_class)
-        return PageRequest.of(page, size).fetch(changes, reader.dump)
+        return PageRequest.of(page, size).fetch_together(changes, reader.dump_all)
 
     return read_consistently(read)
 
@@ -201,7 +201,7 @@ def undo_change_set(
                 {"entity": entity_class.entity.name, "action": action, "records": count}
                 for (entity_class, action), count in undone.counts.items()
             ],
-            "changes": list(map(reader.dump, undone.changes)),
+            "changes": reader.dump_all(undone.changes),
             "notes": undone.notes,
         }
 

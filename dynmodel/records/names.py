@@ -9,6 +9,7 @@ from django.utils.text import Truncator, capfirst
 from dynmodel.records.access import Access
 from dynmodel.records.changelog.encoding import decode
 from dynmodel.records.changelog.shapes import ShapeReader
+from dynmodel.records.changelog.visibility import RowVisibility
 from dynmodel.records.models import Change
 from dynmodel.records.tables import StoredTable, batched
 from dynmodel.schema.conversions import Fidelity
@@ -39,6 +40,7 @@ def keys_named(access: Access, entity_class: EntityClass, name: str) -> list[int
 def _last_values(access: Access, entity_class: EntityClass, uid: str, keys: list[int]) -> dict[int, Any]:
     table, shapes, found = StoredTable.of(entity_class), ShapeReader(access.state), {}
     deletes = Change.objects.filter(entity=entity_class.entity.uid, record_id__in=keys, action=Change.Action.DELETE)
+    deletes = deletes.filter(RowVisibility.of(access).of_known_record(entity_class))
     for change in Change.objects.filter(id__in=deletes.values("record_id").annotate(last=Max("id")).values("last")):
         logged, then = change.before.get(uid), shapes[change.shape_set_id].get(uid)
         if logged is not None and then is not None and change.record_id is not None:

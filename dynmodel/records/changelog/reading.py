@@ -1,14 +1,17 @@
 """The log as one user may see it: nothing that the records themselves would not show them."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from dynmodel.records.access import Access
 from dynmodel.records.changelog.encoding import Values, decode
 from dynmodel.records.changelog.horizon import settled_sequence
-from dynmodel.records.changelog.shapes import ShapeReader
+from dynmodel.records.changelog.shapes import ShapeReader, Shapes
+from dynmodel.records.changelog.visibility import RowVisibility
 from dynmodel.records.models import Change
 from dynmodel.records.tables import StoredTable
 from dynmodel.schema.conversions import Shape
@@ -20,6 +23,7 @@ class ChangeReader:
     def __init__(self, access: Access) -> None:
         self.access = access
         self.shapes = ShapeReader(access.state)
+        self._visibility = RowVisibility.of(access)
         self._fields: dict[str, dict[str, AttributeField]] = {}
 
     def fields(self, entity_class: EntityClass) -> dict[str, AttributeField]:
@@ -35,19 +39,47 @@ class ChangeReader:
         classes = [entity_class] if entity_class else self.access.state.classes.values()
         whole, partly = [], []
         for each in (each for each in classes if self.access.may("view", each.entity)):
-            visible = list(self.fields(each))
-            limits = Q()
-            if len(visible) < len(StoredTable.of(each).shapes):
-                limits &= ~Q(action=Change.Action.UPDATE) | (
-                    Q(after__has_any_keys=visible) if visible else Q(pk__in=[])
-                )
-            if self.access.row_limits(each.entity.name) is not None:
-                limits &= Q(Exists(self.access.rows(each).filter(pk=OuterRef("record_id"))))
-            if limits:
+            if limits := self._visibility.of_known_record(each) & self._shows_something(each):
                 partly.append(Q(entity=each.entity.uid) & limits)
             else:
                 whole.append(each.entity.uid)
         return Change.objects.filter(Q(Q(entity__in=whole), *partly, _connector=Q.OR))
+
+    def _shows_something(self, entity_class: EntityClass) -> Q:
+        fields = self.fields(entity_class)
+        partial = [each for each in fields.values() if each.is_many and self.access.hides_links(each)]
+        plain = [uid for uid, each in fields.items() if each not in partial]
+        if len(plain) == len(StoredTable.of(entity_class).shapes):
+            return Q()
+        ways = [~Q(action=Change.Action.UPDATE), *map(self._visibility.changes_known_links, partial)]
+        return Q(*ways, *([Q(after__has_any_keys=plain)] if plain else []), _connector=Q.OR)
+
+    def values(self, change: Change) -> tuple[Values, Values]:
+        """Those before and after, without hidden attributes and without a `many`'s links to hidden records."""
+        fields, then = self.fields(self.entity_class(change)), self.shapes[change.shape_set_id]
+        before, after = ({uid: side[uid] for uid in fields if uid in side} for side in (change.before, change.after))
+        for uid, target in self._hiding_targets(change, then) if change.has_values else ():
+            for side in (side for side in (before, after) if side.get(uid)):
+                side[uid] = sorted(self._visibility.known_among(target, side[uid])) or None
+            if uid in fields and before.get(uid) == after.get(uid):
+                before.pop(uid, None)
+                after.pop(uid, None)
+        return before, after
+
+    def prefetch(self, changes: Iterable[Change]) -> None:
+        """Finds out for a page at once which of the linked records are hidden."""
+        linked: dict[EntityClass, set[int]] = defaultdict(set)
+        for change in changes:
+            for uid, target in self._hiding_targets(change, self.shapes[change.shape_set_id]):
+                linked[target].update(change.before.get(uid) or (), change.after.get(uid) or ())
+        for target, keys in linked.items():
+            self._visibility.known_among(target, keys)
+
+    def _hiding_targets(self, change: Change, then: Shapes) -> Iterator[tuple[str, EntityClass]]:
+        for uid in (change.before | change.after).keys() & then.keys() if change.record_id is not None else ():
+            target = self.access.state.class_with(str(then[uid].target)) if then[uid].type == "many" else None
+            if target and self.access.row_limits(target.entity.name) is not None:
+                yield uid, target
 
     def of_change_set(self, change_set: UUID) -> QuerySet[Change]:
         return self.changes().filter(change_set=change_set).order_by("id")
@@ -81,9 +113,14 @@ class ChangeReader:
         assert found is not None
         return found
 
+    def dump_all(self, changes: Sequence[Change]) -> list[dict[str, Any]]:
+        self.prefetch(changes)
+        return list(map(self.dump, changes))
+
     def dump(self, change: Change) -> dict[str, Any]:
         entity_class = self.entity_class(change)
         has_values = change.has_values and change.action != Change.Action.LOAD
+        before, after = self.values(change) if has_values else ({}, {})
         return {
             "sequence": change.pk,
             "change_set": str(change.change_set),
@@ -93,8 +130,8 @@ class ChangeReader:
             "entity": entity_class.entity.name,
             "id": change.record_id,
             "action": change.action,
-            "before": self._dump(change, change.before) if has_values else {},
-            "after": self._dump(change, change.after) if has_values else {},
+            "before": self._dump(change, before),
+            "after": self._dump(change, after),
         }
 
     def _dump(self, change: Change, values: Values) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 
 from dynmodel.errors import ConflictError
 from dynmodel.records.access import Access
+from dynmodel.records.changelog.visibility import RowVisibility
 from dynmodel.records.models import Change
 from dynmodel.records.names import record_names
 from dynmodel.storage.classes.entity_class import EntityClass
@@ -53,7 +54,8 @@ class Remarks:
         self._lines[text] = None
 
     def about(self, entity_class: EntityClass, key: int, text: str) -> None:
-        if not self._access.may("view", entity_class.entity):
+        is_known = RowVisibility.of(self._access).known_among(entity_class, [key])
+        if not (is_known and self._access.may("view", entity_class.entity)):
             self.add(_("A record that you may not see cannot be put back as it was."))
         elif len(self._lines) < MAX_DESCRIBED:
             self.add(f"{record_names(self._access, entity_class, [key])[key]}: {text}")

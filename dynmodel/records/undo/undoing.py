@@ -20,6 +20,7 @@ from dynmodel.records.tables import batched
 from dynmodel.records.transactions import WriteTransaction
 from dynmodel.records.undo.outcome import Remarks, UndoConflictError, Undone
 from dynmodel.records.undo.reversal import Reversal
+from dynmodel.records.undo.rights import RowRights
 from dynmodel.schema.document import Action
 from dynmodel.storage import bulk
 from dynmodel.storage.classes.entity_class import AttributeField
@@ -60,6 +61,9 @@ class _Undo:
             raise NotFoundError("There is no such change set. It may have changed nothing, or be too old.")
         pending = self._changes.filter(only, is_undone=False)
         self._prepare(pending)
+        rights = {each: RowRights(self._access, each.entity_class) for each in self._reversals.values()}
+        for each in rights.values():
+            each.require_beforehand(pending, is_own=is_own)
         bulk.defer_foreign_keys()
         for run in self._runs(pending.filter(entity__in=self._reversals)):
             Change.objects.filter(id__in=[change.pk for change in self._take_back(run)]).update(is_undone=True)
@@ -68,6 +72,8 @@ class _Undo:
             self._left.add(_("A part of this is no longer in the history, so that part cannot be taken back."))
         self._require_unlinked()
         self._mend_links()
+        for reversal, each in rights.items():
+            each.require_afterwards(reversal.written, self._own_changes)
         if self._left and not self._keep_later_edits:
             raise UndoConflictError(self._left.lines, avoidable=True)
         self._require_rules()
@@ -162,8 +168,12 @@ class _Undo:
                 fields={"__all__": refusal.lines},
             )
 
+    @property
+    def _own_changes(self) -> QuerySet[Change]:
+        return Change.objects.filter(change_set=self._write.change_set, undoes=self._write.undoes)
+
     def _outcome(self) -> Undone:
-        own = Change.objects.filter(change_set=self._write.change_set, undoes=self._write.undoes)
+        own = self._own_changes
         notes = [*self._left.lines, *self._notes.lines]
         if notes and not own.exists():
             raise UndoConflictError(notes)

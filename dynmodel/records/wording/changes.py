@@ -65,6 +65,7 @@ def titled(entity_class: EntityClass, key: int, name: str) -> str:
 
 def changes_in_words(reader: ChangeReader, changes: Sequence[Change]) -> list[WordedChange]:
     """For changes that `reader` has given."""
+    reader.prefetch(changes)
     differences = [list(_differences(reader, change)) for change in changes]
     linked = (
         link
@@ -94,11 +95,12 @@ def _differences(reader: ChangeReader, change: Change) -> Iterator[tuple[Attribu
     is_update = change.action == Change.Action.UPDATE
     if change.action == Change.Action.LOAD or not (is_update or change.has_values):
         return
-    then, values = reader.shapes[change.shape_set_id], change.before | change.after
+    then, (old, new) = reader.shapes[change.shape_set_id], reader.values(change)
+    values = old | new
     for uid, each in reader.fields(reader.entity_class(change)).items():
         if uid not in values:
             continue
-        shape, before, after = then[uid], change.before.get(uid), change.after.get(uid)
+        shape, before, after = then[uid], old.get(uid), new.get(uid)
         if not change.has_values:
             yield each, shape, "unknown", None, None
         elif not is_update:

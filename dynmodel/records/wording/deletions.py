@@ -116,7 +116,7 @@ class DeletionPreview:
 
     def forbidden(self) -> list[str]:
         """What the cascade would take although the user may not delete it. An `extends` record goes with its host."""
-        lacking = (each for each in self._gone if not (each.entity.extends or self._access.may("delete", each.entity)))
+        lacking = (each for each in self._gone if not (each.entity.extends or self._may_delete(each)))
         labels = (
             str(each.model._meta.verbose_name_plural)
             if self._visible(each, self._gone[each], self._cascades(each))
@@ -124,6 +124,13 @@ class DeletionPreview:
             for each in lacking
         )
         return list(dict.fromkeys(labels))
+
+    def _may_delete(self, entity_class: EntityClass) -> bool:
+        access, entity = self._access, entity_class.entity
+        if access.limits("delete", entity) is None and access.row_limits(entity.name) is None:
+            return True
+        rows = access.rows_to("delete", entity_class)
+        return all(rows.filter(pk__in=batch).count() == len(batch) for batch in batched(self._gone[entity_class]))
 
     def broken(self) -> list[str]:
         """It rehearses the deletion if a record that stays has a rule or a required `many`."""

@@ -1,7 +1,8 @@
 import pytest
 
 from dynmodel.errors import InvalidArgumentError, NotFoundError, PermissionDeniedError
-from dynmodel.records import Records, read_changes
+from dynmodel.host import writing
+from dynmodel.records import Records, read_changes, undo_change_set
 from dynmodel.schema import ModelInvalidError
 from tests.support.model import change, live_yaml, publish_yaml, rename, update
 
@@ -16,7 +17,7 @@ entities:
       - {name: all_revenue, type: decimal, formula: sum(customers.orders.total), permissions: {view: [Sales]}}
       - {name: share, type: decimal, formula: revenue / all_revenue}
       - {name: favourites, type: many, to: Customer, reverse: fans}
-      - {name: best, type: reference, to: Customer, reverse: best_in}
+      - {name: best, type: reference, to: Customer, reverse: best_in, on_delete: set_null}
       - {name: best_name, type: string, formula: best.name}
       - {name: best_title, type: string, formula: best.title}
     views: {list: {search: [name, best]}}
@@ -132,3 +133,65 @@ def test_grants_follow_renames_and_block_what_would_break_them(ann):
     assert ids("Order", ann) == [1, 3]
     with pytest.raises(ModelInvalidError, match="under which Sales may change records of Order"):
         change(update("Order", "stage", type="integer", default="1"))
+
+
+def log_of(user, entity):
+    return [(each["action"], each["id"]) for each in read_changes(user, entity=entity).results]
+
+
+def test_deleted_records_are_known_to_those_who_would_see_them(ann, django_user_model):
+    bo = django_user_model.objects.get(username="bo")
+    for key in (1, 2, 3):
+        Records("Customer").delete(key)
+    assert log_of(ann, "Customer") == [("create", 1), ("create", 3), ("delete", 1), ("delete", 3)]
+    assert log_of(ann, "Order") == [("create", 1), ("create", 3), ("delete", 1), ("delete", 3)]
+    assert log_of(bo, "Order") == [("create", 2), ("delete", 2)]
+    with pytest.raises(NotFoundError):
+        Records("Customer", ann).history(2)
+    # The customer that Ann could not see leaves no trace in the links of the region.
+    changes = [(each["before"], each["after"]) for each in Records("Region", ann).history(1).results]
+    assert [pair for pair in changes if "favourites" in pair[1]] == [
+        ({"favourites": [1]}, {"favourites": []}),
+        ({"favourites": [], "best": None}, {"favourites": [1], "best": 2}),
+    ]
+    assert all(before or after for before, after in changes)
+
+
+def test_a_grant_on_children_is_asked_of_those_that_were_deleted_with_the_record(ann, make_user):
+    watching = "view: [Accounts, {group: Auditors, where: \"sum(orders.total) >= 10 and name != 'Theirs'\"}, "
+    publish_yaml(FIRM.replace("view: [Accounts, ", watching), confirm=True)
+    auditor = make_user("auditor", groups=["Auditors"])
+    Records("Customer").delete(1)
+    assert log_of(auditor, "Customer") == [("create", 1), ("delete", 1)]
+    Records("Customer").undo(read_changes().results[-1]["change_set"])
+    Records("Order").delete(1)
+    Records("Customer").delete(1)
+    assert log_of(auditor, "Customer") == []
+
+
+def test_an_undo_needs_the_grants_of_the_reverse_write(ann, django_user_model):
+    bo, system = django_user_model.objects.get(username="bo"), Records("Customer")
+
+    def refused(change_set, error=PermissionDeniedError):
+        count = read_changes().count
+        with pytest.raises(error):
+            undo_change_set(change_set, ann)
+        assert read_changes().count == count
+
+    system.update(2, {"name": "Hidden"})
+    refused(system.change_set, NotFoundError)
+    system.update(3, {"name": "Only seen"})
+    refused(system.change_set)
+    system.update(3, {"owner": ann.pk})
+    refused(system.change_set)
+    (regions := Records("Region")).update(1, {"best": 1})
+    refused(regions.change_set)
+    with writing():
+        system.update(1, {"name": "Mine too"})
+        system.update(2, {"name": "Theirs too"})
+    refused(system.change_set)
+
+    (own := Records("Customer", bo)).delete(2)
+    refused(own.change_set, NotFoundError)
+    undo_change_set(own.change_set, bo)
+    assert (ids("Customer", bo), ids("Order", bo)) == ([2], [2])
