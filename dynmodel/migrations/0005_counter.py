@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("dynmodel", "0003_change_log"),
+        ("dynmodel", "0004_pruned_change_sets"),
     ]
 
     operations = [
