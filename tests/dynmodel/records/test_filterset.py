@@ -4,6 +4,7 @@ from dynmodel.records import Records
 from dynmodel.records.access import Access, unrestricted
 from dynmodel.records.filterset import filterset_class
 from dynmodel.storage.state import current_state
+from tests.support.depot.models import Shelf
 from tests.support.model import add, change, publish_yaml
 
 MODEL = """
@@ -14,6 +15,7 @@ entities:
       - {name: form, type: string}
       - {name: entity_class, type: boolean}
       - {name: related, type: many, to: Page}
+      - {name: shelves, type: many, to: depot.Shelf}
 """
 
 
@@ -46,6 +48,14 @@ def test_attributes_may_have_the_names_of_controls_and_of_a_filtersets_own_membe
     pages.create({"size": 5, "form": "b", "entity_class": False, "related": [1]})
     for query in ({"size__exact": 5}, {"form": "b", "form__exact": "b"}, {"entity_class": False}, {"related": 1}):
         assert [page["id"] for page in pages.query(**query).results] == [2]
+
+
+def test_a_many_to_a_host_model_is_filtered_by_the_hosts_keys(database):
+    publish_yaml(MODEL)
+    pages, key = Records("Page"), str(Shelf.objects.create(title="Top").pk)
+    pages.create([{"shelves": [key]}, {}])
+    assert [page["id"] for page in pages.query(shelves__in=key).results] == [1]
+    assert [page["id"] for page in pages.query(shelves__isnull=True).results] == [2]
 
 
 def test_openapi_lists_the_filtersets_parameters(api):
