@@ -53,7 +53,7 @@ class EntityDescription:
         record, key = self._ref(), {"id": _ID}
         new = self._ref("input")
         files = [each.name for each in self.entity.attributes if each.type == "file"]
-        selecting = [*self._controls(), *map(_filter_parameter, self._filterset.base_filters.values())]
+        selecting = [*self._controls(), *map(_filter_parameter, self._filterset.declared_filters.values())]
 
         def action(verb: str, summary: str, answers: dict[int, Any], body: Any = None, **more: Any) -> Action:
             if body and files:

@@ -48,8 +48,9 @@ def value_field(shape: Shape, mixin: Any = None, **options: Any) -> models.Field
         options["names_by_code"] = shape.names_by_code
     elif shape.length:
         options["max_length"] = shape.length
-    field_class = shape.definition.field or _STORAGE_FIELDS[shape.type]
-    return (_mixed(mixin, field_class) if mixin else field_class)(**options)
+    field_class: Any = shape.definition.field or _STORAGE_FIELDS[shape.type]
+    field: models.Field[Any, Any] = (_mixed(mixin, field_class) if mixin else field_class)(**options)
+    return field
 
 
 @cache
