@@ -7,11 +7,11 @@ from django.contrib.admin.utils import display_for_field
 from django.core.files import File
 from django.db.models import Model
 from django.template.loader import render_to_string
-from django.utils import formats, timezone
 from django.utils.translation import gettext as _
 
 from dynmodel.records.access import Access
 from dynmodel.records.models import Change
+from dynmodel.schema.clock import moment_text
 from dynmodel.storage.classes.entity_class import AttributeField
 
 THEIRS = "theirs"
@@ -26,7 +26,7 @@ def saved_by(change: Change | None, access: Access) -> str:
     """Who saved it and when, as far as the log says."""
     if change is None:
         return _("saved by somebody else")
-    when = formats.date_format(timezone.template_localtime(change.occurred_at), "DATETIME_FORMAT")  # type: ignore[attr-defined]
+    when = moment_text(change.occurred_at)
     if change.actor is None:
         return _("saved by a program on %(when)s") % {"when": when}
     if change.actor == access.user.get_username():
@@ -58,6 +58,8 @@ def _in_words(each: AttributeField, value: Any, access: Access) -> str:
         text = ", ".join(str(record if access.may_browse(each.attribute.to) else record.pk) for record in records)
     elif each.attribute.type == "json":
         text = json.dumps(value, ensure_ascii=False)
+    elif each.attribute.type == "datetime":
+        text = moment_text(value, seconds=True)
     elif isinstance(value, bool):
         text = _("Yes") if value else _("No")
     else:

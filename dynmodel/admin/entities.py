@@ -12,11 +12,18 @@ from django.utils.translation import gettext as _
 from dynmodel.admin.changes.screens import ChangeScreens
 from dynmodel.admin.inlines import SavesRecords
 from dynmodel.admin.lists import column_names, filter_fields, links_column, value_filter
+from dynmodel.admin.moments import MomentColumn
 from dynmodel.admin.screens import access_of
 from dynmodel.admin.transfer import TransferScreens
 from dynmodel.records.queries import is_record_id
 from dynmodel.records.search import search
-from dynmodel.storage.classes.entity_class import EntityClass
+from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
+
+
+def _column(each: AttributeField) -> Any:
+    if each.attribute.type == "datetime":
+        return MomentColumn(each.field)
+    return links_column(each) if each.is_many else each.name
 
 
 class EntityAdmin(TransferScreens, ChangeScreens, SavesRecords):
@@ -49,11 +56,11 @@ class EntityAdmin(TransferScreens, ChangeScreens, SavesRecords):
     def get_list_display(self, request: HttpRequest) -> list[Any]:
         fields = [self.entity_class.fields.get(name) for name in column_names(self.entity_class, access_of(request))]
         names = [(each, self.shown_as(request, each) if each else "id") for each in fields]
-        return [links_column(each) if each and each.is_many and name == each.name else name for each, name in names]
+        return [_column(each) if each and name == each.name else name for each, name in names]
 
     def get_list_display_links(self, request: HttpRequest, list_display: Any) -> list[Any]:
         display = self.entity_class.display
-        return [list_display[0], *([display.name] if display and display.name in list_display else [])]
+        return [list_display[0], *([_column(display)] if display and _column(display) in list_display else [])]
 
     def get_list_filter(self, request: HttpRequest) -> list[Any]:
         access = access_of(request)

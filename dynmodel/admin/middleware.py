@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
@@ -14,6 +15,7 @@ from django.conf.urls.i18n import is_language_prefix_patterns_used
 from django.contrib import admin
 from django.db.models import ProtectedError
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.template.response import SimpleTemplateResponse
 from django.urls import URLResolver, clear_url_caches, reverse
 from django.utils.translation import gettext as _
 
@@ -23,6 +25,7 @@ from dynmodel.admin.resubmission import respond_once
 from dynmodel.admin.site import EntitySite, site_with_entities
 from dynmodel.admin.stale_forms import follow_rename
 from dynmodel.admin.transfer import IMPORT_PATH
+from dynmodel.admin.zones import name_zone, zone_of_screen
 from dynmodel.conf import is_standalone
 from dynmodel.errors import BusyError, ProtectedRecordError
 from dynmodel.http.errors import OVERSIZED, busy_page, oversized, text_page
@@ -36,6 +39,8 @@ from dynmodel.storage.formulas import current_viewer
 from dynmodel.storage.state import ModelState, current_state, is_current
 
 __all__ = ["EntityAdminMiddleware"]
+
+_OTHER_PAGES_WITH_MOMENTS = ("", "autocomplete/", "builder/")
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,8 @@ class EntityAdminMiddleware:
         if not request.path.startswith(prefix):
             return self.get_response(request)
         state, path = current_state(), request.path.removeprefix(prefix)
-        if request.method == "POST" and (is_standalone() or _is_own_screen(path) or _may_write_records(path, state)):
+        is_ours = is_standalone() or _is_own_screen(path) or _may_write_records(path, state)
+        if request.method == "POST" and is_ours:
             try:
                 # Read here, since a view or the CSRF check would answer with a bare "Bad Request".
                 request.POST  # noqa: B018
@@ -72,11 +78,13 @@ class EntityAdminMiddleware:
                 return text_page(
                     f"{oversized(error).message} {_('Nothing was saved. Go back to see your input.')}", 400
                 )
-            return respond_to_owner(request, lambda: self._dispatch(request, prefix, state))
+            with zone_of_screen(request):
+                return respond_to_owner(request, lambda: self._dispatch(request, prefix, state))
         key = request.GET.get(RESUME_PARAMETER) if path.startswith(f"{APP_LABEL}/") else None
         parked = ParkedForm.find(request.user, key) if key else None
         moved = parked and follow_rename(request, parked.data, f"{prefix}{APP_LABEL}/", state)
-        return moved or self._dispatch(request, prefix, state)
+        with zone_of_screen(request) if is_ours or path in _OTHER_PAGES_WITH_MOMENTS else nullcontext():
+            return moved or self._dispatch(request, prefix, state)
 
     def _dispatch(self, request: HttpRequest, prefix: str, state: ModelState) -> HttpResponseBase:
         path = request.path.removeprefix(prefix)
@@ -116,6 +124,10 @@ class EntityAdminMiddleware:
             return self.get_response(request)
         finally:
             current_viewer.reset(token)
+
+    def process_template_response(self, request: HttpRequest, response: SimpleTemplateResponse) -> HttpResponse:
+        name_zone(request, response)
+        return response
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         """Any view of the host's may delete a record that an entity protects, and it cannot know of that."""

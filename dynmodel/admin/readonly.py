@@ -3,10 +3,12 @@ from typing import Any
 
 from django.contrib.admin.utils import unquote
 from django.core.exceptions import PermissionDenied, ValidationError
+from django.db.models import DateTimeField
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
 from dynmodel.admin.inputs import OwnFiltersAdmin
+from dynmodel.admin.moments import MomentColumn
 from dynmodel.http.gate import can_manage_model
 from dynmodel.http.routes import own_routes
 
@@ -24,6 +26,10 @@ class ReadOnlyAdmin(OwnFiltersAdmin):
     @property
     def urls(self) -> list[Any]:
         return own_routes(self.get_urls())
+
+    def get_list_display(self, request: HttpRequest) -> list[Any]:
+        moments = {each.name: MomentColumn(each) for each in self.opts.fields if isinstance(each, DateTimeField)}
+        return [moments.get(str(each), each) for each in super().get_list_display(request)]
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         return can_manage_model(request.user)

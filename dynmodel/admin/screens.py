@@ -22,6 +22,7 @@ from dynmodel.admin.inputs import (
     UploadInput,
 )
 from dynmodel.admin.lists import links_column
+from dynmodel.admin.moments import MOMENT_INPUT, MomentColumn
 from dynmodel.admin.record_form import RecordForm
 from dynmodel.records.access import Access
 from dynmodel.schema.document import Action, translated
@@ -36,6 +37,7 @@ def access_of(request: HttpRequest) -> Access:
 
 class RecordScreens(BaseModelAdmin):  # type: ignore[type-arg]
     formfield_overrides = {
+        models.DateTimeField: MOMENT_INPUT,
         models.URLField: {"assume_scheme": "https"},
         models.JSONField: {"form_class": JsonInput},
         models.FileField: {"allow_empty_file": True, "max_length": None, "widget": UploadInput},
@@ -126,6 +128,9 @@ class RecordScreens(BaseModelAdmin):  # type: ignore[type-arg]
 
     def _form_name(self, request: HttpRequest, each: AttributeField, obj: Any) -> str:
         is_input = self._takes_input(request, each) and self.may(request, "add" if obj is None else "change")
+        if not is_input and each.attribute.type == "datetime":
+            vars(self).setdefault(name := f"{each.name}_in_zone_", MomentColumn(each.field))
+            return name
         return each.name if is_input else self.shown_as(request, each)
 
     def shown_as(self, request: HttpRequest, each: AttributeField) -> str:

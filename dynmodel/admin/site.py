@@ -23,10 +23,13 @@ from dynmodel.admin.changes.routes import change_routes, menu_sections
 from dynmodel.admin.entities import EntityAdmin
 from dynmodel.admin.form_pages import KeepsInput
 from dynmodel.admin.hosts import HostAdmin
+from dynmodel.admin.moments import use_moment_inputs
 from dynmodel.admin.retired import retired_page
 from dynmodel.admin.screens import access_of, searchable_admin
 from dynmodel.admin.tokens import api_docs_url
 from dynmodel.admin.versions import VersionAdmin
+from dynmodel.admin.zone_page import zone_page
+from dynmodel.conf import is_standalone
 from dynmodel.http.gate import can_manage_model
 from dynmodel.http.routes import modules_of_apps, own_routes
 from dynmodel.schema.document import translated
@@ -141,6 +144,8 @@ def site_with_entities(original: admin.AdminSite, state: ModelState) -> EntitySi
     site.index_template = original.index_template or "dynmodel/index.html"
     # Made again, since a ModelAdmin draws the menu of the site that it belongs to.
     site._registry = {model: _admin_class(each, state)(model, site) for model, each in original._registry.items()}
+    for each in site._registry.values() if is_standalone() else ():
+        use_moment_inputs(each)
     site.entity_admins = [EntityAdmin(entity_class, site) for entity_class in state.classes.values()]
     versions = VersionAdmin(Version, site)
     # Listed here and not by `get_urls`, so that an address follows the entity's name and not its class's.
@@ -151,6 +156,7 @@ def site_with_entities(original: admin.AdminSite, state: ModelState) -> EntitySi
             path(f"{APP_LABEL}/{each.entity_class.entity.name.lower()}/", include(each.urls))
             for each in site.entity_admins
         ),
+        path("dynmodel/time-zone/", site.admin_view(partial(zone_page, site)), name="dynmodel_time_zone"),
         path("dynmodel/retired/", versions.gated(partial(retired_page, versions)), name="dynmodel_retired"),
         *(pattern for module in modules_of_apps("admin") for pattern in module.urlpatterns),
     ]

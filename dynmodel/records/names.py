@@ -12,6 +12,7 @@ from dynmodel.records.changelog.shapes import ShapeReader
 from dynmodel.records.changelog.visibility import RowVisibility
 from dynmodel.records.models import Change
 from dynmodel.records.tables import StoredTable, batched
+from dynmodel.schema.clock import in_active_zone
 from dynmodel.schema.conversions import Fidelity
 from dynmodel.storage.classes.entity_class import EntityClass
 
@@ -25,7 +26,8 @@ def record_names(access: Access, entity_class: EntityClass, keys: Collection[int
             if display.is_column and (gone := [key for key in batch if key not in names]):
                 names |= _last_values(access, entity_class, display.attribute.uid, gone)
         labels = dict(display.field.flatchoices)
-        names = {key: Truncator(labels.get(name, name)).chars(100) for key, name in names.items() if name is not None}
+        shown = {key: labels.get(name, in_active_zone(name)) for key, name in names.items() if name is not None}
+        names = {key: Truncator(name).chars(100) for key, name in shown.items()}
     return {key: names.get(key) or f"{capfirst(entity_class.model._meta.verbose_name)} {key}" for key in keys}
 
 

@@ -1,6 +1,7 @@
 """Between a moment and its wall time, which is what the clocks of one zone show at that moment."""
 
 from datetime import UTC, datetime, tzinfo
+from typing import Any
 
 from django.utils.formats import date_format
 from django.utils.timezone import get_current_timezone
@@ -47,6 +48,12 @@ def in_zone(moment: datetime, zone: tzinfo) -> datetime:
         return moment.astimezone(UTC)
 
 
+def in_active_zone(value: Any) -> Any:
+    """A moment in the zone of the present screen. Any other value stays as it is."""
+    is_moment = isinstance(value, datetime) and value.tzinfo is not None
+    return in_zone(value, get_current_timezone()) if is_moment else value
+
+
 def is_repeated(local: datetime) -> bool:
     """Whether the clocks of its zone show this moment's time twice."""
     return local.replace(fold=0).utcoffset() != local.replace(fold=1).utcoffset()
@@ -57,8 +64,10 @@ def offset_text(local: datetime) -> str:
     return local.isoformat().removeprefix(local.replace(tzinfo=None).isoformat())
 
 
-def moment_text(moment: datetime) -> str:
-    """For a reader: in the active language and zone, with the zone's abbreviation."""
-    local = in_zone(moment, get_current_timezone())
+def moment_text(moment: datetime, *, seconds: bool = False) -> str:
+    """For a reader: in the active language and zone, with the zone's abbreviation. `seconds` shows any that it has."""
+    local = in_active_zone(moment)
     name = local.tzname() or ""
-    return f"{date_format(local, 'DATETIME_FORMAT')} {name if name.isalpha() else f'UTC{offset_text(local)}'}"
+    exact = seconds and local.second
+    text = f"{date_format(local)}, {local:%H:%M:%S}" if exact else date_format(local, "DATETIME_FORMAT")
+    return f"{text} {name if name.isalpha() else f'UTC{offset_text(local)}'}"

@@ -6,9 +6,11 @@ from django.utils.html import escape
 from django.utils.safestring import mark_safe
 
 from dynmodel.admin import formats
+from dynmodel.schema.clock import moment_text
 
 register = template.Library()
 register.filter("preformatted", formats.preformatted)
+register.filter("moment", moment_text)
 
 
 @register.filter

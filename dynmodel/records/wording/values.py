@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from django.utils import formats, timezone
+from django.utils import formats
 from django.utils.text import Truncator, capfirst
 from django.utils.translation import gettext as _
 
@@ -14,6 +14,7 @@ from dynmodel.records.changelog.encoding import decode
 from dynmodel.records.names import record_names
 from dynmodel.records.tables import StoredTable, batched
 from dynmodel.records.wording.labels import grouped
+from dynmodel.schema.clock import moment_text
 from dynmodel.schema.conversions import Shape
 from dynmodel.schema.hosts import HOST_MARK, host_models
 from dynmodel.storage.classes.entity_class import AttributeField
@@ -83,9 +84,8 @@ def _plain(value: Any, shape: Shape) -> str:
         case "file":
             return str(shape.dump(value))
         case "datetime":
-            value = timezone.localtime(value)
+            return moment_text(value, seconds=True)
     # The usual formats drop the seconds, so two different times would read the same.
     if getattr(value, "second", 0):
-        day = f"{formats.date_format(value)}, " if shape.type == "datetime" else ""
-        return f"{day}{value:%H:%M:%S}"
+        return f"{value:%H:%M:%S}"
     return str(formats.localize(value))

@@ -61,5 +61,14 @@ export const withCode = (message) =>
 /** Fills `%(name)s` in a translated text. */
 export const format = (text, values) => interpolate(text, values, true);
 
-export const when = (moment) =>
-  new Date(moment).toLocaleString(document.documentElement.lang, { dateStyle: "medium", timeStyle: "short" });
+export function when(moment) {
+  const parts = { year: "numeric", month: "short", day: "numeric", hour: "numeric", minute: "2-digit" };
+  const inZone = (timeZone) =>
+    new Date(moment).toLocaleString(document.documentElement.lang, { ...parts, timeZone, timeZoneName: "short" });
+  try {
+    return inZone(document.getElementById("time-zone")?.dataset.zone);
+  } catch {
+    // The browser's list of zones may be older than the server's.
+    return inZone("UTC");
+  }
+}

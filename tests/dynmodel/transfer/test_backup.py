@@ -18,6 +18,7 @@ from dynmodel.models import ActiveModel, Change, ShapeSet, Version
 from dynmodel.publishing import purge
 from dynmodel.storage import locks
 from dynmodel.storage.files import uploads_folder
+from dynmodel.storage.preferences import UserPreferences
 from tests.dynmodel.every_type import EVERY_TYPE, RECORD
 from tests.support.depot.models import Shelf
 from tests.support.model import (
@@ -96,6 +97,7 @@ def test_a_loaded_backup_has_the_same_tables_and_rows(api, api_for, tmp_path):
     api.json("PATCH", "data/Error/1/", {"cause": 2})
     api("DELETE", "data/Error/3/", expect=204)
     change(remove("Page", "format"), update("Error", "integer", type="text"), confirm=True)
+    UserPreferences.objects.create(user=User.objects.get(), time_zone="Asia/Tokyo")
     before = structure(), api.json("GET", "data/Error/")
     assert "2 versions" in run("backup", tmp_path / "first")
     assert stat.S_IMODE((tmp_path / "first").stat().st_mode) == 0o600
@@ -107,6 +109,7 @@ def test_a_loaded_backup_has_the_same_tables_and_rows(api, api_for, tmp_path):
     first, second = members(tmp_path / "first"), members(tmp_path / "second")
     assert json.loads(first.pop("manifest.json"))["tables"] == json.loads(second.pop("manifest.json"))["tables"]
     assert first == second
+    assert UserPreferences.objects.get().time_zone == "Asia/Tokyo"
     api("GET", "model/", expect=401)
     api = api_for(User.objects.get())
     assert (structure(), api.json("GET", "data/Error/")) == before
