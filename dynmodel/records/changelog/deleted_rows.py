@@ -12,7 +12,7 @@ from dynmodel.schema.hosts import is_host
 from dynmodel.schema.scope import KEY_UID, Member
 from dynmodel.storage.catalogue import SOURCE, TARGET
 from dynmodel.storage.formulas import backend_of
-from dynmodel.storage.formulas.statements import Sql, Statements, parameter
+from dynmodel.storage.formulas.statements import CommonTables, Sql, Statements, parameter
 from dynmodel.storage.layout import Layout
 from dynmodel.storage.physical import db_type
 
@@ -70,8 +70,8 @@ class DeletedRows(Statements):
 
     alias = "deleted"
 
-    def __init__(self, layout: Layout, connection: Any, conditions: Sequence[Node]) -> None:
-        super().__init__(layout, connection.ops.quote_name, backend_of(connection).compile_formula, {})
+    def __init__(self, layout: Layout, connection: Any, conditions: Sequence[Node], common: CommonTables) -> None:
+        super().__init__(layout, connection.ops.quote_name, backend_of(connection).compile_formula, {}, common)
         self._vendor = connection.vendor
         self._read = {each.identity: each for tree in conditions for each in members_read(tree)}.values()
 
@@ -89,20 +89,20 @@ class DeletedRows(Statements):
             return super().links(hop)
         fitting, shape = self._fitting(hop.owner), self.layout.shape(hop.attribute)
         source, target = logged_links(self._vendor, [self._values(fitting)], hop.attribute.uid, shape)
-        live: Sql = [f"(SELECT {SOURCE}, {TARGET} FROM ", *super().links(hop)]
+        live: Sql = [f"SELECT {SOURCE}, {TARGET} FROM ", *super().links(hop)]
         logged: Sql = [f" UNION ALL SELECT entry.record_id, {target} FROM {_LOG} entry, ", *source]
-        return [*live, *logged, *self._in_trash(hop.owner, fitting), ")"]
+        return [self.common.add([*live, *logged, *self._in_trash(hop.owner, fitting)])]
 
     def deleted(self, entity: Entity) -> Sql:
         """A FROM item with the id, the change set and the needed columns of each record that is in the trash."""
         fitting, sql = (
             self._fitting(entity),
-            list[Any]([f"(SELECT entry.record_id AS id, entry.change_set AS {_CHANGE_SET}"]),
+            list[Any]([f"SELECT entry.record_id AS id, entry.change_set AS {_CHANGE_SET}"]),
         )
         for each in self._columns(entity):
             value = self._value(self._values(fitting), each.attribute.uid, self.layout.shape(each.attribute))
             sql += [", ", *value, f" AS {self._quote(self.layout.column(each))}"]
-        return [*sql, f" FROM {_LOG} entry", *self._in_trash(entity, fitting), ")"]
+        return [self.common.add([*sql, f" FROM {_LOG} entry", *self._in_trash(entity, fitting)])]
 
     def _value(self, values: str, uid: str, shape: Shape) -> Sql:
         if self._vendor == "sqlite":

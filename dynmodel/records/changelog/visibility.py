@@ -12,7 +12,7 @@ from dynmodel.records.models import Change
 from dynmodel.records.tables import batched
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 from dynmodel.storage.formulas import Givens, backend_of
-from dynmodel.storage.formulas.statements import GivenValue, OwnColumn, Parameter, Sql, Statements
+from dynmodel.storage.formulas.statements import CommonTables, GivenValue, OwnColumn, Parameter, Sql, Statements
 
 _RECORD, _BEFORE, _AFTER, _SHAPES = (OwnColumn(name, "") for name in ("record_id", "before", "after", "shape_set_id"))
 
@@ -62,7 +62,9 @@ class RowVisibility:
         if self._access.row_limits(entity_class.entity.name) is None:
             return Q()
         if entity_class not in self._conditions:
-            self._conditions[entity_class] = Q(_OnChange(self._is_known(entity_class, [_RECORD]), self._access.givens))
+            common = CommonTables()
+            sql = common.around(self._is_known(entity_class, [_RECORD], common))
+            self._conditions[entity_class] = Q(_OnChange(sql, self._access.givens))
         return self._conditions[entity_class]
 
     def changes_known_links(self, field: AttributeField) -> Q:
@@ -72,16 +74,16 @@ class RowVisibility:
         uid, shape = field.attribute.uid, field.layout.shape(field.attribute)
         target = self._access.state.classes[str(field.attribute.to)]
         alike = shape_sets(field.entity.uid, lambda then: then(uid) == shape)
-        sides = []
+        sides, common = [], CommonTables()
         for values in (_BEFORE, _AFTER):
             source, key = logged_links(connection.vendor, [values], uid, shape)
             sides.append([f"SELECT {key} AS id FROM ", *source])
         differences: Sql = []
         for one, other in (sides, reversed(sides)):
             differences += [" OR EXISTS (SELECT 1 FROM (", *one, " EXCEPT ", *other, ") moved WHERE "]
-            differences += [*self._is_known(target, ["moved.id"]), ")"]
+            differences += [*self._is_known(target, ["moved.id"], common), ")"]
         sql: Sql = ["CASE WHEN ", _SHAPES, f" IN ({alike}) THEN 1 = 0", *differences, " ELSE 1 = 1 END"]
-        self._conditions[field] = Q(after__has_key=uid) & Q(_OnChange(sql, self._access.givens))
+        self._conditions[field] = Q(after__has_key=uid) & Q(_OnChange(common.around(sql), self._access.givens))
         return self._conditions[field]
 
     def known_among(self, entity_class: EntityClass, keys: Iterable[int]) -> set[int]:
@@ -95,15 +97,12 @@ class RowVisibility:
             known |= dict.fromkeys(batch, False) | dict.fromkeys(trashed.values_list("record_id", flat=True), True)
         return found | {key for key in wanted - found if known[key]}
 
-    def _is_known(self, entity_class: EntityClass, key: Sql) -> Sql:
-        layout, name = entity_class.layout, entity_class.entity.name
+    def _is_known(self, entity_class: EntityClass, key: Sql, common: CommonTables) -> Sql:
+        layout, name, quote = entity_class.layout, entity_class.entity.name, connection.ops.quote_name
         conditions = [layout.grant(name, where) for where in self._access.row_limits(name) or ()]
-        live = Statements(layout, connection.ops.quote_name, backend_of(connection).compile_formula, {})
-        table = connection.ops.quote_name(layout.table(name)[0])
-        sql: Sql = [f"(EXISTS (SELECT 1 FROM {table} stored WHERE stored.id = ", *key, " AND "]
-        sql += [*live.meets_any("stored", conditions), ")"]
+        live = Statements(layout, quote, backend_of(connection).compile_formula, {}, common)
+        sql = live.is_among(key, [quote(layout.table(name)[0])], conditions)
         if conditions := list(filter(can_be_asked_of_deleted, conditions)):
-            trash = DeletedRows(layout, connection, conditions)
-            sql += [" OR EXISTS (SELECT 1 FROM ", *trash.deleted(entity_class.entity), f" {trash.alias} WHERE "]
-            sql += [f"{trash.alias}.id = ", *key, " AND ", *trash.meets_any(trash.alias, conditions), ")"]
-        return [*sql, ")"]
+            trash = DeletedRows(layout, connection, conditions, common)
+            sql += [" OR ", *trash.is_among(key, trash.deleted(entity_class.entity), conditions, trash.alias)]
+        return sql

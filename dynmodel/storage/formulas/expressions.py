@@ -13,7 +13,7 @@ from django.db.models import Expression, F, QuerySet
 from dynmodel.schema.formulas.tree import Constant, Given, Node, members_read
 from dynmodel.schema.types import TypeName
 from dynmodel.storage.formulas import postgresql, sqlite
-from dynmodel.storage.formulas.statements import GivenValue, OwnColumn, Parameter, Sql, Statements
+from dynmodel.storage.formulas.statements import CommonTables, GivenValue, OwnColumn, Parameter, Sql, Statements
 from dynmodel.storage.layout import Layout
 from dynmodel.storage.models import ActiveModel
 
@@ -97,9 +97,11 @@ class Program:
         if key not in self._compiled:
             backend = backend_of(connection)
             limits = {name: [self.layout.grant(name, where) for where in wheres] for name, wheres in texts}
-            statements = Statements(self.layout, connection.ops.quote_name, backend.compile_formula, limits)
+            statements = Statements(
+                self.layout, connection.ops.quote_name, backend.compile_formula, limits, CommonTables()
+            )
             sql = statements.holds(self.tree) if is_filter else backend.compile_formula(self.tree, statements, result)
-            self._compiled.setdefault(key, sql)
+            self._compiled.setdefault(key, statements.common.around(sql))
         return self._compiled[key]
 
     def value(self, output_field: Any, givens: Givens = NOTHING_GIVEN) -> "FormulaValue":

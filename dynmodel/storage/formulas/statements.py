@@ -51,6 +51,25 @@ def joined(separator: str, parts: Iterable[Sql]) -> Sql:
     return [piece for part in parts for piece in (separator, *part)][1:]
 
 
+class CommonTables:
+    """Subqueries that are moved up into a WITH, since older SQLite versions parse only about ten inside each other.
+
+    Each is used once, so both databases plan it as if it stood in its place.
+    """
+
+    def __init__(self) -> None:
+        self._tables: list[Sql] = []
+
+    def add(self, query: Sql) -> str:
+        """Returns its name."""
+        name = f"common{len(self._tables)}"
+        self._tables.append([f"{name} AS (", *query, ")"])
+        return name
+
+    def around(self, value: Sql) -> Sql:
+        return ["(WITH ", *joined(", ", self._tables), " SELECT ", *value, ")"] if self._tables else value
+
+
 class Statements:
     def __init__(
         self,
@@ -58,9 +77,10 @@ class Statements:
         quote: Callable[[str], str],
         compile_formula: Callable[[Node, "Statements", None], Sql],
         limits: RowLimits,
+        common: CommonTables,
     ) -> None:
         self.layout, self._quote, self._compile, self._limits = layout, quote, compile_formula, limits
-        self._numbers = count(1)
+        self.common, self._numbers = common, count(1)
         #: The alias of each open rollup's row. The formula's own has one only where it is a condition on a joined row.
         self._rows: dict[int, str] = {}
 
@@ -119,11 +139,13 @@ class Statements:
         rest = self._equals(inner, via[1:], member, value)
         return ["(", *link, " IN (SELECT ", *self._key(inner, target), *source, *rest, "))"]
 
-    def meets_any(self, alias: str, conditions: Sequence[Node]) -> Sql:
-        """For the grants on a joined row. A grant's own condition reads all rows."""
-        unlimited = copy(self)
+    def is_among(self, key: Sql, records: Sql, conditions: Sequence[Node], alias: str = "") -> Sql:
+        """Whether the one of `records` that has this id meets one of a grant's conditions, which read all rows."""
+        unlimited, alias = copy(self), alias or f"f{next(self._numbers)}"
         unlimited._limits, unlimited._rows = {}, {0: alias}
-        return ["(", *joined(" OR ", [["1 = 0"], *map(unlimited.holds, conditions)]), ")"]
+        meets = joined(" OR ", map(unlimited.holds, conditions)) or ["1 = 0"]
+        name = self.common.add([f"SELECT {alias}.id FROM ", *records, f" {alias} WHERE ", *meets])
+        return [f"EXISTS (SELECT 1 FROM {name} WHERE {name}.id = ", *key, ")"]
 
     def _follow(self, place: Place, hops: Sequence[Member], sees_all: bool) -> tuple[str, Sql]:
         tables: list[Sql] = []
@@ -148,7 +170,7 @@ class Statements:
                 alias = join(table, key, self._column(alias, column, hop.attribute.uid))
             # Every path and rollup comes through here, so this is the one place that keeps hidden rows out of them.
             if not sees_all and hop.leads_to in self._limits:
-                conditions.append(self.meets_any(alias, self._limits[str(hop.leads_to)]))
+                conditions.append(self.is_among(self._column(alias, key), table, self._limits[str(hop.leads_to)]))
         return str(alias), [" FROM ", *joined(", ", tables), " WHERE ", *joined(" AND ", conditions)]
 
     def _key(self, alias: str | None, entity: str) -> Sql:

@@ -195,3 +195,15 @@ def test_an_undo_needs_the_grants_of_the_reverse_write(ann, django_user_model):
     refused(own.change_set, NotFoundError)
     undo_change_set(own.change_set, bo)
     assert (ids("Customer", bo), ids("Order", bo)) == ([2], [2])
+
+
+def test_the_deepest_grant_runs_inside_the_deepest_formula_and_in_the_log(ann):
+    deep = "count(region.customers where count(orders where count(customer.helpers where id = user()) = 0) > 0) > 0"
+    model = FIRM.replace("count(helpers where id = user()) > 0", deep).replace(
+        "formula: count(customers)}", 'formula: "count(customers where count(fans where count(favourites) > 0) > 0)"}'
+    )
+    publish_yaml(model, confirm=True)
+    assert Records("Region", ann).get(1)["customers_seen"] == 2
+    Records("Customer").delete(2)
+    assert ("delete", 2) in log_of(ann, "Customer")
+    assert Records("Region", ann).history(1).results[1]["after"] == {"favourites": [1]}
