@@ -48,8 +48,9 @@ def missing_from(name, words):
     return [word for word in words if f"`{word}" not in page(name)]
 
 
-def test_the_example_model_publishes(database):
-    assert publish_yaml(block("docs/model.md", "yaml")).changed
+@pytest.mark.parametrize("name", ["docs/model.md", "docs/permissions.md"])
+def test_the_example_model_publishes(database, name):
+    assert publish_yaml(block(name, "yaml")).changed
 
 
 def test_the_example_of_history_runs(shop, root, capsys):

@@ -35,6 +35,8 @@ SOURCES = {
     "Formula, with those that it uses": (
         "dynmodel.schema.formulas.checking MAX_DEPTH MAX_PARTS MAX_INPUTS MAX_HOPS MAX_NESTED_ROLLUPS"
     ),
+    "One count": "dynmodel.review.access.counting MAX_PASSES MAX_RECORD_CHECKS MAX_USERS",
+    "Entities whose members are listed": "dynmodel.review.access.effects MAX_ENTITIES MAX_LINES",
     "Unique or indexed text": "dynmodel.schema.values MAX_INDEXED_BYTES",
     "File": "dynmodel.storage.files MAX_FILE_BYTES MAX_NAME_BYTES",
     "Links in one `many`": "dynmodel.schema.values MAX_LINKS",

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from dynmodel.review import Review
+from dynmodel.review.access.effects import EntityAccess, RecordCount
 from dynmodel.schema import Finding
 from dynmodel.schema.names import counted
 from dynmodel.storage.models import Version
@@ -15,6 +16,29 @@ def review_lines(review: Review) -> Iterator[str]:
         yield "No changes."
     yield from (f"- {plain(change.message)}" for change in review.changes)
     yield from finding_lines(review.findings)
+    for access in review.access:
+        yield from map(plain, _access_lines(access))
+
+
+def _access_lines(access: EntityAccess) -> Iterator[str]:
+    yield f"Access to {access.entity}, which has {counted(access.records, 'record')}:"
+    for member in access.members:
+        names = ", ".join(member.usernames) + (f" and {member.unnamed:,} more" if member.unnamed else "")
+        counts = ", ".join(f"{action} {_count(count)}" for action, count in member.counts.items())
+        yield f"    {names} ({', '.join(member.groups)}): {counts}, add {member.add}"
+    if access.more_users:
+        yield f"    and {counted(access.more_users, 'more member')}"
+    if access.seen_by_nobody is None:
+        unseen = "There are too many users and records to count those that nobody would see."
+    else:
+        unseen = f"{counted(access.seen_by_nobody, 'record')} would be seen by nobody but superusers."
+    empty = f" Groups with no members: {', '.join(access.empty_groups)}." if access.empty_groups else ""
+    yield f"    {unseen}{empty}"
+
+
+def _count(count: RecordCount) -> str:
+    notes = [f"{count.gained:,} new"] * bool(count.gained) + [f"now {count.before:,}"] * (count.before != count.after)
+    return f"{count.after:,}" + (f" ({', '.join(notes)})" if notes else "")
 
 
 def finding_lines(findings: Iterable[Finding]) -> Iterator[str]:

@@ -1,6 +1,6 @@
 import logging
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -10,9 +10,11 @@ from django.db import DatabaseError, transaction
 
 from dynmodel.publishing.consent import Consent, unconfirmed
 from dynmodel.publishing.noticeboard import posting_progress
+from dynmodel.review.access.widening import ACCESS_WIDENS
 from dynmodel.review.assessment import Assessment, assess, read_snapshot, require_current
 from dynmodel.schema import Finding, ModelInvalidError, Severity, Snapshot
 from dynmodel.schema.findings import FindingsError, with_severity
+from dynmodel.schema.groups import groups_named
 from dynmodel.schema.yaml_reader import Source, read_yaml
 from dynmodel.signals import model_published
 from dynmodel.storage.locks import changing_tables
@@ -31,6 +33,11 @@ Sequel = Callable[[ModelState, ModelState], None]
 class ConfirmationRequiredError(FindingsError):
     code = "CONFIRMATION_REQUIRED"
     preamble = "This changes existing data, so it must be confirmed."
+
+    def __init__(self, findings: Sequence[Finding]) -> None:
+        if all(each.code == ACCESS_WIDENS for each in findings):
+            self.preamble = "This widens access, so it must be confirmed."
+        super().__init__(findings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,7 +134,7 @@ def _require_consent(findings: list[Finding], confirm: Consent) -> None:
 
 def _activate(assessment: Assessment, migration: Migration, author: Any) -> ModelState:
     document = assessment.document
-    groups = {name for entity in document.entities for name in entity.groups()}
+    groups = groups_named(document.entities)
     Group.objects.bulk_create([Group(name=name) for name in sorted(groups)], ignore_conflicts=True)
     version = Version.objects.create(
         number=migration.state.number + 1,

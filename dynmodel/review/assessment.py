@@ -6,6 +6,11 @@ from uuid import UUID
 from pydantic import BaseModel, ConfigDict, field_serializer
 
 from dynmodel.errors import StaleBaselineError
+from dynmodel.review.access.comparison import Comparison
+from dynmodel.review.access.effects import EntityAccess, access_effects
+from dynmodel.review.access.inference import check_inference
+from dynmodel.review.access.spelling import check_group_names
+from dynmodel.review.access.widening import check_widening
 from dynmodel.review.constraints import check_constraints
 from dynmodel.review.conversions import check_values
 from dynmodel.review.design import check_design, check_identities
@@ -42,6 +47,8 @@ class Review(BaseModel):
     #: The final state of each entity that is added or changed.
     previews: tuple[Entity, ...] = ()
     findings: tuple[Finding, ...] = ()
+    #: Who would reach how many records, for each entity whose grants change.
+    access: tuple[EntityAccess, ...] = ()
 
     @field_serializer("previews")
     def _as_in_a_document(self, previews: tuple[Entity, ...]) -> list[dict[str, object]]:
@@ -55,6 +62,7 @@ class Assessment:
     findings: list[Finding]
     #: None when the document has errors of its own.
     migration: Migration | None
+    access: tuple[EntityAccess, ...] = ()
 
     @property
     def has_changes(self) -> bool:
@@ -80,21 +88,28 @@ def require_current(baseline_version_id: UUID | None, state: ModelState) -> None
     )
 
 
-def assess(document: Document, state: ModelState, restores: int | None = None) -> Assessment:
+def assess(
+    document: Document, state: ModelState, restores: int | None = None, *, with_access: bool = False
+) -> Assessment:
     """Compares a document, which has all its uids, with the live model and its rows.
 
-    `restores` is the number of the version whose document it is, if its values are to come back too.
+    `restores` is the number of the version whose document it is, if its values are to come back too. `with_access`
+    adds the counts for each member, which no finding depends on.
     """
     changes = diff(state.document, document)
     if errors := validate(document) or [*check_identities(document, state), *check_defaults(document)]:
         return Assessment(document, changes, errors, None)
     database = Database(state.catalogue)
     migration = plan_migration(state, document, database, restores)
-    cells = Cells(migration)
+    cells, comparison = Cells(migration), Comparison(migration)
+    access = []
     if not (findings := list(check_tables(migration, database)) or list(check_row_sizes(migration, cells))):
         findings = [*check_removals(migration), *check_values(migration, cells), *check_constraints(migration, cells)]
+        findings += check_widening(comparison, cells)
+        access = access_effects(comparison, cells) if with_access else []
+    advice = [*check_design(document, state), *check_inference(comparison), *check_group_names(document)]
     return Assessment(
-        document, changes, [*findings, *check_history(document, state), *check_design(document, state)], migration
+        document, changes, [*findings, *check_history(document, state), *advice], migration, tuple(access)
     )
 
 
@@ -126,7 +141,7 @@ def _review(source: Source, baseline_version_id: UUID | None, state: ModelState,
         stale = Finding(id=error.code, code=error.code, message=error.message)
         assessment = Assessment(document, diff(baseline, document), [stale, *validate(document)], None)
     else:
-        assessment = assess(document, state, restores)
+        assessment = assess(document, state, restores, with_access=True)
     before, findings = {entity.uid: entity for entity in baseline.entities}, source.locate(assessment.findings)
     return Review(
         has_changes=assessment.has_changes,
@@ -134,4 +149,5 @@ def _review(source: Source, baseline_version_id: UUID | None, state: ModelState,
         changes=tuple(assessment.changes),
         previews=tuple(entity for entity in document.entities if entity != before.get(entity.uid)),
         findings=tuple(sorted(findings, key=lambda finding: list(Severity).index(finding.severity))),
+        access=assessment.access,
     )

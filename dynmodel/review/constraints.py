@@ -7,7 +7,7 @@ from typing import Any
 from django.db import connection, models
 from django.db.models import Count, Q, QuerySet, Window
 
-from dynmodel.review.rehearsal import rehearsal
+from dynmodel.review.rehearsal import attributes_read, rehearsal, rewritten_attributes
 from dynmodel.review.row_size import fits
 from dynmodel.review.samples import MAX_SAMPLES, shown
 from dynmodel.schema import Attribute, Entity, Finding
@@ -15,7 +15,7 @@ from dynmodel.schema.formulas.checking import check_condition, check_formula
 from dynmodel.schema.formulas.tree import Node, as_unchanged, members_read
 from dynmodel.schema.names import counted
 from dynmodel.schema.renames import as_renamed, old_names
-from dynmodel.schema.scope import KEY_UID, Member, Scope
+from dynmodel.schema.scope import Member, Scope
 from dynmodel.storage.formulas import Program
 from dynmodel.storage.layout import Layout
 from dynmodel.storage.migration.cells import Cells
@@ -31,11 +31,7 @@ class _RuleCheck:
     tree: Node
 
     def needs(self, scope: Scope) -> Iterator[tuple[str, str]]:
-        yield self.entity.uid, KEY_UID
-        for member in members_read(self.tree):
-            yield member.owner.uid, member.attribute.uid
-            if member.leads_to and (target := scope.entity(member.leads_to)):
-                yield target.uid, KEY_UID
+        return attributes_read(self.entity, self.tree, scope)
 
     def run(self, layout: Layout) -> Iterator[Finding]:
         entity, rule = self.entity, self.entity.rules[self.position]
@@ -101,12 +97,7 @@ def check_constraints(migration: Migration, cells: Cells) -> Iterator[Finding]:
 def _due_checks(migration: Migration) -> Iterator[_RuleCheck | _UniqueCheck]:
     """Those that are new, or that read something that changes. No other can be broken by this publish."""
     scope, live = migration.layout.scope, migration.state
-    rewritten = {
-        each.rules.attribute.uid
-        for step in migration.tables.values()
-        for each in step.attributes
-        if each.fresh or each.before is None or each.before.retired
-    }
+    rewritten = rewritten_attributes(migration)
     renaming = Scope(scope.document, old_names(live.document, scope.document))
     before = {each.uid: each for each in live.document.entities}
     for entity in scope.document.entities:

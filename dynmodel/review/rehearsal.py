@@ -10,12 +10,34 @@ from contextlib import contextmanager, suppress
 
 from django.db import DatabaseError, connection
 
+from dynmodel.schema import Entity
+from dynmodel.schema.formulas.tree import Node, members_read
+from dynmodel.schema.scope import KEY_UID, Scope
 from dynmodel.storage.catalogue import SOURCE, TARGET, Column, Table
 from dynmodel.storage.layout import Layout
 from dynmodel.storage.migration.cells import Cells
 from dynmodel.storage.migration.planning import Migration, TableMigration
 from dynmodel.storage.migration.sql import execute
 from dynmodel.storage.physical import link_columns, stored_rows
+
+
+def rewritten_attributes(migration: Migration) -> set[str]:
+    """The uids of those whose values afterwards are not the live ones."""
+    return {
+        each.rules.attribute.uid
+        for step in migration.tables.values()
+        for each in step.attributes
+        if each.fresh or each.before is None or each.before.retired
+    }
+
+
+def attributes_read(entity: Entity, tree: Node, scope: Scope) -> Iterator[tuple[str, str]]:
+    """What a rehearsal needs for one of the entity's formulas."""
+    yield entity.uid, KEY_UID
+    for member in members_read(tree):
+        yield member.owner.uid, member.attribute.uid
+        if member.leads_to and (target := scope.entity(member.leads_to)):
+            yield target.uid, KEY_UID
 
 
 @contextmanager

@@ -208,6 +208,10 @@ class Permissions(Part):
         """Whoever may change a record may view it, as elsewhere in Django."""
         return (*getattr(self, action), *(self.change if action == "view" else ()))
 
+    def limited(self) -> list[Grant]:
+        """The grants that have a `where`."""
+        return [each for action in ACTIONS for each in getattr(self, action) if isinstance(each, Grant)]
+
     @property
     def hides_rows(self) -> bool:
         return any(isinstance(grant, Grant) for grant in self.granting("view"))

@@ -87,6 +87,13 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def in_words(names: Iterable[str], limit: int = 5) -> str:
+    """Such as "A, B and C", in alphabetical order."""
+    ordered = sorted(names)
+    *first, last = ordered if len(ordered) <= limit else [*ordered[:limit], f"{len(ordered) - limit:,} more"]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
 def listed(lines: Sequence[str], limit: int = 30) -> str:
     """The first lines as a dashed list."""
     more = [f"and {len(lines) - limit:,} more"] if len(lines) > limit else []

@@ -51,7 +51,7 @@ class Command(InstallationCommand):
             each.add_argument("file", help="A YAML file, or - for standard input.")
         for each in (publishing, restoring, purging):
             consent = each.add_mutually_exclusive_group()
-            consent.add_argument("--confirm", action="store_true", help="Accept what it does to existing data.")
+            consent.add_argument("--confirm", action="store_true", help="Accept what it does to data and access.")
             consent.add_argument(
                 "--accept",
                 action="append",

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from dynmodel.schema.document import Attribute, Entity, Path
 from dynmodel.schema.findings import Finding
+from dynmodel.schema.groups import groups_named
 from dynmodel.schema.hosts import host_models
 from dynmodel.schema.names import name_problem, quote, suggest
 from dynmodel.schema.types import OPAQUE_TYPES
@@ -22,8 +23,8 @@ def check_entity(entity: Entity) -> Iterator[Finding]:
         unusable = ("reference", *OPAQUE_TYPES)
         names = [entity.display]
         yield from _check_listed(entity, "INVALID_DISPLAY", ("display",), names, lambda each: each.type not in unusable)
-    if any(not group.strip() or len(group) > MAX_GROUP_NAME_LENGTH for group in entity.groups()):
-        message = f"Each group in the permissions of {entity.name} needs 1 to {MAX_GROUP_NAME_LENGTH} characters."
+    if any(not group.strip() or len(group) > MAX_GROUP_NAME_LENGTH for group in groups_named([entity])):
+        message = f"Each group that {entity.name} names needs 1 to {MAX_GROUP_NAME_LENGTH} characters."
         yield Finding.about([entity], "INVALID_GROUP", message, "permissions")
     yield from _check_unique(entity)
     yield from _check_rule_names(entity)

@@ -6,7 +6,7 @@ import { lineButton } from "../yaml.js";
 export const consentTo = ({ id, message }) => `${id} ${message}`;
 
 export function findingCard(finding, { accepted, onAccept, showLine, ask }) {
-  const { id, severity, message, line, rows, samples, unmatched } = finding;
+  const { id, code, severity, message, line, rows, samples, unmatched } = finding;
   const names = { error: gettext("Error:"), confirm: gettext("Affects data:"), advice: gettext("Advice:") };
   const count =
     rows > 0 && format(ngettext("%(count)s record", "%(count)s records", rows), { count: rows.toLocaleString() });
@@ -24,7 +24,7 @@ export function findingCard(finding, { accepted, onAccept, showLine, ask }) {
     element(
       "p",
       {},
-      element("strong", {}, names[severity]),
+      element("strong", {}, code === "ACCESS_WIDENS" ? gettext("Widens access:") : names[severity]),
       " ",
       withCode(message),
       " ",

@@ -4,6 +4,7 @@ import { sameSnapshot } from "../copy/store.js";
 import { byId, element, fill, format } from "../dom.js";
 import { describeLoad, rowCount } from "../import/summary.js";
 import { notice, refusal, reporting, userAction } from "../notices.js";
+import { accessTable } from "./access.js";
 import { consentTo, diffLine, findingCard } from "./findings.js";
 import { followPublish, publishEnded } from "../../publish-progress.js";
 import { screenLinks, undoLink } from "./receipt.js";
@@ -110,6 +111,8 @@ export class Review extends EventTarget {
       byId("changes"),
       review.changes.map(({ kind, message }) => element("li", { className: kind }, message)),
     );
+    fill(byId("access"), review.access.map(accessTable));
+    byId("review-access").hidden = !review.access.length;
     fill(byId("diff"), outline.diff.map(diffLine));
     byId("review-changes").hidden = !review.changes.length;
     this.#update();
@@ -210,12 +213,15 @@ export class Review extends EventTarget {
 const isStale = ({ findings }) => findings.some(({ code }) => code === "STALE_BASELINE");
 
 /** `outcome` is null unless the baseline is stale. */
-function statusOf({ valid, has_changes }, outcome, open, hasQuestions) {
+function statusOf({ valid, has_changes, findings }, outcome, open, hasQuestions) {
   if (outcome?.others_published) return gettext("Someone else has published since you began these edits.");
   if (outcome) return gettext("You have published a newer version since you began these edits.");
   if (!valid) return gettext("This cannot be published yet.");
   if (hasQuestions) return gettext("The import needs an answer from you.");
   if (!has_changes) return gettext("There is nothing to publish.");
+  if (open && findings.every(({ severity, code }) => severity !== "confirm" || code === "ACCESS_WIDENS")) {
+    return gettext("This widens access. Accept each effect to publish it.");
+  }
   return open
     ? gettext("This changes existing data. Accept each effect to publish it.")
     : gettext("This is ready to publish.");
