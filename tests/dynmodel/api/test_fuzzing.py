@@ -15,6 +15,7 @@ from tests.support.server import COMMAND, read_events, run_path
 
 EXAMPLES = os.environ.get("FUZZ_EXAMPLES")
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+CHECKS += ",response_headers_conformance"
 PEOPLE = {"files": ("people.csv", b"name,born\nAda,01/02/1990\nBo,03/04/1991\n")}
 
 
@@ -52,6 +53,28 @@ def use_the_model(client):
         r"\.(get|download)$": {"path.id": 1, "path.attribute": "file", "path.name": "scan.txt"},
         r"\.(put|patch)$": {"path.id": 2},
         r"\.delete$": {"path.id": 3},
+    }
+
+
+def use_the_change_log(client):
+    def create():
+        response = client.http.post("data/Page/", json={"name": "To take back"}).raise_for_status()
+        return response.json()["id"], response.headers["Change-Set"]
+
+    (undone, change_set), (_, pending) = create(), create()
+    client.call("POST", f"change-sets/{change_set}/undo/", {"dry_run": True})
+    client.call("POST", f"change-sets/{change_set}/undo/", {})
+    client.call("POST", f"change-sets/{change_set}/undo/", {}, expect=409)
+    client.call("GET", f"data/Page/{undone}/history/")
+    client.call("GET", "data/Error/1/history/")
+    client.call("GET", "changes/?size=200")
+    # One of each entity, with the same id and no link to it.
+    erased = client.call("POST", "data/Error/", {}, expect=201)["id"]
+    assert erased == undone
+    return {
+        r"\.history$": {"path.id": 1},
+        r"\.erase$": {"path.id": erased},
+        "^undo_change_set$": {"path.change_set": pending},
     }
 
 
@@ -117,7 +140,7 @@ def test_no_request_gets_a_server_error_or_an_answer_that_the_document_does_not_
     server = installation.serve(**SETTINGS | {"DYNMODEL_APPS": "tests.support.workshop"})
     client, answers = installation.client(server), []
     client.http.event_hooks = {"response": [answers.append]}
-    findable = use_the_model(client) | use_the_agents(client)
+    findable = use_the_model(client) | use_the_change_log(client) | use_the_agents(client)
     document, succeeded = client.call("GET", "schema/"), set()
     for answer in answers:
         operation = operation_at(document, answer.request.method, str(answer.url))
