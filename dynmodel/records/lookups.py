@@ -22,8 +22,8 @@ def find_link_targets(
     return found
 
 
-def commonest_values(access: Access, entity_class: EntityClass, each: AttributeField, limit: int) -> list[Any]:
+def commonest_values(access: Access, entity_class: EntityClass, field: AttributeField, limit: int) -> list[Any]:
     """Commonest first, and none that is empty."""
-    column = each.field.attname
+    column = field.field.attname
     rows = access.rows(entity_class).filter(**{f"{column}__isnull": False}).values_list(column)
     return [value for value, _ in rows.annotate(_rows=Count("id")).order_by("-_rows", column)[:limit]]

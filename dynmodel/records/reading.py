@@ -62,19 +62,19 @@ class RecordReader:
         return not {"*", self.etag(record).strip('"').partition("-")[0]}.isdisjoint(tags)
 
 
-def _dump(each: AttributeField, keys: Sequence[int], values: Sequence[Any]) -> Sequence[Any]:
-    if each.attribute.type == "file":
-        url = partial(download_url, each.entity.name)
+def _dump(field: AttributeField, keys: Sequence[int], values: Sequence[Any]) -> Sequence[Any]:
+    if field.attribute.type == "file":
+        url = partial(download_url, field.entity.name)
         pairs = zip(keys, values, strict=True)
-        return [url(key, each.attribute.name, str(value)) if value else value for key, value in pairs]
-    if (dump := each.rules.dumper) is as_it_is:
+        return [url(key, field.attribute.name, str(value)) if value else value for key, value in pairs]
+    if (dump := field.rules.dumper) is as_it_is:
         return values
     return [None if value is None else dump(value) for value in values]
 
 
-def linked_keys(each: AttributeField, keys: Sequence[int]) -> dict[int, list[Any]]:
+def linked_keys(field: AttributeField, keys: Sequence[int]) -> dict[int, list[Any]]:
     links = defaultdict(list)
-    pairs = each.field.remote_field.through.objects.filter(source__in=keys).order_by("target_id")
+    pairs = field.field.remote_field.through.objects.filter(source__in=keys).order_by("target_id")
     for source, target in pairs.values_list("source_id", "target_id"):
         links[source].append(target)
     return links

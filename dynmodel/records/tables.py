@@ -52,14 +52,14 @@ class StoredTable:
         transaction.on_commit(lambda: setattr(self, "_shape_set", found))
         return found
 
-    def logged(self, each: AttributeField, value: Any) -> Any:
+    def logged(self, field: AttributeField, value: Any) -> Any:
         """From the value that a record, or for a `many` a list of ids, has in Python."""
-        if each.attribute.type in ("enum", "file"):
-            value = each.field.get_prep_value(value)
-        return encode(value, self.shapes[each.attribute.uid])
+        if field.attribute.type in ("enum", "file"):
+            value = field.field.get_prep_value(value)
+        return encode(value, self.shapes[field.attribute.uid])
 
-    def python_value(self, each: AttributeField, logged: Any) -> Any:
-        shape = self.shapes[each.attribute.uid]
+    def python_value(self, field: AttributeField, logged: Any) -> Any:
+        shape = self.shapes[field.attribute.uid]
         return shape.dump(logged) if shape.type == "enum" else decode(logged, shape)
 
     def values_of(self, record: Record, fields: Iterable[AttributeField]) -> Values:

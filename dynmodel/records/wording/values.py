@@ -53,8 +53,8 @@ def links_in(logged: Any, shape: Shape) -> list[tuple[str, Any]]:
     return [(str(shape.target), key) for key in (logged[:MAX_LINKS] if shape.type == "many" else [logged])]
 
 
-def value_in_words(logged: Any, then: Shape, each: AttributeField, names: Names) -> str | None:
-    """None for an empty value. `each` is the attribute as it is today."""
+def value_in_words(logged: Any, then: Shape, field: AttributeField, names: Names) -> str | None:
+    """None for an empty value. `field` is the attribute as it is today."""
     if logged is None:
         return None
     if then.is_link:
@@ -62,14 +62,14 @@ def value_in_words(logged: Any, then: Shape, each: AttributeField, names: Names)
         if then.type == "many" and (more := len(logged) - MAX_LINKS) > 0:
             return _("%(names)s and %(count)s more") % {"names": text, "count": grouped(more)}
         return text
-    text = _enum_label(logged, then, each) if then.type == "enum" else _plain(decode(logged, then), then)
+    text = _enum_label(logged, then, field) if then.type == "enum" else _plain(decode(logged, then), then)
     return Truncator(text).chars(MAX_LENGTH) if len(text) > MAX_LENGTH else text
 
 
-def _enum_label(code: str, then: Shape, each: AttributeField) -> str:
+def _enum_label(code: str, then: Shape, field: AttributeField) -> str:
     """Today's label if the value still exists, and otherwise the one that it had."""
-    now = StoredTable.of(each.field.model._entity_class).shapes[each.attribute.uid]
-    if now.family == then.family and (label := dict(each.field.flatchoices).get(now.names_by_code.get(code))):
+    now = StoredTable.of(field.field.model._entity_class).shapes[field.attribute.uid]
+    if now.family == then.family and (label := dict(field.field.flatchoices).get(now.names_by_code.get(code))):
         return str(label)
     return next((next(iter(choice.labels), choice.name) for choice in then.choices if choice.code == code), code)
 

@@ -72,10 +72,10 @@ def likely_match(each: AttributeField, access: Access, samples: Sequence[str]) -
     return max(hits, key=hits.__getitem__, default=BY_ID)
 
 
-def stored_link_reader(each: AttributeField, access: Access, match: str) -> ColumnReader:
+def stored_link_reader(field: AttributeField, access: Access, match: str) -> ColumnReader:
     """For links to records that are in the database already."""
-    find = _record_finder(each, access, match_choices(each, access)[match])
-    return link_reader(str(each.attribute.to), find, is_many=each.is_many)
+    find = _record_finder(field, access, match_choices(field, access)[match])
+    return link_reader(str(field.attribute.to), find, is_many=field.is_many)
 
 
 def _record_finder(link: AttributeField, access: Access, by: AttributeField | None) -> Finder:
