@@ -56,7 +56,11 @@ def earlier_entries(entity_class: EntityClass, key: int) -> QuerySet[LogEntry]:
     entries = LogEntry.objects.filter(
         content_type__app_label=options.app_label, content_type__model=options.model_name, object_id=str(key)
     )
-    return entries.exclude(change_message=_IN_CHANGE_LOG).select_related("user").order_by("-action_time", "-id")
+    # Django has no index on `object_id`, so without this bound each later save would slow every history down.
+    first_later = LogEntry.objects.filter(change_message=_IN_CHANGE_LOG).order_by("id").values_list("id", flat=True)
+    if (bound := first_later.first()) is not None:
+        entries = entries.filter(id__lt=bound)
+    return entries.select_related("user").order_by("-action_time", "-id")
 
 
 def earlier_row(entry: LogEntry) -> Row:
