@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Func, QuerySet, TextField
 
 from dynmodel.records.changelog.change_sets import IN_TRASH
-from dynmodel.records.changelog.reading import ChangeReader
+from dynmodel.records.changelog.reading import ChangeReader, newest_first
 from dynmodel.records.models import Change
 
 
@@ -45,5 +45,4 @@ def history_with_inlines(reader: ChangeReader, target: str, key: Any) -> QuerySe
             ]
     if len(parts) < 2:
         return parts[0] if parts else Change.objects.none()
-    first, *others = (part.order_by().values("id") for part in parts)
-    return Change.objects.filter(id__in=first.union(*others, all=True)).order_by("-id")
+    return newest_first(*parts)

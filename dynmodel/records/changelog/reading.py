@@ -3,7 +3,7 @@
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from dynmodel.records.access import Access
 from dynmodel.records.changelog.encoding import Values, decode
@@ -14,6 +14,13 @@ from dynmodel.records.tables import StoredTable
 from dynmodel.schema.conversions import Shape
 from dynmodel.schema.types import TYPES
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
+
+
+def newest_first(*parts: QuerySet[Change]) -> QuerySet[Change]:
+    """The changes of all the parts, each of which is found by its own index."""
+    first, *others = (part.order_by().values("id") for part in parts)
+    # No index has this order. For a short page, PostgreSQL would otherwise walk the whole log from its end.
+    return Change.objects.filter(id__in=first.union(*others, all=True)).order_by((F("id") + 0).desc())
 
 
 class ChangeReader:
@@ -54,8 +61,7 @@ class ChangeReader:
         if (load := loads.values_list("id", flat=True).first()) and not own.filter(
             action=Change.Action.CREATE
         ).exists():
-            # As a list of ids, so that the database does not walk the entity's whole log in the order of the page.
-            own = Change.objects.filter(id__in=own.values("id").union(loads.filter(id=load).values("id"), all=True))
+            return newest_first(own, loads.filter(id=load))
         return own.order_by("-id")
 
     def last_edit(self, entity_class: EntityClass, key: int, field: AttributeField | None = None) -> Change | None:
