@@ -25,13 +25,13 @@ from dynmodel.admin.resubmission import respond_once
 from dynmodel.admin.site import EntitySite, site_with_entities
 from dynmodel.admin.stale_forms import follow_rename
 from dynmodel.admin.transfer import IMPORT_PATH
+from dynmodel.admin.view_as import access_for, add_banner, refuse_write
 from dynmodel.admin.zones import name_zone, zone_of_screen
 from dynmodel.conf import is_standalone
 from dynmodel.errors import BusyError, ProtectedRecordError
 from dynmodel.http.errors import OVERSIZED, busy_page, oversized, text_page
 from dynmodel.http.middleware import GetResponse
 from dynmodel.locations import OWN_LABELS
-from dynmodel.records.access import Access
 from dynmodel.records.transactions import write_transaction
 from dynmodel.schema.hosts import host_models
 from dynmodel.storage.classes.fields import APP_LABEL
@@ -78,6 +78,9 @@ class EntityAdminMiddleware:
                 return text_page(
                     f"{oversized(error).message} {_('Nothing was saved. Go back to see your input.')}", 400
                 )
+            is_about_records = path.startswith(f"{APP_LABEL}/") or _may_write_records(path, state)
+            if is_about_records and (refusal := refuse_write(request)):
+                return refusal
             with zone_of_screen(request):
                 return respond_to_owner(request, lambda: self._dispatch(request, prefix, state))
         key = request.GET.get(RESUME_PARAMETER) if path.startswith(f"{APP_LABEL}/") else None
@@ -118,7 +121,7 @@ class EntityAdminMiddleware:
                 clear_url_caches()
                 is_language_prefix_patterns_used.cache_clear()  # type: ignore[attr-defined]
             vars(request).update(urlconf=self._screens.urlconf, dynmodel_site=self._screens.site)
-        access = vars(request)["dynmodel_access"] = Access(request.user, state)
+        access = vars(request)["dynmodel_access"] = access_for(request, state)
         token = current_viewer.set(access)
         try:
             return self.get_response(request)
@@ -127,6 +130,7 @@ class EntityAdminMiddleware:
 
     def process_template_response(self, request: HttpRequest, response: SimpleTemplateResponse) -> HttpResponse:
         name_zone(request, response)
+        add_banner(request, response)
         return response
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:

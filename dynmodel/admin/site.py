@@ -28,6 +28,7 @@ from dynmodel.admin.retired import retired_page
 from dynmodel.admin.screens import access_of, searchable_admin
 from dynmodel.admin.tokens import api_docs_url
 from dynmodel.admin.versions import VersionAdmin
+from dynmodel.admin.view_as import view_as_page
 from dynmodel.admin.zone_page import zone_page
 from dynmodel.conf import is_standalone
 from dynmodel.http.gate import can_manage_model
@@ -101,6 +102,16 @@ class EntitySite(admin.AdminSite):
             apps[0]["models"].append(
                 {"name": _("Retired data"), "object_name": "Retired", "admin_url": retired, "view_only": True}
             )
+            if self.entity_admins and getattr(request.user, "is_superuser", False):
+                view_as = reverse("admin:dynmodel_view_as", current_app=self.name)
+                apps[0]["models"].append(
+                    {
+                        "name": _("View as another user"),
+                        "object_name": "ViewAs",
+                        "admin_url": view_as,
+                        "view_only": True,
+                    }
+                )
             if builder := _builder_url(request):
                 apps[0]["models"].insert(0, {"name": _("Builder"), "object_name": "Builder", "admin_url": builder})
         sections = {app["app_label"]: app for app in apps}
@@ -157,6 +168,7 @@ def site_with_entities(original: admin.AdminSite, state: ModelState) -> EntitySi
             for each in site.entity_admins
         ),
         path("dynmodel/time-zone/", site.admin_view(partial(zone_page, site)), name="dynmodel_time_zone"),
+        path("dynmodel/view-as/", site.admin_view(partial(view_as_page, site)), name="dynmodel_view_as"),
         path("dynmodel/retired/", versions.gated(partial(retired_page, versions)), name="dynmodel_retired"),
         *(pattern for module in modules_of_apps("admin") for pattern in module.urlpatterns),
     ]
