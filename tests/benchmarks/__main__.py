@@ -5,7 +5,17 @@ from importlib import import_module
 
 from tests.benchmarks.figures import SkippedError
 
-NAMES = ("publishing", "records", "agent_run", "history", "record_history", "conversion", "latency", "csv_import")
+NAMES = (
+    "publishing",
+    "records",
+    "row_access",
+    "agent_run",
+    "history",
+    "record_history",
+    "conversion",
+    "latency",
+    "csv_import",
+)
 
 parser = argparse.ArgumentParser(
     prog="make bench", description="DATABASE_URL and REDIS_URL choose the services. Exits with 1 if a target is missed."
