@@ -20,8 +20,9 @@ __all__ = [
     "TooLargeError",
 ]
 
-#: PostgreSQL's lock_not_available and deadlock_detected.
-_LOCK_STATES = ("55P03", "40P01")
+_DEADLOCK = "40P01"
+#: With PostgreSQL's lock_not_available.
+_LOCK_STATES = ("55P03", _DEADLOCK)
 #: Its connection exceptions; its shutdown, crash and start; and too_many_connections.
 _AWAY_STATES = ("08", "57P0", "53300")
 _QUERY_CANCELED = "57014"
@@ -110,6 +111,12 @@ def is_query_cancelled(error: BaseException) -> bool:
         getattr(error.__cause__, "sqlstate", None) == _QUERY_CANCELED
         or getattr(error.__cause__, "sqlite_errorname", None) == "SQLITE_INTERRUPT"
     )
+
+
+def is_deadlock(error: BaseException | None) -> bool:
+    """Whether PostgreSQL has ended the work to break a deadlock. `error` may be the BusyError that says so."""
+    error = error.__cause__ if isinstance(error, BusyError) else error
+    return isinstance(error, OperationalError) and getattr(error.__cause__, "sqlstate", None) == _DEADLOCK
 
 
 def is_connection_error(error: BaseException | None) -> bool:

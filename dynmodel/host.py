@@ -33,7 +33,8 @@ def writing(*, actor: Any = None) -> Iterator[None]:
 
 
 def save_record(record: Any, *, links: Mapping[str, Iterable[Any]] | None = None) -> None:
-    """Saves with the checks that the admin and the API make, rules included. Raises ValidationError.
+    """Saves with the checks that the admin and the API make, rules included. Raises ValidationError,
+    or ProtectedRecordError for a record that is locked.
 
     `links` has the records or ids of each `many` that is to be set. Inside `writing()`, a new record may instead get
     its required links afterwards, since those are then checked as the block ends.
@@ -51,7 +52,8 @@ def save_record(record: Any, *, links: Mapping[str, Iterable[Any]] | None = None
             ) from None
 
     links_may_follow = open_transaction() is not None and links is None
+    listed = {name: list(linked) for name, linked in (links or {}).items()}
     with as_django():
-        check_links = save_instance(record, links or {}, links_may_follow=links_may_follow)
+        check_links = save_instance(record, listed, links_may_follow=links_may_follow)
     if check_links and (write := open_transaction()):
         write.last_checks.append(as_django()(check_links))

@@ -53,6 +53,10 @@ def test_the_example_model_publishes(database, name):
     assert publish_yaml(block(name, "yaml")).changed
 
 
+def test_the_example_of_rules_publishes(database):
+    assert publish_yaml(block("docs/rules.md", "yaml")).changed
+
+
 def test_the_example_of_history_runs(shop, root, capsys):
     example = {}
     exec(block("docs/history.md", "python"), example)

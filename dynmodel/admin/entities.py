@@ -11,11 +11,13 @@ from django.utils.translation import gettext as _
 
 from dynmodel.admin.changes.screens import ChangeScreens
 from dynmodel.admin.inlines import SavesRecords
+from dynmodel.admin.kept_input import RESUME_PARAMETER
 from dynmodel.admin.lists import column_names, filter_fields, links_column, value_filter
 from dynmodel.admin.moments import MomentColumn
 from dynmodel.admin.screens import access_of
 from dynmodel.admin.transfer import TransferScreens
 from dynmodel.records.queries import is_record_id
+from dynmodel.records.rules.locked import Lock, lock_of
 from dynmodel.records.search import search
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 
@@ -84,7 +86,7 @@ class EntityAdmin(TransferScreens, ChangeScreens, SavesRecords):
         """Shows the computed defaults that need no other attribute. The rest are worked out on saving."""
         fields = (each for each in self.entity_class.fields.values() if each.attribute.default_formula)
         known = {
-            each.name: self.entity_class.computed_default(each, self.model())
+            each.name: self.entity_class.computed_default(each, self.model(), givens=access_of(request).givens)
             for each in fields
             if not each.formula.uses
         }
@@ -104,8 +106,19 @@ class EntityAdmin(TransferScreens, ChangeScreens, SavesRecords):
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None
     ) -> HttpResponse:
-        context = {"model_version": access_of(request).state.version_id, "entity_uid": self.entity_class.entity.uid}
+        context: dict[str, Any] = {
+            "model_version": access_of(request).state.version_id,
+            "entity_uid": self.entity_class.entity.uid,
+        }
+        if lock := self._lock_of(request, object_id):
+            context |= {"lock_note": lock.refusal(access_of(request)).message, "show_delete": False}
+            # A form that comes back from before the lock is drawn with its inputs, so that nothing typed is lost.
+            vars(request)["dynmodel_shows_locked"] = request.method == "GET" and RESUME_PARAMETER not in request.GET
         return super().changeform_view(request, object_id, form_url, {**context, **(extra_context or {})})
+
+    def _lock_of(self, request: HttpRequest, object_id: str | None) -> Lock | None:
+        is_stored = object_id is not None and is_record_id(object_id)
+        return lock_of(access_of(request), self.entity_class, int(str(object_id))) if is_stored else None
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         if not all(map(is_record_id, request.POST.getlist(ACTION_CHECKBOX_NAME))):

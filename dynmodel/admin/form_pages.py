@@ -114,6 +114,8 @@ class KeepsInput(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
+        if isinstance(form, RecordForm) and any(each.has_changed() for each in formsets):
+            form.note_changed_rows()
         for saved in vars(request).pop("dynmodel_saved_forms", ()):
             saved.check_stored()
         transaction.on_commit(partial(discard_kept_input, request))

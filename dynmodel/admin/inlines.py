@@ -36,9 +36,14 @@ class RecordInline(RecordScreens, admin.options.InlineModelAdmin):  # type: igno
         return [each for each in access_of(request).visible(self.entity_class).values() if each is not self.link]
 
     def may(self, request: HttpRequest, action: Any) -> bool:
+        if action != "view" and getattr(request, "dynmodel_shows_locked", False):
+            return False
         access = access_of(request)
         # Adding a record here sets its link, and seeing it here tells of it.
         return super().may(request, action) and (access.may_edit if action == "add" else access.may_see)(self.link)
+
+    def get_extra(self, request: HttpRequest, obj: Any = None, **kwargs: Any) -> int:
+        return self.extra if self.may(request, "add") else 0
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         records = self.records_showing(request, self.form_fields(request, None))

@@ -1,7 +1,7 @@
 """Gives each admin request the screens of the version that is live when it arrives."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from importlib import import_module
@@ -12,7 +12,7 @@ from django import db
 from django.apps import apps
 from django.conf import settings
 from django.conf.urls.i18n import is_language_prefix_patterns_used
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import ProtectedError
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.template.response import SimpleTemplateResponse
@@ -28,10 +28,11 @@ from dynmodel.admin.transfer import IMPORT_PATH
 from dynmodel.admin.view_as import access_for, add_banner, refuse_write
 from dynmodel.admin.zones import name_zone, zone_of_screen
 from dynmodel.conf import is_standalone
-from dynmodel.errors import BusyError, ProtectedRecordError
+from dynmodel.errors import BusyError, ProtectedRecordError, is_deadlock
 from dynmodel.http.errors import OVERSIZED, busy_page, oversized, text_page
 from dynmodel.http.middleware import GetResponse
 from dynmodel.locations import OWN_LABELS
+from dynmodel.records.rules.retries import retry_deadlocks
 from dynmodel.records.transactions import write_transaction
 from dynmodel.schema.hosts import host_models
 from dynmodel.storage.classes.fields import APP_LABEL
@@ -108,9 +109,19 @@ class EntityAdminMiddleware:
             state = current_state()
 
     def _write(self, request: HttpRequest, prefix: str) -> HttpResponseBase:
-        with write_transaction(request.user, "admin") as write:
-            moved = follow_rename(request, request.POST, f"{prefix}{APP_LABEL}/", write.state)
-            return moved or self._respond(request, write.state)
+        rewind = _rewinder(request)
+
+        @retry_deadlocks
+        def attempt() -> HttpResponseBase:
+            rewind()
+            with write_transaction(request.user, "admin") as write:
+                moved = follow_rename(request, request.POST, f"{prefix}{APP_LABEL}/", write.state)
+                response = moved or self._respond(request, write.state)
+                if deadlock := vars(request).get("dynmodel_deadlock"):
+                    raise deadlock
+                return response
+
+        return attempt()
 
     def _respond(self, request: HttpRequest, state: ModelState) -> HttpResponseBase:
         with self._building:
@@ -135,6 +146,9 @@ class EntityAdminMiddleware:
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         """Any view of the host's may delete a record that an entity protects, and it cannot know of that."""
+        if is_deadlock(error):
+            # Django wants a response from a view's exception. `_write` raises it again.
+            vars(request)["dynmodel_deadlock"] = error
         if busy := busy_page(error):
             return busy
         if (state := vars(request).get("dynmodel_read_state")) and not is_current(state):
@@ -144,6 +158,20 @@ class EntityAdminMiddleware:
         if isinstance(refusal, ProtectedRecordError):
             return text_page(refusal.message, 409)
         return None
+
+
+def _rewinder(request: HttpRequest) -> Callable[[], None]:
+    """The function that it returns takes from the request what a view has left on it since: notes and messages."""
+    known, waiting = set(vars(request)), messages.get_messages(request)
+    queued = getattr(waiting, "_queued_messages", [])
+    count = len(queued)
+
+    def rewind() -> None:
+        for name in [name for name in vars(request) if name.startswith("dynmodel_") and name not in known]:
+            del vars(request)[name]
+        del queued[count:]
+
+    return rewind
 
 
 def _is_own_screen(path: str) -> bool:

@@ -28,6 +28,7 @@ from dynmodel.records.access import Access
 from dynmodel.records.changelog.reading import ChangeReader
 from dynmodel.records.constraints import InvalidRecordError, Problem, in_words
 from dynmodel.records.models import Change
+from dynmodel.records.rules.locked import RecordLockedError, lock_of
 from dynmodel.records.saving import RecordWriter
 from dynmodel.records.tables import StoredTable
 from dynmodel.records.transactions import write_transaction
@@ -79,10 +80,18 @@ class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
         if self.is_bound:
             self._opened = OpenedModel.of(self.request, self.access)
             self._take_input()
+        #: For an inline row that has a lock of its own, and no input to keep: why it takes none.
+        self.lock_note = self._lock_note() if self.prefix and not (self.is_new or self.touched) else None
+        for each in self.attributes if self.lock_note else ():
+            self.fields[each.name].widget.attrs["disabled"] = True
+
+    def _lock_note(self) -> str | None:
+        lock = self.entity_class.entity.locked and lock_of(self.access, self.entity_class, self.instance.pk)
+        return lock.explain(self.access) if lock and lock.entity_class is self.entity_class else None
 
     @property
     def shown_input(self) -> str:
-        return write_shown(self.shown)
+        return "" if self.lock_note else write_shown(self.shown)
 
     @property
     def seen_input(self) -> str:
@@ -195,7 +204,12 @@ class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
             self.changed_data = [each.name for each in self.touched]
             self._ask_about_conflicts()
         with write_transaction() as write:
-            problems = RecordWriter(write, self.entity_class, links_exist=True).value_problems(self._inputs())
+            writer = RecordWriter(write, self.entity_class, links_exist=True)
+            problems = writer.value_problems(self.inputs())
+            if not (self.prefix or self.is_new):
+                writer.open_form([self.instance.pk], [self.inputs()])
+                if self.touched and (lock := lock_of(self.access, self.entity_class, self.instance.pk)):
+                    problems = [(None, lock.refusal(self.access).message)]
         for field, message in problems or refused_at(self.request, self.prefix):
             if field in self.attributes and field is not None:
                 self.add_error(field.name, message)
@@ -230,17 +244,19 @@ class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
         with self._refusing(), write_transaction() as write:
             self._writer = RecordWriter(write, self.entity_class)
             if self.is_new:
-                stored = self._writer.create(self._inputs() | self._parent_link(), check=False)
+                stored = self._writer.create(self.inputs() | self._parent_link(), check=False)
+                # It may be locked from the start, and still gets the rows of this form.
+                write.opened[self.entity_class, stored.pk] = write.givens
             else:
                 stored = self._writer.lock(self.instance.pk)
-                self._writer.update(stored, self._inputs(), check=False)
+                self._writer.update(stored, self.inputs(), check=False)
         for each in (each for each in self.entity_class.fields.values() if each.is_column):
             setattr(self.instance, each.field.attname, getattr(stored, each.field.attname))
         self.instance.pk, self.instance._state.adding, self.instance._state.db = stored.pk, False, stored._state.db
         self.instance._forget_results()
         vars(self.request).setdefault("dynmodel_saved_forms", []).append(self)
 
-    def _inputs(self) -> dict[AttributeField, Any]:
+    def inputs(self) -> dict[AttributeField, Any]:
         """A field that is left empty on a new record gets its computed default."""
         inputs = {}
         for each in (each for each in self.attributes if each.name in self.cleaned_data):
@@ -257,6 +273,10 @@ class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
             if isinstance(self.fields.get(each.name), forms.models.InlineForeignKeyField)
         }
 
+    def note_changed_rows(self) -> None:
+        with self._refusing():
+            self._writer.note_changed_children(self.instance)
+
     def check_stored(self) -> None:
         with self._refusing():
             self._writer.check(self.instance)
@@ -265,6 +285,8 @@ class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
     def _refusing(self) -> Iterator[None]:
         try:
             yield
+        except RecordLockedError as error:
+            raise RecordRefusedError(self.prefix, [(None, error.message)]) from None
         except InvalidRecordError as error:
             fields, found = self.entity_class.fields, (error.fields or {}).items()
             problems = [(fields.get(name), message) for name, messages in found for message in messages]

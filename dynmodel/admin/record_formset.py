@@ -21,6 +21,7 @@ from dynmodel.records.access import Access
 from dynmodel.records.deleting import Deletion, delete_records
 from dynmodel.records.names import record_names
 from dynmodel.records.queries import is_record_id, lock_records
+from dynmodel.records.saving import RecordWriter
 from dynmodel.records.transactions import write_transaction
 from dynmodel.records.wording.deletions import DeletionPreview
 from dynmodel.schema.document import Entity
@@ -168,6 +169,12 @@ class RecordFormSet(BaseInlineFormSet):  # type: ignore[type-arg]
         objections += [no_place_for(self._opened.quote(each)) for each in unplaced]
         if objections:
             raise ValidationError(list(dict.fromkeys(objections)))
+        written: list[Any] = [form for form in self.forms if self._is_deleted(form) or form.has_changed()]
+        if written:
+            with write_transaction() as write:
+                keys = [form.instance.pk for form in written if not form.is_new]
+                inputs = [form.inputs() for form in rows if form.has_changed() and form.is_valid()]
+                RecordWriter(write, self.entity_class).open_form(keys, inputs)
 
     def _is_deleted(self, form: Any) -> bool:
         return self.can_delete and form.add_prefix("DELETE") in self.data

@@ -47,6 +47,8 @@ class RecordScreens(BaseModelAdmin):  # type: ignore[type-arg]
 
     def may(self, request: HttpRequest, action: Action) -> bool:
         entity = self.entity_class.entity
+        if action == "change" and getattr(request, "dynmodel_shows_locked", False):
+            return False
         return (action == "view" or not entity.views.read_only) and access_of(request).may(action, entity)
 
     def has_module_permission(self, request: HttpRequest) -> bool:

@@ -21,6 +21,7 @@ from dynmodel.errors import DynmodelError, NotFoundError, StaleBaselineError
 from dynmodel.http.bodies import validated
 from dynmodel.http.downloads import download
 from dynmodel.publishing.consent import accepted_rows, format_confirmation, parse_confirmation
+from dynmodel.records.rules.retries import retry_deadlocks
 from dynmodel.records.saving import RACE
 from dynmodel.records.transactions import write_transaction
 from dynmodel.transfer.exporting import CONTENT_TYPES, export
@@ -148,6 +149,7 @@ class TransferScreens(RecordScreens, admin.ModelAdmin):  # type: ignore[type-arg
         progress = stage.progress
         return JsonResponse({"progress": progress and progress.model_dump()})
 
+    @retry_deadlocks
     def _merge(
         self, request: HttpRequest, stage: Stage, upload: Upload, position: int, form: MappingForm
     ) -> tuple[Merged, UUID | None]:

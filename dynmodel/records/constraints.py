@@ -1,7 +1,7 @@
 """The checks that need the stored record: rules, required links and unique values."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from django.db import models
@@ -14,8 +14,9 @@ from dynmodel.errors import InvalidArgumentError
 from dynmodel.records.access import Access
 from dynmodel.records.tables import batched
 from dynmodel.schema.formulas.checking import check_condition
+from dynmodel.schema.formulas.tree import Node
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
-from dynmodel.storage.formulas import NOTHING_GIVEN, Givens, Program
+from dynmodel.storage.formulas import Givens, Program
 
 #: The attribute at fault, or None for the record as a whole, and what is wrong.
 Problem = tuple[AttributeField | None, str]
@@ -51,25 +52,48 @@ def has_constraints(entity_class: EntityClass) -> bool:
 
 
 def violations(
-    entity_class: EntityClass, keys: Iterable[int], givens: Givens = NOTHING_GIVEN, *, links: bool = True
+    entity_class: EntityClass,
+    records: Mapping[int, Givens],
+    *,
+    links: bool = True,
+    applies: Callable[[int, Node], bool] = lambda key, rule: True,
 ) -> dict[int, list[Problem]]:
-    """The rules that each record breaks, and with `links` each required `many` that is empty."""
-    checks: list[tuple[Any, Problem]] = [
-        (Exists(each.field.remote_field.through.objects.filter(source=OuterRef("pk"))), (each, _("This is required.")))
+    """The rules that each record breaks, and with `links` each required `many` that is empty.
+
+    `records` has what the rules are given for each id. `applies` is asked about each rule that is broken.
+    """
+    alike: dict[Givens, list[int]] = defaultdict(list)
+    for key, givens in records.items():
+        alike[givens].append(key)
+    found = defaultdict(list)
+    for givens, keys in alike.items():
+        for key, problem, rule in _failed_checks(entity_class, keys, givens, links):
+            if rule is None or applies(key, rule):
+                found[key].append(problem)
+    return dict(found)
+
+
+def _failed_checks(
+    entity_class: EntityClass, keys: list[int], givens: Givens, links: bool
+) -> Iterator[tuple[int, Problem, Node | None]]:
+    checks: list[tuple[Any, Problem, Node | None]] = [
+        (
+            Exists(each.field.remote_field.through.objects.filter(source=OuterRef("pk"))),
+            (each, _("This is required.")),
+            None,
+        )
         for each in (_required_links(entity_class) if links else ())
     ]
     checks += [
-        (program.value(models.BooleanField(), givens), (None, rule.message_in(get_language() or "en")))
+        (program.value(models.BooleanField(), givens), (None, rule.message_in(get_language() or "en")), program.tree)
         for rule, program in entity_class.rule_programs
     ]
-    found = defaultdict(list)
     for batch in batched(keys) if checks else ():
         rows = entity_class.model.objects.filter(pk__in=batch).values_list("pk", *(check[0] for check in checks))
         for key, *results in rows:
-            for (_check, problem), holds in zip(checks, results, strict=True):
+            for (_check, problem, rule), holds in zip(checks, results, strict=True):
                 if holds is False:
-                    found[key].append(problem)
-    return dict(found)
+                    yield key, problem, rule
 
 
 def _required_links(entity_class: EntityClass) -> list[AttributeField]:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS
@@ -13,7 +14,12 @@ from dynmodel.records.access import Access
 from dynmodel.records.changelog.writing import ChangeLog
 from dynmodel.records.constraints import Problem, has_constraints, in_words, violations
 from dynmodel.records.names import record_names
-from dynmodel.records.tables import batched
+from dynmodel.records.rules.changing import changing
+from dynmodel.records.rules.locked import Lock, find_locks, is_lockable
+from dynmodel.records.rules.old_values import read_old_values
+from dynmodel.records.rules.on_save import OnSave, OnSaveError
+from dynmodel.records.rules.row_locks import RowLocks
+from dynmodel.records.tables import StoredTable, batched
 from dynmodel.records.transactions import WriteTransaction, write_transaction
 from dynmodel.schema.names import counted
 from dynmodel.storage import bulk
@@ -70,6 +76,8 @@ class Deletion:
             return
         rows = entity_class.model.objects.order_by("pk").values_list("pk", flat=True)
         for batch in batched(sorted(keys)):
+            if self._lock:
+                RowLocks(self.state, entity_class).lock_parents(batch)
             yield from (rows.select_for_update() if self._lock else rows).filter(pk__in=batch)
 
     def _follow_links(self) -> None:
@@ -93,17 +101,34 @@ class Deletion:
         self.emptied = {each: keys for each, keys in staying if keys}
         self.protected = {each: keys for each, keys in self.protected.items() if keys}
 
-    def would_break(self) -> Broken:
+    def locks(self, access: Access, write: WriteTransaction | None = None) -> list[Lock]:
+        """The locked records that forbid it: among those that it deletes or changes, or their inline parents."""
+        found: dict[Lock, None] = {}
+        for entity_class, keys in (*self.deleted.items(), *self._changed().items()):
+            if write and is_lockable(self.state, entity_class):
+                StoredTable.of(entity_class).read(keys, (), lock=True)
+                RowLocks(self.state, entity_class).lock_related(keys)
+            locks = find_locks(self.state, (write or access).givens, entity_class, sorted(keys), write)
+            found |= dict.fromkeys(locks.values())
+        return list(found)
+
+    def would_break(self, actor: Any = None) -> Broken:
         """The records that would be left with a required `many` empty, or breaking one of their own rules."""
-        if self.protected or not self._constrained():
+        if self.protected or not any(has_constraints(owner) or OnSave.of(owner) for owner in self._changed()):
             return {}
-        with write_transaction(dry_run=True) as write:
+        with write_transaction(actor=actor, dry_run=True) as write:
             return self._apply(write, rehearses=True)[1] if write.state.stamp == self.state.stamp else {}
 
     def carry_out(self, write: WriteTransaction, origin: Any = None) -> Counter[str]:
         """Returns how many rows of each Django model went. Raises DeletionRefusedError; the caller then rolls back."""
         if self.protected:
             raise self._still_needed(write.access)
+        if locks := self.locks(write.access, write):
+            holders: dict[EntityClass, Collection[int]] = {
+                owner: [lock.key for lock in locks if lock.entity_class is owner]
+                for owner in {lock.entity_class for lock in locks}
+            }
+            raise DeletionRefusedError(f"{_('Nothing was deleted.')} {locks[0].refusal(write.access).message}", holders)
         counts, broken = self._apply(write, origin=origin)
         if broken:
             message = _("Nothing was deleted, since that would leave records invalid. Change those first. %(causes)s")
@@ -111,24 +136,33 @@ class Deletion:
             raise DeletionRefusedError(message % {"causes": causes}, dict(broken))
         return counts
 
-    def _constrained(self) -> dict[EntityClass, set[int]]:
+    def _changed(self) -> dict[EntityClass, set[int]]:
         changed: dict[EntityClass, set[int]] = defaultdict(set)
         for each, keys in self.emptied.items():
-            if has_constraints(owner := self.state.classes[each.entity.name]):
-                changed[owner] |= keys
+            changed[self.state.classes[each.entity.name]] |= keys
         return changed
 
     def _apply(
         self, write: WriteTransaction, *, origin: Any = None, rehearses: bool = False
     ) -> tuple[Counter[str], Broken]:
-        constrained, counts = self._constrained(), Counter[str]()
-        earlier = {owner: violations(owner, keys) for owner, keys in constrained.items()}
+        counts, broken, olds = Counter[str](), Broken(), {}
+        for owner, keys in self._changed().items():
+            if has_constraints(owner):
+                StoredTable.of(owner).read(keys, (), lock=True)
+                RowLocks(self.state, owner).lock_related(keys)
+                olds[owner] = read_old_values(write, owner, keys)
+        earlier = {owner: violations(owner, records) for owner, records in olds.items()}
         signalled = [] if rehearses else self._records_to_signal()
         for record in signalled:
             pre_delete.send(type(record), instance=record, using=DEFAULT_DB_ALIAS, origin=origin)
         bulk.defer_foreign_keys()
-        for each, keys in self.emptied.items():
-            self._empty(write, each, keys, counts)
+        for owner, keys in self._changed().items():
+            for batch in batched(sorted(keys)):
+                try:
+                    # `locks` has been asked already, before anything changed.
+                    self._empty(replace(write, passes_locks=True), owner, batch, counts)
+                except OnSaveError as error:
+                    return counts, {owner: {error.key: error.problems}}
         for entity_class, keys in reversed(self.deleted.items()):
             selected = self.selected if entity_class.entity.name == self.target else frozenset()
             for part, is_side_effect in ((keys - selected, True), (selected, False)):
@@ -139,21 +173,22 @@ class Deletion:
                     counts += log.table.delete(batch)
         for record in signalled:
             post_delete.send(type(record), instance=record, using=DEFAULT_DB_ALIAS, origin=origin)
-        broken: Broken = {}
-        for owner, keys in constrained.items():
-            for key, problems in violations(owner, keys).items():
+        for owner, records in olds.items():
+            for key, problems in violations(owner, records).items():
                 if new := [problem for problem in problems if problem not in earlier[owner].get(key, ())]:
                     broken.setdefault(owner, {})[key] = new
         return counts, broken
 
-    def _empty(self, write: WriteTransaction, each: AttributeField, keys: set[int], counts: Counter[str]) -> None:
-        log, uid = ChangeLog(write, self.state.classes[each.entity.name], side_effects=True), each.attribute.uid
-        for batch in batched(sorted(keys)):
-            with log.watching(batch, [uid]):
+    def _empty(self, write: WriteTransaction, owner: EntityClass, keys: list[int], counts: Counter[str]) -> None:
+        log = ChangeLog(write, owner, side_effects=True)
+        fields = [each for each in owner.fields.values() if each in self.emptied]
+        with changing(write, log, keys, [each.attribute.uid for each in fields], self._gone):
+            for each in fields:
+                uid, holders = each.attribute.uid, [key for key in keys if key in self.emptied[each]]
                 if each.is_many:
-                    counts += log.table.remove_links_to(uid, batch, self._gone[str(each.attribute.to)])
+                    counts += log.table.remove_links_to(uid, holders, self._gone[str(each.attribute.to)])
                 else:
-                    log.table.update(batch, {uid: None})
+                    log.table.update(holders, {uid: None})
 
     def _records_to_signal(self) -> list[Any]:
         """Django's own signals need each record as an object, so they are loaded only if somebody listens."""
@@ -202,6 +237,7 @@ def delete_records(write: WriteTransaction, entity_class: EntityClass, keys: Col
     deletion = Deletion(write.state, entity_class.entity.name, own, lock=True)
     if write.access.limits("delete", entity_class.entity) is not None:
         # Asked once the records are locked, so that the answer stays true.
+        RowLocks(write.state, entity_class).lock_related(deletion.selected)
         allowed = write.access.rows_to("delete", entity_class)
         if any(allowed.filter(pk__in=batch).count() < len(batch) for batch in batched(deletion.selected)):
             what = "this record" if len(own) == 1 else "all of these records"

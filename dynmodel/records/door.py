@@ -14,9 +14,10 @@ from dynmodel.records.changelog.reading import ChangeReader
 from dynmodel.records.deleting import delete_records
 from dynmodel.records.erasing import erase_record
 from dynmodel.records.filters import select_records
-from dynmodel.records.inputs import write_json
+from dynmodel.records.inputs import lock_for_json, write_json
 from dynmodel.records.queries import find_record, is_record_id, no_such_record
 from dynmodel.records.reading import RecordReader
+from dynmodel.records.rules.retries import retry_deadlocks
 from dynmodel.records.saving import RACE, RecordWriter
 from dynmodel.records.transactions import WriteTransaction, write_transaction
 from dynmodel.records.undo import undo
@@ -83,6 +84,7 @@ class Records:
     def create(self, values: Mapping[str, Any]) -> Json: ...
     @overload
     def create(self, values: list[Mapping[str, Any]]) -> list[Json]: ...
+    @retry_deadlocks
     def create(self, values: Any) -> Any:
         """One record, or a list of up to 200: all or none."""
         if isinstance(values, list) and len(values) > MAX_SIZE:
@@ -91,10 +93,12 @@ class Records:
             writer, reader = RecordWriter(write, entity_class), RecordReader(entity_class, write.access)
             if not isinstance(values, list):
                 return self._tagged(reader, reader.read([write_json(writer, write.access, None, values)]))
+            lock_for_json(writer, values)
             return reader.read(
                 [write_json(writer, write.access, None, item, prefix=f"{at}.") for at, item in enumerate(values)]
             )
 
+    @retry_deadlocks
     def update(
         self, id: int | str, values: Mapping[str, Any], *, if_match: str | None = None, whole: bool = False
     ) -> Json:
@@ -104,6 +108,7 @@ class Records:
             record = _unchanged(writer.lock(id), reader, if_match)
             return self._tagged(reader, reader.read([write_json(writer, write.access, record, values, whole=whole)]))
 
+    @retry_deadlocks
     def delete(self, id: int | str, *, if_match: str | None = None) -> None:
         """Into the trash, with all that a cascade takes."""
         with self._writing("delete") as (write, entity_class):
@@ -111,6 +116,7 @@ class Records:
             _unchanged(record, RecordReader(entity_class, write.access), if_match)
             delete_records(write, entity_class, [record.pk])
 
+    @retry_deadlocks
     def erase(self, id: int | str, *, dry_run: bool = False) -> dict[str, int]:
         """For good, with its history and all that a cascade ties to it. Only a superuser may, and nobody can undo it.
 
@@ -178,6 +184,7 @@ def read_changes(
     return read_consistently(read)
 
 
+@retry_deadlocks
 def undo_change_set(
     change_set: UUID | str,
     user: Any = None,

@@ -1,6 +1,7 @@
 """From a record as JSON, or as a form's texts, to a write."""
 
 import json
+from collections.abc import Collection, Iterable
 from decimal import Decimal
 from typing import Any
 
@@ -21,8 +22,8 @@ def write_json(
 ) -> Record:
     """Changes `record`, or with None creates one. With `whole`, `data` must name the required attributes.
 
-    `id` and formulas in `data` are ignored, so that a record can be sent back as it was read. `prefix` goes before each
-    name in a refusal.
+    `id`, formulas and `on_save` attributes in `data` are ignored, so that a record can be sent back as it was read.
+    `prefix` goes before each name in a refusal.
     """
     if not isinstance(data, dict):
         raise InvalidArgumentError.for_fields({prefix.rstrip(".") or "body": ["Expected a JSON object."]})
@@ -32,7 +33,7 @@ def write_json(
         if name in data:
             access.require_visible(each)
             try:
-                if not attribute.formula:
+                if not (attribute.formula or attribute.on_save):
                     inputs[each] = _input(each, record, data)
             except ValueError as error:
                 problems.append((each, str(error)))
@@ -53,6 +54,13 @@ def write_json(
     if record is None or unknown or refused:
         raise InvalidRecordError.for_fields({prefix + name: each for name, each in (unknown | refused).items()})
     return record
+
+
+def lock_for_json(writer: RecordWriter, items: Iterable[Any], keys: Collection[int] = ()) -> None:
+    """Before several `write_json`, as `RecordWriter.lock_related`."""
+    fields = writer.entity_class.fields
+    records = (item for item in items if isinstance(item, dict))
+    writer.lock_related(keys, ({fields[name]: item[name] for name in item if name in fields} for item in records))
 
 
 def _input(each: AttributeField, record: Record | None, data: dict[str, Any]) -> Any:

@@ -1,6 +1,6 @@
 """A checked save of a model instance that host code has filled in."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 from dynmodel.errors import NotFoundError
 from dynmodel.records.access import unrestricted
 from dynmodel.records.orm import live_class
+from dynmodel.records.rules.retries import retry_deadlocks
 from dynmodel.records.saving import RecordWriter
 from dynmodel.records.tables import StoredTable
 from dynmodel.records.transactions import open_transaction, write_transaction
@@ -16,8 +17,9 @@ from dynmodel.storage import bulk
 from dynmodel.storage.classes.entity_class import Record
 
 
+@retry_deadlocks
 def save_instance(
-    record: Record, links: Mapping[str, Iterable[Any]], *, links_may_follow: bool
+    record: Record, links: Mapping[str, Sequence[Any]], *, links_may_follow: bool
 ) -> Callable[[], None] | None:
     """Gives `record` its id and defaults once all has gone well. Returns the check of its links, if that is put off."""
     kept, outer = record._entity_class, open_transaction()

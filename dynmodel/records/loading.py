@@ -7,6 +7,8 @@ from django.db import models
 from django.db.models import Exists, OuterRef, QuerySet
 
 from dynmodel.records.changelog.writing import ChangeLog
+from dynmodel.records.rules.locked import find_locks, parent_links
+from dynmodel.records.rules.on_save import OnSave
 from dynmodel.records.tables import batched
 from dynmodel.records.transactions import WriteTransaction
 from dynmodel.schema.document import Rule
@@ -24,6 +26,7 @@ class BulkLoad:
     def __init__(self, write: WriteTransaction, entity_class: EntityClass) -> None:
         self._write, self.entity_class, self._model = write, entity_class, entity_class.model
         self.base = bulk.last_id(self._model)
+        self.givens = write.givens
         bulk.defer_foreign_keys()
 
     def insert(self, keys: Sequence[int], columns: Mapping[AttributeField, Sequence[Any]]) -> set[int]:
@@ -53,7 +56,28 @@ class BulkLoad:
 
     def breaking_rules(self) -> Iterator[tuple[Rule, Iterator[int]]]:
         for rule, program in self.entity_class.rule_programs:
-            yield rule, _keys(self._records.alias(_holds=program.value(models.BooleanField())).filter(_holds=False))
+            yield (
+                rule,
+                _keys(
+                    self._records.alias(_holds=program.value(models.BooleanField(), self.givens)).filter(_holds=False)
+                ),
+            )
+
+    def under_locked_parents(self, bases: Mapping[EntityClass, int]) -> Iterator[tuple[AttributeField, Iterator[int]]]:
+        """By inline reference: the records that would be added to a locked one, unless that is being loaded too.
+
+        `bases` has the `base` of each entity that is.
+        """
+        for link in parent_links(self._write.state, self.entity_class):
+            parent, name = self._write.state.classes[str(link.attribute.to)], link.field.attname
+            earlier = self._records.filter(**{f"{name}__lte": bases.get(parent, bulk.last_id(parent.model))})
+            locks = find_locks(self._write.state, self.givens, parent, set(earlier.values_list(name, flat=True)))
+            yield link, (key for batch in batched(locks) for key in _keys(earlier.filter(**{f"{name}__in": batch})))
+
+    def store_on_save(self) -> None:
+        """Works out what had to wait for the stored rows. Raises OnSaveError."""
+        if (on_save := OnSave.of(self.entity_class)).needs_stored:
+            on_save.store(self._write, dict.fromkeys(_keys(self._records), self.givens), {})
 
     def remove(self, keys: Sequence[int]) -> None:
         """Takes out records of this load, and leaves the links from them and to them loose."""

@@ -1,10 +1,10 @@
 """Makes the ORM's own writes on an entity's class go into the change log, and never into a retired column.
 
-These apply no rule and no permission, as a plain `save()` never does in Django.
+These apply no rule and no permission, as a plain `save()` never does in Django. `locked` and `on_save` do hold.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 from django.db import IntegrityError, connection, models, transaction
@@ -12,7 +12,12 @@ from django.db.models import ProtectedError
 
 from dynmodel.errors import StaleBaselineError
 from dynmodel.records.changelog.writing import ChangeLog
+from dynmodel.records.constraints import InvalidRecordError
 from dynmodel.records.deleting import Deletion, DeletionRefusedError
+from dynmodel.records.rules.changing import changing
+from dynmodel.records.rules.locked import require_open_parents
+from dynmodel.records.rules.on_save import OnSave
+from dynmodel.records.rules.retries import retry_deadlocks
 from dynmodel.records.tables import batched
 from dynmodel.records.transactions import WriteTransaction, write_transaction
 from dynmodel.storage.classes.entity_class import EntityClass, Record
@@ -39,10 +44,52 @@ def live_class(kept: EntityClass, state: ModelState) -> EntityClass:
     return live
 
 
+class _OrmWrite:
+    def __init__(self, write: WriteTransaction, kept: EntityClass) -> None:
+        self._write, self._kept, self._live = write, kept, live_class(kept, write.state)
+        self._log, self._on_save = ChangeLog(write, self._live), OnSave.of(self._live)
+
+    def changing(
+        self, keys: Iterable[int], uids: Collection[str] | None = None
+    ) -> AbstractContextManager[Collection[int]]:
+        return changing(self._write, self._log, keys, uids)
+
+    def apply_defaults(self, record: Record) -> None:
+        self._kept.apply_default_formulas(record, givens=self._write.givens)
+
+    def before_insert(self, records: Sequence[Any]) -> None:
+        links, shared = [each for each in self._kept.fields.values() if each.attribute.inline], dict[Any, Any]()
+        on_save = OnSave.of(self._kept)
+        for record in records if links or on_save else ():
+            # Takes over the id of a linked record that was saved after it was assigned.
+            record._prepare_related_fields_for_save(operation_name="save")
+            if problems := on_save.prepare_new(record, self._write.givens, shared):
+                raise InvalidRecordError.of(problems, self._write.access)
+        parents = [
+            {each.attribute.uid: each.field.to_python(getattr(record, each.field.attname)) for each in links}
+            for record in records
+        ]
+        require_open_parents(self._write, self._live, parents)
+
+    def after_insert(self, records: Sequence[Any]) -> None:
+        for batch in batched(records):
+            by_key = {record._meta.pk.to_python(record.pk): record for record in batch}
+            if self._on_save.needs_stored or self._kept is not self._live:
+                for key, results in self._on_save.store(
+                    self._write, dict.fromkeys(by_key, self._write.givens), {}
+                ).items():
+                    self._on_save.show(by_key[key], results)
+            self._log.created(self._log.table.read(by_key))
+
+    def show_on_save(self, record: Record, key: int) -> None:
+        if self._on_save:
+            self._on_save.show(record, self._log.table.read([key], self._on_save.uids)[key])
+
+
 @contextmanager
-def _logging(model: Any) -> Iterator[ChangeLog]:
+def _writing(model: Any) -> Iterator[_OrmWrite]:
     with write_transaction() as write:
-        yield ChangeLog(write, live_class(model._entity_class, write.state))
+        yield _OrmWrite(write, model._entity_class)
 
 
 def delete_as_django(
@@ -62,6 +109,7 @@ def delete_as_django(
     return counts.total(), dict(counts)
 
 
+@retry_deadlocks
 def _delete(model: Any, keys: Iterable[int], origin: Any) -> tuple[int, dict[str, int]]:
     with write_transaction() as write:
         live = write.state.class_with(model._entity_class.entity.uid) or live_class(model._entity_class, write.state)
@@ -76,7 +124,7 @@ class RecordQuerySet(models.QuerySet[Any]):
             raise ValueError("A record's id cannot be changed, since its history and its links go by it.")
         fields = self.model._entity_class.fields.values()
         uids = [each.attribute.uid for each in fields if values.keys() & {each.name, each.field.attname}]
-        with _logging(self.model) as log, log.watching(self.values_list("pk", flat=True), uids) as keys:
+        with _writing(self.model) as write, write.changing(self.values_list("pk", flat=True), uids) as keys:
             # On PostgreSQL, another record may have come to match since these were locked.
             records = self.filter(pk__in=list(keys)) if connection.vendor == "postgresql" else self
             count = models.QuerySet.update(records, **values)
@@ -103,10 +151,11 @@ class RecordQuerySet(models.QuerySet[Any]):
     ) -> list[Any]:
         records = list(objs)
         options |= dict(zip(("update_conflicts", "update_fields", "unique_fields"), args, strict=False))
-        with _logging(self.model) as log:
+        with _writing(self.model) as write:
+            write.before_insert(records)
             if not (ignore_conflicts or options.get("update_conflicts")):
                 super().bulk_create(records, batch_size, **options)
-                self._log_created(log, [record.pk for record in records])
+                write.after_insert(records)
                 return records
             # One at a time, since the database does not say which rows of a statement were new.
             for record in records:
@@ -115,10 +164,10 @@ class RecordQuerySet(models.QuerySet[Any]):
                         super().bulk_create([record])
                 except IntegrityError:
                     if not ignore_conflicts:
-                        with log.watching(self._twins(record, options.get("unique_fields") or ())):
+                        with write.changing(self._twins(record, options.get("unique_fields") or ())):
                             super().bulk_create([record], **options)
                 else:
-                    self._log_created(log, [record.pk])
+                    write.after_insert([record])
         return records
 
     def _twins(self, record: Any, names: Collection[str]) -> Iterable[int]:
@@ -126,10 +175,6 @@ class RecordQuerySet(models.QuerySet[Any]):
         columns = [(options.pk if name == "pk" else options.get_field(name)).attname for name in names]
         twins = self.model.objects.filter(**{column: getattr(record, column) for column in columns})
         return twins.values_list("pk", flat=True) if columns else ()
-
-    def _log_created(self, log: ChangeLog, keys: Sequence[int]) -> None:
-        for batch in batched(keys):
-            log.created(log.table.read(batch))
 
 
 class LoggedRecord(Record):
@@ -139,11 +184,21 @@ class LoggedRecord(Record):
         abstract = True
 
     def save(self, **options: Any) -> None:
-        with _logging(self) as log:
-            with log.watching([] if self.pk is None else [self._meta.pk.to_python(self.pk)]) as existing:
-                super().save(**options)
-            if not existing:
-                log.created(log.table.read([self._meta.pk.to_python(self.pk)]))
+        with _writing(self) as write:
+            keys = [] if self.pk is None else [self._meta.pk.to_python(self.pk)]
+            with write.changing(keys) as existing:
+                if self._state.adding:
+                    write.apply_defaults(self)
+                if existing:
+                    write.show_on_save(self, *keys)
+                else:
+                    write.before_insert([self])
+                models.Model.save(self, **options)
+            if existing:
+                write.show_on_save(self, *keys)
+            else:
+                write.after_insert([self])
+        self._forget_results()
 
     def delete(self, using: Any = None, keep_parents: bool = False) -> tuple[int, dict[str, int]]:
         if self.pk is None:
@@ -162,7 +217,7 @@ def _changing_links(link_model: Any, sources: Iterable[int]) -> Iterator[None]:
         for each in owner._entity_class.fields.values()
         if each.is_many and each.field.remote_field.through is link_model
     )
-    with _logging(owner) as log, log.watching({int(key) for key in sources}, [each.attribute.uid]):
+    with _writing(owner) as write, write.changing({int(key) for key in sources}, [each.attribute.uid]):
         yield
 
 

@@ -1,6 +1,10 @@
 """The one way that a record is created or changed with its checks: permissions, defaults, values, links and rules."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -14,13 +18,20 @@ from dynmodel.errors import PermissionDeniedError
 from dynmodel.records.changelog.encoding import Values, is_same
 from dynmodel.records.changelog.writing import ChangeLog
 from dynmodel.records.constraints import InvalidRecordError, Problem, clashes, violations
-from dynmodel.records.queries import find_record
+from dynmodel.records.queries import find_record, is_record_id
 from dynmodel.records.reading import linked_keys
+from dynmodel.records.rules.exemptions import is_affected, reads_any
+from dynmodel.records.rules.locked import find_locks, require_open_parents, require_unlocked
+from dynmodel.records.rules.old_values import read_old_values
+from dynmodel.records.rules.on_save import OnSave
+from dynmodel.records.rules.row_locks import RowLocks
 from dynmodel.records.tables import batched
 from dynmodel.records.transactions import WriteTransaction
 from dynmodel.schema.document import Action
+from dynmodel.schema.formulas.tree import Node
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass, Record
-from dynmodel.storage.files import check_size
+from dynmodel.storage.files import check_size, repeatable
+from dynmodel.storage.formulas import Givens
 
 #: Python values. A link is an id or a record, a `many` several of those, and a new file a Django `File`.
 Inputs = Mapping[AttributeField, Any]
@@ -29,8 +40,23 @@ _PROGRAM_LIMIT_EXCEEDED = "54000"
 RACE = gettext_lazy("Another request has just taken a unique value or changed a linked record. Nothing was saved.")
 
 
+@dataclass
+class _Save:
+    """What is kept of one record's write until it is checked."""
+
+    locks: RowLocks
+    #: With the results of `old()`.
+    givens: Givens
+    is_new: bool = False
+    #: The values that the `on_save` attributes had.
+    earlier: Values = field(default_factory=dict)
+    changed: set[str] = field(default_factory=set)
+    #: The action, and the grants of which the result must meet one.
+    to_meet: tuple[Action, tuple[str, ...]] | None = None
+
+
 class RecordWriter:
-    """Raises InvalidRecordError or PermissionDeniedError. The caller then rolls back, since some checks come late.
+    """Raises InvalidRecordError, PermissionDeniedError or RecordLockedError. The caller then rolls back.
 
     With `check=False` the rules and required links are left to a later `check`, for a record that is saved together
     with its children. `problems` are those that the caller has found already, and are reported with the rest.
@@ -43,14 +69,42 @@ class RecordWriter:
         self._log = ChangeLog(write, entity_class)
         self._table = self._log.table
         self._columns = [each for each in entity_class.fields.values() if each.is_column]
-        #: By id: the action, and the grants of which the result must meet one.
-        self._to_meet: dict[int, tuple[Action, tuple[str, ...]]] = {}
+        self._on_save = OnSave.of(entity_class)
+        self._unchecked: dict[int, _Save] = {}
         self._may_clash = bool(entity_class.entity.unique) or any(each.attribute.unique for each in self._columns)
 
     def lock(self, key: int | str) -> Record:
         """The stored record, for `update`. Nobody else can change it until the transaction ends."""
+        self._row_locks().lock_parents([int(key)] if is_record_id(str(key)) else [])
         records = self._access.rows(self.entity_class).select_for_update(no_key=True)
         return find_record(records, self.entity_class, key)  # type: ignore[no-any-return]
+
+    def lock_related(self, keys: Collection[int], inputs: Iterable[Inputs]) -> RowLocks:
+        """Locks what the checks of these stored records and these inputs will read.
+
+        Each write does so for itself. Before several, one call for all keeps two such requests from a deadlock.
+        """
+        locks, linking = self._row_locks(), defaultdict[str, set[Any]](set)
+        for each, given in (
+            pair for values in inputs for pair in values.items() if locks.plan and pair[0].attribute.to
+        ):
+            # The write itself reports what is wrong with an input.
+            with suppress(ValueError, ValidationError):
+                if (value := _typed(each, given)) is not None:
+                    linking[each.attribute.uid].update(value if each.is_many else [value])
+        locks.lock_related(keys, linking)
+        return locks
+
+    def open_form(self, keys: Collection[int], inputs: Iterable[Inputs] = ()) -> None:
+        """For the records of a form, before its first write: `locked` and `old()` will take them as they are now.
+
+        The caller holds their row locks.
+        """
+        write, entity_class = self._write, self.entity_class
+        self.lock_related(keys, inputs)
+        locks = find_locks(write.state, write.givens, entity_class, keys, write)
+        olds = read_old_values(write, entity_class, [key for key in keys if key not in locks])
+        write.opened.update({(entity_class, key): old for key, old in olds.items()})
 
     def create(
         self, inputs: Inputs, *, key: int | None = None, check: bool = True, problems: Sequence[Problem] = ()
@@ -58,40 +112,64 @@ class RecordWriter:
         """An attribute that is not among `inputs` gets its default."""
         self._access.require("add", self.entity_class.entity)
         record, found = self.entity_class.model(pk=key), list(problems)
+        save = _Save(self.lock_related([], [inputs]), self._write.givens, is_new=True)
         values = self._accept(record, inputs, found)
         if not found:
             computed = self.entity_class.apply_default_formulas(
                 record, [each.attribute.name for each in values], self._write.givens
             )
             self._assign(record, {each: getattr(record, each.field.attname) for each in computed}, found, computed=True)
-        self._require_sound(record, self._columns, found)
+        links = (each for each in self._columns if each.attribute.inline)
+        require_open_parents(self._write, self.entity_class, [self._table.values_of(record, links)])
+        self._require_sound(record, [each for each in self._columns if not each.attribute.on_save], found)
+        self._require_none(self._on_save.prepare_new(record, save.givens))
         self._store(record, values, force_insert=True)
-        logged = self._table.values_of(record, self._columns) | self._write_links(record, values, {})
-        self._log.created({record.pk: logged})
+        linked = self._write_links(record, values, {})
+        if self._on_save.needs_stored:
+            self._store_on_save(record, save)
+        self._log.created({record.pk: self._table.values_of(record, self._columns) | linked})
         if (wheres := self._access.limits("add", self.entity_class.entity)) is not None:
-            self._to_meet[record.pk] = "add", wheres
-        if check:
-            self.check(record)
+            save.to_meet = "add", wheres
+        self._conclude(record, save, check)
         return record  # type: ignore[no-any-return]
 
     def update(self, record: Record, inputs: Inputs, *, check: bool = True, problems: Sequence[Problem] = ()) -> bool:
         """`record` is as `lock` gave it, and gets the new values. Returns whether any of them differs."""
         self._access.require("change", self.entity_class.entity)
+        save = self._begin(record, inputs)
         if (wheres := self._access.limits("change", self.entity_class.entity)) is not None:
-            self._to_meet[record.pk] = "change", self._require_grant("change", record, wheres)
-        before, found = self._present(record, inputs), list(problems)
+            save.to_meet = "change", self._require_grant("change", record, wheres)
+        before, found = self._present(record, inputs) | save.earlier, list(problems)
         values = self._accept(record, inputs, found)
         for each in (each for each in values if each.is_many and self._access.hides_links(each)):
             had = set(before[each.attribute.uid] or ())
             hidden = had - set(linked_keys(each, [record.pk], self._access)[record.pk])
             values[each] = sorted({*(values[each] or ()), *hidden}) or None
-        self._require_sound(record, [each for each in values if each.is_column], found)
-        self._store(record, values, update_fields=[each.name for each in values if each.is_column])
-        after = self._table.values_of(record, values) | self._write_links(record, values, before)
-        is_changed = bool(self._log.updated({record.pk: before}, {record.pk: after}))
-        if check:
-            self.check(record)
-        return is_changed
+        edits = self._edits(values, before)
+        if edits or found:
+            require_unlocked(self._write, self.entity_class, [record.pk])
+            require_open_parents(self._write, self.entity_class, [edits])
+        columns = [each for each in values if each.is_column]
+        self._require_sound(record, columns, found)
+        if edits and not self._on_save.needs_stored:
+            self._require_none(self._on_save.compute(record, save.givens))
+            columns += self._on_save.fields
+        self._store(record, values, update_fields=[each.name for each in columns])
+        linked = self._write_links(record, values, before)
+        if edits and self._on_save.needs_stored:
+            self._store_on_save(record, save)
+        after = self._table.values_of(record, [*values, *self._on_save.fields]) | linked
+        self._log.updated({record.pk: before}, {record.pk: after})
+        save.changed = {uid for uid in after if not is_same(before[uid], after[uid])}
+        self._conclude(record, save, check)
+        return bool(save.changed)
+
+    def note_changed_children(self, record: Record) -> None:
+        """Before `check`: the save has gone on to change inline children, which `on_save` counts as a change."""
+        save = self._unchecked[record.pk]
+        if self._on_save.reads_lists or (self._on_save and not (save.is_new or save.changed)):
+            before = self._table.values_of(record, self._on_save.fields)
+            self._log.extend_updates({record.pk: before}, {record.pk: self._store_on_save(record, save)})
 
     def value_problems(self, inputs: Inputs) -> list[Problem]:
         """What is wrong with each value by itself. It writes nothing, so a page can show all of these at once."""
@@ -101,10 +179,47 @@ class RecordWriter:
 
     def check(self, record: Record, *, links: bool = True) -> None:
         """The grant's `where` on the result, the rules, and with `links` that each required `many` has one."""
-        if record.pk in self._to_meet:
-            action, wheres = self._to_meet.pop(record.pk)
-            self._require_grant(action, record, wheres, of_result=True)
-        if problems := violations(self.entity_class, [record.pk], self._write.givens, links=links).get(record.pk):
+        save = self._unchecked.pop(record.pk)
+        self._check(record, save, partial(is_affected, self._write, self.entity_class), links=links)
+
+    def _row_locks(self) -> RowLocks:
+        return RowLocks(self._write.state, self.entity_class)
+
+    def _begin(self, record: Record, inputs: Inputs) -> _Save:
+        locks = self.lock_related([record.pk], [inputs])
+        givens = read_old_values(self._write, self.entity_class, [record.pk])[record.pk]
+        return _Save(locks, givens, earlier=self._table.values_of(record, self._on_save.fields))
+
+    def _edits(self, values: Inputs, before: Values) -> Values:
+        """Those of the values that differ from the stored ones."""
+        logged = {
+            each.attribute.uid: value if _is_upload(value) else self._table.logged(each, value)
+            for each, value in values.items()
+        }
+        return {uid: value for uid, value in logged.items() if _is_upload(value) or not is_same(before[uid], value)}
+
+    def _store_on_save(self, record: Record, save: _Save) -> Values:
+        results = self._on_save.store(self._write, {record.pk: save.givens}, {record.pk: save.earlier})[record.pk]
+        self._on_save.show(record, results)
+        record._forget_results()
+        return results
+
+    def _conclude(self, record: Record, save: _Save, check: bool) -> None:
+        if check:
+            self._check(record, save, lambda key, rule: save.is_new or reads_any(rule, save.changed))
+        else:
+            self._unchecked[record.pk] = save
+
+    def _check(self, record: Record, save: _Save, applies: Callable[[int, Node], bool], *, links: bool = True) -> None:
+        # Defaults and inline children may have brought further records into reach.
+        save.locks.lock_related([record.pk])
+        if save.to_meet:
+            self._require_grant(save.to_meet[0], record, save.to_meet[1], of_result=True)
+        found = violations(self.entity_class, {record.pk: save.givens}, links=links, applies=applies)
+        self._require_none(found.get(record.pk, ()))
+
+    def _require_none(self, problems: Sequence[Problem]) -> None:
+        if problems:
             raise InvalidRecordError.of(problems, self._access)
 
     def _require_grant(
@@ -121,9 +236,8 @@ class RecordWriter:
         raise PermissionDeniedError(f"None of your groups may {action} this record of {name}.")
 
     def check_links(self, record: Record) -> None:
-        problems = violations(self.entity_class, [record.pk]).get(record.pk, ())
-        if missing := [(each, message) for each, message in problems if each]:
-            raise InvalidRecordError.of(missing, self._access)
+        found = violations(self.entity_class, {record.pk: self._write.givens}, applies=lambda key, rule: False)
+        self._require_none(found.get(record.pk, ()))
 
     def _present(self, record: Record, fields: Iterable[AttributeField]) -> Values:
         present = self._table.values_of(record, fields)
@@ -132,13 +246,13 @@ class RecordWriter:
         return present
 
     def _accept(self, record: Record, inputs: Inputs, problems: list[Problem]) -> dict[AttributeField, Any]:
-        """Sets the inputs that the user may edit, and returns those."""
+        """Sets the inputs that the user may edit, and returns those. One that has an `on_save` is ignored."""
         editable = {}
         for each, value in inputs.items():
             self._access.require_visible(each)
             if self._access.may_edit(each):
                 editable[each] = value
-            elif not self._is_as_it_stands(record, each, value):
+            elif not (each.attribute.on_save or self._is_as_it_stands(record, each, value)):
                 raise PermissionDeniedError(f"None of your groups may change {each.entity.name}.{each.attribute.name}.")
         return self._assign(record, editable, problems)
 
@@ -211,7 +325,7 @@ class RecordWriter:
     def _store(self, record: Record, values: Inputs, **options: Any) -> None:
         for each, value in values.items():
             if each.attribute.type == "file" and _is_upload(value):
-                path = each.field.storage.save(each.field.generate_filename(record, value.name), value)
+                path = each.field.storage.save(each.field.generate_filename(record, value.name), repeatable(value))
                 self._write.uploads.append(path)
                 setattr(record, each.field.attname, path)
         try:

@@ -12,6 +12,7 @@ from uuid import UUID, uuid4
 from django.db import DEFAULT_DB_ALIAS, IntegrityError, connections, transaction
 
 from dynmodel.records.access import Access, unrestricted
+from dynmodel.storage.classes.entity_class import EntityClass
 from dynmodel.storage.files import uploads_folder
 from dynmodel.storage.formulas import NOTHING_GIVEN, Givens
 from dynmodel.storage.locks import writing_rows
@@ -34,6 +35,11 @@ class WriteTransaction:
     uploads: list[str] = field(default_factory=list)
     #: Run as the outermost block ends, where they can still refuse it.
     last_checks: list[Callable[[], None]] = field(default_factory=list)
+    #: For an undo and an automation's `set`, which `locked` does not stop. Use `dataclasses.replace` to set it.
+    passes_locks: bool = False
+    #: The records of a form, by entity and id, with their `old()` values. `locked` did not hold for them before the
+    #: form's first write, and is not tested again.
+    opened: dict[tuple[EntityClass, int], Givens] = field(default_factory=dict)
 
     @property
     def state(self) -> ModelState:

@@ -15,6 +15,7 @@ from dynmodel.review.constraints import check_constraints
 from dynmodel.review.conversions import check_values
 from dynmodel.review.design import check_design, check_identities
 from dynmodel.review.history import check_history
+from dynmodel.review.on_save import check_on_save
 from dynmodel.review.removals import check_removals
 from dynmodel.review.row_size import check_row_sizes
 from dynmodel.review.tables import check_defaults, check_tables
@@ -105,6 +106,7 @@ def assess(
     access = []
     if not (findings := list(check_tables(migration, database)) or list(check_row_sizes(migration, cells))):
         findings = [*check_removals(migration), *check_values(migration, cells), *check_constraints(migration, cells)]
+        findings += check_on_save(migration)
         findings += check_widening(comparison, cells)
         access = access_effects(comparison, cells) if with_access else []
     advice = [*check_design(document, state), *check_inference(comparison), *check_group_names(document)]

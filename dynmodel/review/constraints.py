@@ -1,7 +1,7 @@
-"""Findings on rules and on `unique`, which are about whole records as they will be after the publish."""
+"""Findings on rules, `locked` and `unique`, which are about whole records as they will be after the publish."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.db import connection, models
@@ -10,9 +10,9 @@ from django.db.models import Count, Q, QuerySet, Window
 from dynmodel.review.rehearsal import attributes_read, rehearsal, rewritten_attributes
 from dynmodel.review.row_size import fits
 from dynmodel.review.samples import MAX_SAMPLES, shown
-from dynmodel.schema import Attribute, Entity, Finding
+from dynmodel.schema import Attribute, Entity, Finding, Severity
 from dynmodel.schema.formulas.checking import check_condition, check_formula
-from dynmodel.schema.formulas.tree import Node, as_unchanged, members_read
+from dynmodel.schema.formulas.tree import BOOLEAN, Call, Constant, Given, Node, as_unchanged, members_read, walk
 from dynmodel.schema.names import counted
 from dynmodel.schema.renames import as_renamed, old_names
 from dynmodel.schema.scope import Member, Scope
@@ -35,19 +35,53 @@ class _RuleCheck:
 
     def run(self, layout: Layout) -> Iterator[Finding]:
         entity, rule = self.entity, self.entity.rules[self.position]
-        own = {
-            each.attribute.name: each for each in members_read(self.tree) if each.owner is entity and not each.is_list
-        }
-        members = [own[each.name] for each in entity.all_attributes if each.name in own]
-        holds = Program(self.tree, layout).value(models.BooleanField())
-        broken = _rows(entity, members, layout).alias(holds=holds).filter(holds=False)
-        if count := broken.count():
+        if found := _records_where(entity, _whoever_writes(self.tree), False, layout):
             message = (
-                f"The rule {rule.name} of {entity.name} would be broken by {counted(count, 'record')}. "
+                f"The rule {rule.name} of {entity.name} would be broken by {counted(found['rows'], 'record')}. "
                 "Correct them first, or change the rule."
             )
-            details = {"rows": count, "samples": _samples(broken, members, layout)}
-            yield Finding.about([entity], "RULE_BROKEN", message, "rules", self.position, **details)
+            yield Finding.about([entity], "RULE_BROKEN", message, "rules", self.position, **found)
+        elif _has_givens(self.tree) and (found := _records_where(entity, as_unchanged(self.tree), False, layout)):
+            message = (
+                f"The rule {rule.name} of {entity.name} depends on the write or on who makes it. Saved as they are, "
+                f"with nobody acting, {counted(found['rows'], 'record')} would fail it. Edits of attributes that it "
+                "does not read stay possible."
+            )
+            yield Finding.about(
+                [entity], "RULE_LIMITS_EDITS", message, "rules", self.position, severity=Severity.ADVICE, **found
+            )
+
+
+class _LockCheck(_RuleCheck):
+    def run(self, layout: Layout) -> Iterator[Finding]:
+        entity = self.entity
+        found = _records_where(entity, self.tree, True, layout) or {"rows": 0}
+        whom = " with nobody acting; it depends on the user" if _has_givens(self.tree) else ""
+        message = (
+            f"The `locked` of {entity.name} would lock {counted(found['rows'], 'record')} now{whom}. "
+            "A locked record and its inline children cannot be changed or deleted, except by an undo."
+        )
+        yield Finding.about([entity], "RECORDS_LOCKED", message, "locked", severity=Severity.ADVICE, **found)
+
+
+def _has_givens(tree: Node) -> bool:
+    return any(isinstance(node, Given) for node in walk(tree))
+
+
+def _whoever_writes(tree: Node) -> Node:
+    """The condition with each part unknown that depends on the write, so that it is false only if it is for any."""
+    if isinstance(tree, Call) and tree.operation in ("and", "or", "not"):
+        return replace(tree, arguments=tuple(map(_whoever_writes, tree.arguments)))
+    return Constant(BOOLEAN, None) if _has_givens(tree) else tree
+
+
+def _records_where(entity: Entity, tree: Node, result: bool, layout: Layout) -> dict[str, Any]:
+    """A finding's `rows` and `samples`, or nothing if the condition has that result for no record."""
+    own = {each.attribute.name: each for each in members_read(tree) if each.owner is entity and not each.is_list}
+    members = [own[each.name] for each in entity.all_attributes if each.name in own]
+    holds = Program(tree, layout).value(models.BooleanField())
+    rows = _rows(entity, members, layout).alias(holds=holds).filter(holds=result)
+    return {"rows": count, "samples": _samples(rows, members, layout)} if (count := rows.count()) else {}
 
 
 @dataclass(frozen=True)
@@ -104,17 +138,23 @@ def _due_checks(migration: Migration) -> Iterator[_RuleCheck | _UniqueCheck]:
         if entity.uid not in live.catalogue.tables:
             continue
         known = set()
-        if entity.rules and entity.uid in before:
-            known = {rule.check for rule in as_renamed(before[entity.uid], entity, renaming).rules}
-        for position, rule in enumerate(entity.rules):
-            formula = check_condition(scope, entity, rule.check, key="rules")
+        if (entity.rules or entity.locked) and entity.uid in before:
+            known = {(key, text) for key, _, text in _conditions(as_renamed(before[entity.uid], entity, renaming))}
+        for key, position, text in _conditions(entity):
+            formula = check_condition(scope, entity, text, key=key)
             touched = any(member.attribute.uid in rewritten for member in members_read(formula.tree))
-            if touched or rule.check not in known or _formulas_change(formula.uses, migration, renaming):
-                yield _RuleCheck(entity, position, as_unchanged(formula.tree))
+            if touched or (key, text) not in known or _formulas_change(formula.uses, migration, renaming):
+                yield (_RuleCheck if key == "rules" else _LockCheck)(entity, position, formula.tree)
         if step := migration.tables.get(entity.uid):
             for index in step.uniques:
                 if not index.uids.isdisjoint(rewritten) or index.name not in live.catalogue.tables[entity.uid].uniques:
                     yield _UniqueCheck(entity, index)
+
+
+def _conditions(entity: Entity) -> Iterator[tuple[str, int, str]]:
+    yield from (("rules", position, rule.check) for position, rule in enumerate(entity.rules))
+    if entity.locked:
+        yield "locked", 0, entity.locked
 
 
 def _formulas_change(uses: frozenset[Member], migration: Migration, renaming: Scope) -> bool:

@@ -1,11 +1,14 @@
 """Uploaded files. A column holds `<random folder>/<name>`, and only a purge or an erasure deletes a file."""
 
+import shutil
 import uuid
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import Any
 from urllib.parse import quote
 
 from django.core.exceptions import ValidationError
+from django.core.files import File
 from django.core.files.storage import FileSystemStorage
 from django.db import models
 from django.db.models.fields.files import FieldFile
@@ -34,6 +37,16 @@ def check_upload(file: Any) -> None:
 def check_size(file: Any) -> None:
     if file.size > MAX_FILE_BYTES:
         raise ValidationError(f"A file may have {MAX_FILE_BYTES:,} bytes at most.", code="unfit")
+
+
+def repeatable(upload: Any) -> Any:
+    """The upload, such that storing it leaves it readable for a write that has to start again."""
+    if not upload.seekable():
+        copy = SpooledTemporaryFile(max_size=2**20)  # noqa: SIM115  # It lives as long as the upload.
+        shutil.copyfileobj(upload.file, copy)
+        upload.file = copy
+    # Django would move a temporary file away.
+    return File(upload.file, upload.name) if hasattr(upload, "temporary_file_path") else upload
 
 
 class _Uploads(FileSystemStorage):

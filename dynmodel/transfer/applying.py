@@ -85,6 +85,6 @@ def _require_access(proposal: Proposal, before: ModelState, access: Access) -> N
             continue
         uids = {source.many_uid, *(each.uid for each in source.columns), *(each.uid for each in source.links)}
         fields = [each for each in entity_class.fields.values() if each.attribute.uid in uids]
-        is_editable = all(access.may_edit(each) or each.attribute.formula for each in fields)
+        is_editable = all(access.may_edit(each) or each.attribute.formula or each.attribute.on_save for each in fields)
         if not access.may("add", entity_class.entity) or not is_editable:
             raise PermissionDeniedError(f"None of your groups may add these records to {entity_class.entity.name}.")

@@ -59,13 +59,14 @@ def confirm_deletion(
             else:
                 log_action(request, entity_class, sorted(selected), DELETION)
                 return report(len(selected))
-    broken = [] if forbidden or protected else preview.broken()
+    locked = preview.locked()
+    broken = [] if forbidden or protected or locked else preview.broken()
     if len(keys) == 1:
         ((key, name),) = record_names(access, entity_class, keys).items()
         words = {"records": titled(entity_class, key, name)}
     else:
         words = {"records": counted_records(entity_class, len(keys))}
-    is_refused = bool(forbidden or protected or broken)
+    is_refused = bool(forbidden or protected or locked or broken)
     return page(
         request,
         "delete",
@@ -76,6 +77,7 @@ def confirm_deletion(
         is_refused=is_refused,
         forbidden=forbidden,
         protected=linked(request, protected),
+        locked=locked,
         broken=broken,
         deleted=[] if is_refused else linked(request, preview.deleted()),
         emptied=[] if is_refused else linked(request, preview.emptied()),

@@ -44,7 +44,12 @@ def erase_view(request: HttpRequest, entity_class: EntityClass, key: int) -> Htt
     except NotFoundError:
         raise Http404 from None
     except ProtectedRecordError:
-        context = {"is_refused": True, "protected": linked(request, preview.protected()), "broken": preview.broken()}
+        context = {
+            "is_refused": True,
+            "protected": linked(request, preview.protected()),
+            "locked": preview.locked(),
+            "broken": preview.broken(),
+        }
     else:
         if is_confirmed:
             # Without its name, which would live on in the cookie and the form's receipt.

@@ -60,7 +60,7 @@ class HostDeletes(OffersUndo):
         preview = vars(request)[_PREVIEW] = DeletionPreview(access_of(request), list(_deletions(request, objs)))
         if not is_as_shown(request, preview):
             raise _OutdatedError
-        protected = [*protected, *_as_list(request, preview.protected())]
+        protected = [*protected, *_as_list(request, preview.protected()), *preview.locked()]
         if not protected and (broken := preview.broken()):
             protected = [_("This would leave a record invalid. %(cause)s") % {"cause": line} for line in broken]
         deleted = preview.deleted()

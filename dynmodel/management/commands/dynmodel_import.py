@@ -14,6 +14,7 @@ from dynmodel.http.bodies import validated
 from dynmodel.management import import_reports as reports
 from dynmodel.management.installation import InstallationCommand
 from dynmodel.management.reports import finding_lines, plain
+from dynmodel.records.rules.retries import retry_deadlocks
 from dynmodel.records.transactions import write_transaction
 from dynmodel.schema import Severity
 from dynmodel.schema.findings import FindingsError, with_severity
@@ -75,6 +76,7 @@ class Command(InstallationCommand):
             applied = apply_proposal(proposal, files, options, skip_bad_rows=skip, report=report)
         self._print([f"Published version {current_state().number}.", *reports.loaded_lines(applied)])
 
+    @retry_deadlocks
     def _merge(
         self, files: list[SourceFile], options: Options, into: str, key: str | None, yes: bool, skip: bool
     ) -> None:

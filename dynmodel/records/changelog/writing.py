@@ -58,6 +58,19 @@ class ChangeLog:
         self._append(Change.Action.UPDATE, entries)
         return len(entries)
 
+    def extend_updates(self, before: Mapping[int, Values], after: Mapping[int, Values]) -> None:
+        """As `updated`, but as a part of what this change set has last logged of each record, if anything."""
+        own = Change.objects.filter(change_set=self._write.change_set, entity=self._entity.uid).order_by("id")
+        for batch in batched(after):
+            last = {change.record_id: change for change in own.filter(record_id__in=batch)}
+            self.updated(before, {key: after[key] for key in batch if key not in last})
+            for key, change in ((key, last[key]) for key in batch if key in last):
+                for uid in (uid for uid, value in after[key].items() if not is_same(before[key][uid], value)):
+                    if change.action == Change.Action.UPDATE:
+                        change.before.setdefault(uid, before[key][uid] if change.has_values else None)
+                    change.after[uid] = after[key][uid] if change.has_values else None
+            Change.objects.bulk_update(last.values(), ["before", "after"], batch_size=100)
+
     def loaded(self, first: int, last: int, count: int) -> None:
         """`count` records, which are all that there are from the id `first` to `last`."""
         if count:

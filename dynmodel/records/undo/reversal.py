@@ -2,7 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from django.db import IntegrityError, transaction
@@ -13,14 +14,19 @@ from dynmodel.errors import PermissionDeniedError
 from dynmodel.records.changelog.encoding import Values, decode, is_same
 from dynmodel.records.changelog.shapes import ShapeReader
 from dynmodel.records.changelog.writing import ChangeLog
-from dynmodel.records.constraints import clashes, in_words
+from dynmodel.records.constraints import Problem, clashes, in_words, violations
 from dynmodel.records.models import Change
+from dynmodel.records.rules.exemptions import is_affected
+from dynmodel.records.rules.old_values import read_old_values
+from dynmodel.records.rules.on_save import OnSave
+from dynmodel.records.rules.row_locks import RowLocks
 from dynmodel.records.tables import batched
 from dynmodel.records.transactions import WriteTransaction
 from dynmodel.records.undo.outcome import Remarks, UndoConflictError
 from dynmodel.records.undo.returning import ReturningRecords
 from dynmodel.schema.conversions import Fidelity
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
+from dynmodel.storage.formulas import Givens
 
 
 class Reversal:
@@ -37,6 +43,35 @@ class Reversal:
         #: The ids of the records that it has written, and of those that it has deleted.
         self.written: set[int] = set()
         self.removed: set[int] = set()
+        self._on_save, self._locks = OnSave.of(entity_class), RowLocks(write.state, entity_class)
+        #: What rules and `on_save` are given for each record that it is to update, and those that it has changed.
+        self._olds: dict[int, Givens] = {}
+        self._changed: set[int] = set()
+
+    def begin(self, keys: Iterable[Any]) -> None:
+        """Before the undo's first write, for all the records that it is to update."""
+        if self._on_save or self.entity_class.entity.rules or self._locks.plan:
+            stored = self._table.read(set(keys), (), lock=True)
+            self._locks.lock_related(stored.keys())
+            self._olds = read_old_values(self._write, self.entity_class, stored)
+
+    def conclude(self) -> None:
+        """After the undo's last write, before its checks. Raises OnSaveError.
+
+        It works out `on_save` for the changed records. One that has come out of the trash stays as it was.
+        """
+        self._locks.lock_related(self.written)
+        olds = {key: old for key, old in self._olds.items() if key in self._changed and key in self.written}
+        if self._on_save and olds:
+            before = self._table.read(olds, self._on_save.uids)
+            self.log.extend_updates(before, self._on_save.store(self._write, olds, before))
+
+    def violations(self) -> dict[int, list[Problem]]:
+        """For a record that has come out of the trash, `old()` gives the values that it has."""
+        write, entity_class = self._write, self.entity_class
+        olds = read_old_values(write, entity_class, self.written - self._olds.keys()) | self._olds
+        records = {key: olds[key] for key in sorted(self.written)}
+        return violations(entity_class, records, applies=partial(is_affected, write, entity_class))
 
     def take_back_updates(self, changes: Sequence[Change]) -> list[Change]:
         present = self._table.read(map(_key, changes), {uid for each in changes for uid in each.after}, lock=True)
@@ -47,7 +82,12 @@ class Reversal:
             elif not change.has_values:
                 self._leave(change, _("Its earlier values were not kept."))
             else:
-                earlier = {uid: self._earlier_value(change, uid, present[_key(change)]) for uid in change.after}
+                # What `on_save` gave is not put back, but worked out again.
+                typed = [uid for uid in change.after if uid not in self._on_save.uids]
+                if not typed:
+                    self._changed.add(_key(change))
+                    self.written.add(_key(change))
+                earlier = {uid: self._earlier_value(change, uid, present[_key(change)]) for uid in typed}
                 wanted[_key(change)] = {uid: found[0] for uid, found in earlier.items() if found}
                 done += [change] if all(earlier.values()) else []
         self._update(present, wanted)
@@ -101,6 +141,9 @@ class Reversal:
             except IntegrityError:
                 self._refuse_clashes({key: values | columns for key, values in self._table.read(keys).items()})
         self.log.updated(present, wanted)
+        self._changed.update(
+            key for key, values in wanted.items() if not all(is_same(present[key][uid], values[uid]) for uid in values)
+        )
         self.written.update(key for key, values in wanted.items() if values)
 
     def take_back_creates(self, changes: Sequence[Change]) -> list[Change]:
@@ -115,12 +158,13 @@ class Reversal:
     def _delete(self, creations: dict[int, Change]) -> set[int]:
         """Deletes the records that are still as they were made, and returns the others."""
         present, seen, edited = self._table.read(creations, lock=True), set(), set()
+        typed = self._table.shapes.keys() - self._on_save.uids
         for later in self._later(min(creations.values(), key=lambda each: each.pk), list(present)).order_by("id"):
             key = _key(later)
             if later.pk <= creations[key].pk or later.action not in (Change.Action.UPDATE, Change.Action.CREATE):
                 continue
             # The first later change of an attribute tells what it was made with. Edits that cancel out are none.
-            for uid in (uid for uid in later.after if (key, uid) not in seen and uid in self._table.shapes):
+            for uid in (uid for uid in later.after if (key, uid) not in seen and uid in typed):
                 seen.add((key, uid))
                 made_with, fidelity = self._today(later, uid, "before")
                 if not (later.has_values and fidelity is Fidelity.EXACT and is_same(made_with, present[key][uid])):

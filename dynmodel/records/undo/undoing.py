@@ -13,9 +13,10 @@ from django.utils.translation import gettext as _
 from dynmodel.errors import InvalidArgumentError, NotFoundError, PermissionDeniedError
 from dynmodel.http.paging import MAX_SIZE
 from dynmodel.records.changelog.reading import ChangeReader
-from dynmodel.records.constraints import in_words, violations
+from dynmodel.records.constraints import in_words
 from dynmodel.records.deleting import holders_of
 from dynmodel.records.models import Change, PrunedChangeSet
+from dynmodel.records.rules.on_save import OnSaveError
 from dynmodel.records.tables import batched
 from dynmodel.records.transactions import WriteTransaction
 from dynmodel.records.undo.outcome import Remarks, UndoConflictError, Undone
@@ -41,9 +42,9 @@ def undo(write: WriteTransaction, change_set: UUID, *, only: Q | None = None, ke
     """Takes back the change set, or those of its changes that `only` matches. The caller rolls back a refusal.
 
     Raises NotFoundError, PermissionDeniedError, InvalidArgumentError for a broken rule, or UndoConflictError. With
-    `keep_later_edits`, what has been edited since is left as it is and the rest is undone.
+    `keep_later_edits`, what has been edited since is left as it is and the rest is undone. `locked` does not stop it.
     """
-    return _Undo(replace(write, undoes=change_set), change_set, keep_later_edits).run(only or Q())
+    return _Undo(replace(write, undoes=change_set, passes_locks=True), change_set, keep_later_edits).run(only or Q())
 
 
 class _Undo:
@@ -61,6 +62,9 @@ class _Undo:
             raise NotFoundError("There is no such change set. It may have changed nothing, or be too old.")
         pending = self._changes.filter(only, is_undone=False)
         self._prepare(pending)
+        for uid, reversal in self._reversals.items():
+            updates = pending.filter(entity=uid, action=Change.Action.UPDATE)
+            reversal.begin(updates.values_list("record_id", flat=True))
         rights = {each: RowRights(self._access, each.entity_class) for each in self._reversals.values()}
         for each in rights.values():
             each.require_beforehand(pending, is_own=is_own)
@@ -72,6 +76,7 @@ class _Undo:
             self._left.add(_("A part of this is no longer in the history, so that part cannot be taken back."))
         self._require_unlinked()
         self._mend_links()
+        self._conclude()
         for reversal, each in rights.items():
             each.require_afterwards(reversal.written, self._own_changes)
         if self._left and not self._keep_later_edits:
@@ -157,10 +162,20 @@ class _Undo:
         if refusal:
             raise UndoConflictError(refusal.lines)
 
+    def _conclude(self) -> None:
+        for reversal in self._reversals.values():
+            try:
+                reversal.conclude()
+            except OnSaveError as error:
+                refusal = Remarks(self._access)
+                text = " ".join(in_words(each, self._access) for each in error.problems)
+                refusal.about(reversal.entity_class, error.key, text)
+                raise UndoConflictError(refusal.lines) from None
+
     def _require_rules(self) -> None:
         refusal = Remarks(self._access)
         for reversal in self._reversals.values():
-            for key, problems in violations(reversal.entity_class, sorted(reversal.written)).items():
+            for key, problems in reversal.violations().items():
                 refusal.about(reversal.entity_class, key, " ".join(in_words(each, self._access) for each in problems))
         if refusal:
             raise InvalidArgumentError(

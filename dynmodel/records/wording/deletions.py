@@ -134,7 +134,13 @@ class DeletionPreview:
 
     def broken(self) -> list[str]:
         """It rehearses the deletion if a record that stays has a rule or a required `many`."""
-        return [line for each in self._deletions for line in describe_broken(each.would_break(), self._access)]
+        actor = self._access.user
+        return [line for each in self._deletions for line in describe_broken(each.would_break(actor), self._access)]
+
+    def locked(self) -> list[str]:
+        """Why, for the first of the locked records that stand in the way."""
+        locks = [lock for each in self._deletions for lock in each.locks(self._access)]
+        return list(dict.fromkeys(lock.explain(self._access) for lock in locks[:MAX_NAMES]))
 
     def _holders(
         self, holders: dict[AttributeField, set[int]], text: Callable[[AttributeField, int], str], hidden: str

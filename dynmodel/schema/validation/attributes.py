@@ -46,6 +46,10 @@ def _check_options(entity: Entity, attribute: Attribute, scope: Scope) -> Iterat
         problems["on_delete"] = "is required, so `on_delete: set_null` cannot empty it. Use protect or cascade."
     if attribute.on_save is not None and (attribute.default, attribute.default_formula) != (None, None):
         problems["on_save"] = "is worked out on every save, the first included, so it takes no default. Keep one."
+    if attribute.on_save is not None and (attribute.type == "many" or attribute.definition.formula_kind == "opaque"):
+        problems["on_save"] = (
+            f"is of type {attribute.type}, which no formula gives. Remove `on_save`, or change the type."
+        )
     if attribute.default is not None and attribute.default_formula is not None:
         problems["default_formula"] = "has both a `default` and a `default_formula`. Keep one."
     for key, problem in problems.items():

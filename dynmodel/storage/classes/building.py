@@ -117,7 +117,7 @@ class _Builder:
             "verbose_name": _per_language(attribute.label_in),
             # The admin prints help texts as markup.
             "help_text": escape(attribute.description or ""),
-            "blank": not attribute.required or attribute.default_formula is not None,
+            "blank": not attribute.required or bool(attribute.default_formula or attribute.on_save),
         }
         if attribute.type != "many":
             options |= {"null": not attribute.required, "unique": attribute.unique}

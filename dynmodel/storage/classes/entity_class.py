@@ -11,6 +11,7 @@ from django.db.models import F, QuerySet
 from dynmodel.schema.document import Attribute, Entity, Rule
 from dynmodel.schema.formulas.checking import Formula, check_condition, check_formula
 from dynmodel.schema.formulas.tree import members_read
+from dynmodel.schema.scope import KEY_UID
 from dynmodel.schema.values import ValueRules
 from dynmodel.storage.classes.numbers import next_value
 from dynmodel.storage.formulas import NOTHING_GIVEN, Givens, Program, current_viewer
@@ -115,7 +116,7 @@ class EntityClass:
                 None if other.is_empty_in(record) else getattr(record, other.field.attname),
             )
             for other in self._columns
-        }
+        } | {KEY_UID: (self.model._meta.pk, record.pk)}
         program, shape = program or each.program, self.layout.shape(each.attribute)
 
         def parse(value: Any) -> Any:

@@ -10,6 +10,7 @@ from django.core.exceptions import ValidationError
 from dynmodel.records.access import Access
 from dynmodel.records.constraints import clashes
 from dynmodel.records.loading import BulkLoad
+from dynmodel.records.rules.on_save import OnSave
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 from dynmodel.transfer.loading.bad_rows import BadRows, BatchProblems, Problem
 from dynmodel.transfer.loading.values import ColumnReader, fill_required
@@ -55,7 +56,7 @@ class EntityLoad:
         first, problems = self.base + len(self.numbers) + 1, BatchProblems()
         self.numbers.extend(batch.numbers)
         values = {each: self._values(each, batch, problems) for each in self._stored}
-        if any(each.attribute.default_formula for each in values):
+        if any(each.attribute.default_formula or each.attribute.on_save for each in values):
             self._compute_defaults(values, len(batch.numbers), problems)
         good = [at for at in range(len(batch.numbers)) if at not in problems]
         columns = {
@@ -76,6 +77,8 @@ class EntityLoad:
         return [each for each in self.entity_class.fields.values() if each.is_column or each in self.feeds]
 
     def _values(self, each: AttributeField, batch: Batch, problems: BatchProblems) -> list[Any]:
+        if each.attribute.on_save:
+            return [None] * len(batch.numbers)
         feed = self.feeds.get(each)
         parsed: Parsed = feed.values(batch) if feed else ([each.rules.default] * len(batch.numbers), {})
         values, refusals = fill_required(each, parsed)
@@ -89,9 +92,10 @@ class EntityLoad:
 
     def _compute_defaults(self, values: dict[AttributeField, list[Any]], size: int, problems: BatchProblems) -> None:
         given = [each.attribute.name for each in self.feeds if not each.attribute.required]
+        on_save, shared = OnSave.of(self.entity_class), dict[AttributeField, Any]()
         for at in (at for at in range(size) if at not in problems):
             record = self._record(values, at)
-            for each in self.entity_class.apply_default_formulas(record, given):
+            for each in self.entity_class.apply_default_formulas(record, given, self.records.givens):
                 values[each][at] = value = getattr(record, each.field.attname)
                 try:
                     if value is None and each.attribute.required:
@@ -99,6 +103,10 @@ class EntityLoad:
                     each.field.run_validators(value)
                 except ValidationError as error:
                     problems[at].append((self.position_of(each), f"{each.attribute.name}: {error.messages[0]}"))
+            for faulty, message in on_save.prepare_new(record, self.records.givens, shared):
+                problems[at].append((None, f"{faulty and faulty.attribute.name}: {message}"))
+            for each in on_save.fields:
+                values[each][at] = getattr(record, each.field.attname)
 
     def _clashes(self, values: dict[AttributeField, list[Any]], at: int) -> Iterator[Problem]:
         for each, message in clashes(self._record(values, at), self.access) or [(None, "It repeats a unique value.")]:

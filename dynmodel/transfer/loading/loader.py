@@ -137,7 +137,10 @@ class _Loader:
 
     def _connect(self, at: int) -> None:
         source, load = self.sources[at], self.loads[at]
-        fields = {each.attribute.uid: each for each in load.entity_class.fields.values() if not each.attribute.formula}
+        typed = (
+            each for each in load.entity_class.fields.values() if not (each.attribute.formula or each.attribute.on_save)
+        )
+        fields = {each.attribute.uid: each for each in typed}
         refuse_fills(list(fields.values()) if source.rows else [])
         for link in source.links:
             if (each := fields.get(link.uid)) and self._leads_to(each, link.target):

@@ -11,6 +11,7 @@ from dynmodel.records.access import Access
 from dynmodel.records.batches import BatchWriter
 from dynmodel.records.constraints import WHOLE_RECORD, InvalidRecordError
 from dynmodel.records.reading import linked_keys
+from dynmodel.records.rules.locked import RecordLockedError
 from dynmodel.records.transactions import WriteTransaction
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 from dynmodel.transfer.cells import Absent
@@ -54,9 +55,7 @@ class Merge:
     notation: Notation = field(default_factory=Notation)
 
     def __post_init__(self) -> None:
-        self._result = Merged()
         self._fields = {at: self.entity_class.fields[name] for at, (name, _) in self.targets.items() if name != BY_ID}
-        self._result.names = [each.attribute.name for each in self._fields.values()]
         self._key_at = next((at for at, target in self.targets.items() if target.attribute == self.key), None)
         self._own_links = [at for at, each in self._fields.items() if each.attribute.to == each.entity.name]
         self._readers = {
@@ -84,6 +83,7 @@ class Merge:
 
     def run(self, write: WriteTransaction, report: Report) -> Merged:
         self._writer = BatchWriter(write, self.entity_class, links_exist=True)
+        self._result = Merged(names=[each.attribute.name for each in self._fields.values()])
         done, waiting = 0, list[tuple[int, Sequence[str]]]()
         with closing(KeySets()) as seen, self._writer:
             for batch in self.table.batches():
@@ -109,6 +109,11 @@ class Merge:
             problems.enter(position, refusals)
         keys = [None] * len(rows) if self._key_at is None else columns[self._key_at]
         records = self._records([key for at, key in enumerate(keys) if key is not None and at not in problems])
+        sound = (at for at in range(len(rows)) if at not in problems)
+        self._writer.lock_related(
+            [record.pk for found in records.values() for record in found],
+            ({each: columns[position][at] for position, each in self._fields.items()} for at in sound),
+        )
         for at, (number, cells) in enumerate(rows):
             values = {position: column[at] for position, column in columns.items()}
             if may_wait and at in problems and all(position in self._own_links for position, _ in problems[at]):
@@ -162,6 +167,8 @@ class Merge:
                     self._writer.update(record, changes)
         except InvalidRecordError as error:
             return self._problems(error)
+        except RecordLockedError as error:
+            return [(None, error.message)]
         self._result.counts[outcome] += 1
         if len(self._result.shown) < _SHOWN:
             self._result.shown.append(

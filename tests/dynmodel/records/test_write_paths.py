@@ -14,7 +14,7 @@ from dynmodel.host import get_entity_class, save_record, writing
 from dynmodel.records import Records, read_changes
 from dynmodel.storage.files import uploads_folder
 from tests.support.forms import Form
-from tests.support.model import publish_yaml
+from tests.support.model import publish_yaml, records
 
 MODEL = """
 entities:
@@ -105,7 +105,7 @@ def by_host(user, client, key, values):
             for name in values.keys() - {"tags"}:
                 setattr(item, "shelf_id" if name == "shelf" else name, values[name])
             save_record(item, links={"tags": values["tags"]} if "tags" in values else {})
-    except ValidationError:
+    except (ValidationError, DynmodelError):
         return False
     return True
 
@@ -181,3 +181,61 @@ def test_every_path_checks_stores_and_logs_alike(path, make_user, client):
                 assert content.read() == b"content"
         items.undo(change["change_set"])
         assert items.query().results == before, case.name
+
+
+RULED = """
+entities:
+  - name: Shelf
+    attributes: [{name: name, type: string}]
+    locked: name = 'sealed'
+    permissions: {change: [Clerks]}
+  - name: Item
+    attributes:
+      - {name: shelf, type: reference, to: Shelf, inline: true}
+      - {name: name, type: string}
+      - {name: note, type: string}
+      - {name: price, type: integer}
+      - {name: weight, type: integer}
+      - {name: revision, type: integer, required: true, on_save: "coalesce(old(revision), 0) + 1"}
+      - {name: editor, type: reference, to: auth.User, on_save: user()}
+    locked: note = 'final'
+    rules: [{name: only_up, check: price >= old(price)}, {name: light, check: weight < 10}]
+    permissions: {add: [Clerks], change: [Clerks]}
+"""
+NO_SHELF = {"inline", "form shown again"}
+#: Each starts from what those before it have left. The first item is too heavy already.
+RULED_CASES = [
+    Case("a new record has no old value", {"shelf": 1, "name": "ink", "price": 1}, {"revision": 1}),
+    Case("on_save is not typed", {"shelf": 1, "name": "nib", "revision": 9}, {"revision": 1}),
+    Case("a value may rise", {"price": 6}, {"price": 6, "revision": 2}, updates=True),
+    Case("it may not fall", {"price": 5}, None, updates=True),
+    Case("a broken rule guards what it reads", {"weight": 30}, None, updates=True),
+    Case("and nothing else", {"note": "big", "revision": 9}, {"note": "big", "revision": 3}, updates=True),
+    Case("a locked parent gets no child", {"shelf": 2, "name": "cap"}, None, not_by=NO_SHELF),
+    Case("nor is one moved to it", {"shelf": 2}, None, updates=True, not_by=NO_SHELF),
+    Case("the save that locks passes", {"note": "final"}, {"note": "final", "revision": 4}, updates=True),
+]
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_every_path_gives_old_values_works_out_on_save_and_keeps_to_locks(path, make_user, client):
+    publish_yaml(RULED)
+    clerk, items, (write, source) = make_user("clerk", groups=["Clerks"]), Records("Item"), PATHS[path]
+    Records("Shelf").create([{"name": "top"}, {"name": "sealed"}])
+    records("Item").create(shelf_id=1, name="pen", price=5, weight=20)
+    client.force_login(clerk)
+
+    for case in (case for case in RULED_CASES if path not in case.not_by):
+        last = read_changes(size=200).results[-1]["sequence"]
+
+        is_saved = write(clerk, client, 1 if case.updates else None, case.values)
+
+        changes = read_changes(after=last).results
+        assert (is_saved, len(changes)) == ((False, 0) if case.stored is None else (True, 1)), case.name
+        for change in changes:
+            assert change["after"].items() >= case.stored.items(), case.name
+            assert items.get(change["id"]).items() >= (case.stored | {"editor": clerk.pk}).items(), case.name
+
+    # A form shows the locked record with no input, so it has nothing to refuse.
+    assert not write(clerk, client, 1, {"price": 7}) or source == "admin"
+    assert items.get(1)["price"] == 6
