@@ -17,6 +17,7 @@ entities:
   - name: Booking
     attributes:
       - {name: asset, type: reference, to: Asset}
+      - {name: number, type: integer, default_formula: "next_number()"}
       - {name: starts, type: date}
       - {name: ends, type: date}
     rules:
@@ -53,6 +54,19 @@ def test_no_booking_overlaps_and_no_stock_is_oversold(cluster):
 
     assert [clients[1].call("GET", f"data/{entity}/")["count"] for entity in RIVALS] == [30, 30 + 10 * 3 * 4]
     assert cluster.errors() == ""
+
+
+def test_no_number_is_repeated_or_skipped(cluster):
+    clients = cluster.launch(workers=0)
+    publish(clients[0], RENTALS)
+
+    for _ in range(10):
+        # Two of each three are refused for an overlap, after they have drawn a number.
+        bodies = [RIVALS["Booking"] | {"asset": new_asset(clients[0])} for _ in range(4)]
+        assert post_together(clients, "Booking", bodies * 3) == {201: 4, 400: 8}
+
+    numbers = [each["number"] for each in clients[1].call("GET", "data/Booking/")["results"]]
+    assert sorted(numbers) == list(range(1, 41))
 
 
 def test_the_same_races_break_both_rules_without_the_row_locks(cluster):

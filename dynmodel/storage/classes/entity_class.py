@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from django.db import models
 from django.db.models import F, QuerySet
 
+from dynmodel.schema.clock import in_active_zone
 from dynmodel.schema.document import Attribute, Entity, Rule
 from dynmodel.schema.formulas.checking import Formula, check_condition, check_formula
 from dynmodel.schema.formulas.tree import members_read
@@ -169,7 +170,7 @@ class Record(models.Model):
         if (display := self._entity_class.display) and (viewer is None or viewer.may_see_name(self)):
             value = getattr(self, display.name)
             if value is not None:
-                return str(dict(display.field.flatchoices).get(value, value))
+                return str(dict(display.field.flatchoices).get(value, in_active_zone(value)))
         return f"{self._meta.verbose_name} {self.pk}"
 
     def save(self, **options: Any) -> None:
