@@ -18,6 +18,7 @@ from dynmodel.models import ActiveModel, Change, ShapeSet, Version
 from dynmodel.publishing import purge
 from dynmodel.storage import locks
 from dynmodel.storage.files import uploads_folder
+from dynmodel.storage.models import Counter
 from dynmodel.storage.preferences import UserPreferences
 from tests.dynmodel.every_type import EVERY_TYPE, RECORD
 from tests.support.depot.models import Shelf
@@ -63,7 +64,7 @@ def rewritten(file, changes=None, **manifest):
 def start_afresh():
     drop_entity_tables()
     shutil.rmtree(uploads_folder(), ignore_errors=True)
-    for model in (ActiveModel, Version, Change, ShapeSet, Shelf, Group, User):
+    for model in (ActiveModel, Version, Change, ShapeSet, Counter, Shelf, Group, User):
         model.objects.all().delete()
     User.objects.create_superuser("admin")
 
@@ -88,6 +89,15 @@ def depot_backup(database, tmp_path):
     records("Box").create(shelf=Shelf.objects.create(title="Top"), scan=ContentFile(b"scan", "scan.txt"))
     run("backup", tmp_path / "backup")
     return tmp_path / "backup"
+
+
+def test_a_counter_goes_on_after_a_load(database, tmp_path):
+    publish_yaml("entities: [{name: Ticket, attributes: [{name: nth, type: integer, default_formula: next_number()}]}]")
+    records("Ticket").create().delete()
+    run("backup", tmp_path / "backup")
+    start_afresh()
+    run("load_backup", tmp_path / "backup")
+    assert records("Ticket").create().nth == 2
 
 
 def test_a_loaded_backup_has_the_same_tables_and_rows(api, api_for, tmp_path):
