@@ -41,6 +41,7 @@ SOURCES = {
     "File": "dynmodel.storage.files MAX_FILE_BYTES MAX_NAME_BYTES",
     "Links in one `many`": "dynmodel.schema.values MAX_LINKS",
     "Records edited inline in one form": "dynmodel.admin.inlines MAX_INLINE_RECORDS",
+    "Attempts of a write that deadlocks": "dynmodel.records.rules.retries MAX_ATTEMPTS",
     "One import": "dynmodel.transfer.limits MAX_IMPORT_BYTES MAX_FILES",
     "Imported table": "dynmodel.transfer.limits MAX_COLUMNS MAX_CELL_CHARACTERS",
     "Imported workbook": "dynmodel.transfer.limits MAX_UNPACKED_BYTES MAX_SHEET_CELLS",

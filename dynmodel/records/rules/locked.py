@@ -64,6 +64,8 @@ class Lock:
 
     def _with_value(self, each: AttributeField) -> str:
         label = str(capfirst(each.field.verbose_name))
+        if each.attribute.type == "boolean":
+            return _("setting “%(label)s”") % {"label": label}
         if each.attribute.type != "enum":
             return label
         value = self.entity_class.model.objects.filter(pk=self.key).values_list(each.name, flat=True).first()

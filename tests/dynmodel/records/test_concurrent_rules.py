@@ -1,9 +1,11 @@
 """Rules, locks and grants that read other records, with a second writer in the middle of the first."""
 
+import io
 from functools import partial
 
 import pytest
 from django.core.files.uploadedfile import TemporaryUploadedFile
+from django.core.management import call_command
 
 from dynmodel.errors import InvalidArgumentError, PermissionDeniedError, ProtectedRecordError
 from dynmodel.records import Records
@@ -139,3 +141,28 @@ def test_a_write_that_loses_a_deadlock_starts_again_with_its_upload(store, caplo
     with Records("Part").open_file(made["id"], "scan") as content:
         assert content.read() == b"content"
     assert len(list(uploads_folder().glob("*/*"))) == 1
+
+
+def test_an_undo_waits_for_a_write_that_takes_the_stock_and_survives_a_deadlock(store, caplog):
+    caplog.set_level("INFO", "dynmodel.records.rules.retries")
+    lines = Records("Line")
+    add_line(product=1)()
+    lines.update(1, {"qty": 1})
+
+    undo = partial(lines.undo, lines.change_set)
+    _, outcome = meanwhile(add_line(product=1), undo, then=edit("Line", order=None))
+
+    assert isinstance(outcome, InvalidArgumentError)
+    assert (values("Line", "qty"), len(caplog.messages)) == ([1, 6], 1)
+
+
+def test_an_import_that_loses_a_deadlock_counts_each_row_once(store, caplog, tmp_path):
+    caplog.set_level("INFO", "dynmodel.records.rules.retries")
+    (tmp_path / "lines.csv").write_text("product,qty\n1,1\n2,1\n")
+    output = io.StringIO()
+    load = partial(call_command, "dynmodel_import", str(tmp_path / "lines.csv"), "--into=Line", "--yes", stdout=output)
+
+    assert meanwhile(add_line(product=2), load, then=add_line(product=1)) == (True, None)
+
+    assert (sorted(values("Line", "qty")), len(caplog.messages)) == ([1, 1, 6, 6], 1)
+    assert "2 added" in output.getvalue()
