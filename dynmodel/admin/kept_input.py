@@ -8,6 +8,7 @@ import json
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ OWNER_INPUT = "_owner"
 RESUME_PARAMETER = "_resume"
 KEPT_SUFFIX = "-kept"
 #: For so long after it was opened, a form can vouch for its user without a session.
-OWNER_SECONDS = 7 * 24 * 3600
+OWNER_DAYS = 7
 _OWNER_SALT = "dynmodel.form.owner"
 
 
@@ -90,7 +91,7 @@ def owner_token(user: Any) -> str:
 def owner_of(request: HttpRequest) -> Any:
     """The active user for whom the sent form was drawn, if it says."""
     try:
-        key = signing.loads(request.POST.get(OWNER_INPUT, ""), salt=_OWNER_SALT, max_age=OWNER_SECONDS)[0]
+        key = signing.loads(request.POST.get(OWNER_INPUT, ""), salt=_OWNER_SALT, max_age=timedelta(days=OWNER_DAYS))[0]
     except signing.BadSignature:
         return None
     user = request.user if str(request.user.pk) == key else get_user_model()._default_manager.filter(pk=key).first()

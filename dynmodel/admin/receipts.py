@@ -20,7 +20,8 @@ from pydantic import BaseModel, ValidationError
 from dynmodel.conf import get_settings
 from dynmodel.errors import BusyError
 
-KEPT_SECONDS = 24 * 3600
+KEPT_DAYS = 1
+KEPT_SECONDS = KEPT_DAYS * 24 * 3600
 WAIT_SECONDS = 300
 _SECONDS_BETWEEN_SWEEPS = 3600
 

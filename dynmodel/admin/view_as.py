@@ -83,7 +83,7 @@ def view_as_page(site: admin.AdminSite, request: HttpRequest) -> HttpResponse:
         if not (user.is_active and getattr(user, "is_staff", False)):
             messages.warning(request, _("This user cannot sign in to these screens at present."))
         return HttpResponseRedirect(reverse("admin:index", current_app=site.name))
-    users = get_user_model()._default_manager.exclude(pk=request.user.pk)
+    users = get_user_model()._default_manager.all()
     names = users.order_by(users.model.USERNAME_FIELD).values_list(users.model.USERNAME_FIELD, flat=True)[:MAX_SIZE]
     context = {**site.each_context(request), "title": _("View as another user"), "form": form, "usernames": names}
     return TemplateResponse(request, "dynmodel/view_as.html", context)

@@ -32,6 +32,8 @@ def _check_label(value: Any) -> Any:
     raise ValueError("Expected text, or a map from language to text.")
 
 
+MAX_KEEP_DAYS = 36_500
+
 Text = Annotated[str, AfterValidator(storable)]
 Label = Annotated[str | dict[str, str], BeforeValidator(_check_label)]
 #: A default or a bound. Text is a valid spelling for every type, and the only one that a language model is shown.
@@ -268,7 +270,7 @@ def _check_not_boolean(value: Any) -> Any:
 
 class History(Part):
     #: How long the change log keeps a change. With 0 it notes who changed what, and no value.
-    keep_days: Annotated[int, Field(ge=0, le=36_500), BeforeValidator(_check_not_boolean)] = 365
+    keep_days: Annotated[int, Field(ge=0, le=MAX_KEEP_DAYS), BeforeValidator(_check_not_boolean)] = 365
 
 
 class Menu(Part):

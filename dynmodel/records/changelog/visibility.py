@@ -25,7 +25,7 @@ class _OnChange(Expression):
         self.sql, self.givens, self.key = sql, givens, F("pk")
 
     @property
-    def identity(self) -> Any:  # type: ignore[override]
+    def identity(self) -> Any:
         return id(self.sql)
 
     def get_source_expressions(self) -> list[Any]:
@@ -94,7 +94,8 @@ class RowVisibility:
         deletes = Change.objects.filter(entity=entity_class.entity.uid, action=Change.Action.DELETE)
         for batch in batched(wanted - found - known.keys()):
             trashed = deletes.filter(self.of_known_record(entity_class), record_id__in=batch)
-            known |= dict.fromkeys(batch, False) | dict.fromkeys(trashed.values_list("record_id", flat=True), True)
+            seen = set(trashed.values_list("record_id", flat=True))
+            known |= {key: key in seen for key in batch}
         return found | {key for key in wanted - found if known[key]}
 
     def _is_known(self, entity_class: EntityClass, key: Sql, common: CommonTables) -> Sql:
