@@ -5,12 +5,12 @@ from typing import Any
 
 from django.contrib.admin.utils import display_for_field
 from django.core.files import File
-from django.db.models import Model
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
 from dynmodel.records.access import Access
 from dynmodel.records.models import Change
+from dynmodel.records.wording.values import link_names
 from dynmodel.schema.clock import moment_text
 from dynmodel.storage.classes.entity_class import AttributeField
 
@@ -54,8 +54,8 @@ def _in_words(each: AttributeField, value: Any, access: Access) -> str:
     elif value is None:
         text = ""
     elif each.attribute.to:
-        records = [value] if isinstance(value, Model) else value
-        text = ", ".join(str(record if access.may_browse(each.attribute.to) else record.pk) for record in records)
+        keys = [getattr(one, "pk", one) for one in (value if each.is_many else [value])]
+        text = ", ".join(link_names(access, each, keys).values())
     elif each.attribute.type == "json":
         text = json.dumps(value, ensure_ascii=False)
     elif each.attribute.type == "datetime":

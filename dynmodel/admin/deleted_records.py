@@ -41,9 +41,12 @@ def deleted_record_page(
             lines += typed_rows(request, opened, entity, prefix)
     deletion = _deletion(model_admin, request, object_id)
     add_path = reverse(f"admin:{options.app_label}_{options.model_name}_add", current_app=model_admin.admin_site.name)
+    title = _("This record was deleted while you were editing it")
+    if entity_class and not deletion and access.row_limits(entity_class.entity.name) is not None:
+        title = _("This record was deleted, or you may no longer see it")
     context = {
         **model_admin.admin_site.each_context(request),
-        "title": _("This record was deleted while you were editing it"),
+        "title": title,
         "opts": options,
         "lines": lines,
         "deletion": deletion,

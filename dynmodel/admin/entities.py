@@ -5,20 +5,22 @@ from typing import Any
 from django.contrib import admin
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.contrib.admin.options import IncorrectLookupParameters
-from django.db.models import F, QuerySet
+from django.db.models import F, QuerySet, prefetch_related_objects
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.utils.translation import gettext as _
 
 from dynmodel.admin.changes.screens import ChangeScreens
 from dynmodel.admin.inlines import SavesRecords
-from dynmodel.admin.kept_input import RESUME_PARAMETER
-from dynmodel.admin.lists import column_names, filter_fields, links_column, value_filter
+from dynmodel.admin.kept_input import OWNER_INPUT, RESUME_PARAMETER
+from dynmodel.admin.links import link_prefetches, links_column
+from dynmodel.admin.lists import column_names, filter_fields, value_filter
 from dynmodel.admin.moments import MomentColumn
 from dynmodel.admin.screens import access_of
 from dynmodel.admin.transfer import TransferScreens
 from dynmodel.records.queries import is_record_id
 from dynmodel.records.rules.locked import Lock, lock_of
 from dynmodel.records.search import search
+from dynmodel.schema.document import Action
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 
 
@@ -40,6 +42,30 @@ class EntityAdmin(TransferScreens, ChangeScreens, SavesRecords):
     def __init__(self, entity_class: EntityClass, site: admin.AdminSite) -> None:
         self.entity_class, self.target = entity_class, entity_class.entity.name
         super().__init__(entity_class.model, site)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        # A form that comes back is drawn with its inputs, so that nothing typed is lost. The door refuses its save.
+        return self._may_with(request, "change", None if OWNER_INPUT in request.POST else obj)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self._may_with(request, "delete", obj)
+
+    def _may_with(self, request: HttpRequest, action: Action, record: Any) -> bool:
+        may_some = self.may(request, action)
+        if not may_some or record is None or record.pk is None:
+            return may_some
+        # Django asks many times for one page.
+        known: dict[Action, bool] = vars(record).setdefault("_allowed", {})
+        if action not in known:
+            known[action] = bool(access_of(request).allowed_among(action, self.entity_class, [record.pk]))
+        return known[action]
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
+        if (record := super().get_object(request, object_id, from_field)) is not None:
+            access = access_of(request)
+            partly_hidden = list(filter(access.hides_links, access.visible(self.entity_class).values()))
+            prefetch_related_objects([record], *link_prefetches(access, partly_hidden))
+        return record
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         fields = self.entity_class.fields

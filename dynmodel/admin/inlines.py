@@ -8,6 +8,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
 from dynmodel.admin.form_pages import KeepsInput
+from dynmodel.admin.inline_rows import RowsByGrant
 from dynmodel.admin.record_formset import RecordFormSet
 from dynmodel.admin.screens import RecordScreens, access_of
 from dynmodel.admin.stale_forms import inline_prefix
@@ -20,6 +21,8 @@ MAX_TABULAR_FIELDS = 7
 class RecordInline(RecordScreens, admin.options.InlineModelAdmin):  # type: ignore[type-arg]
     template = "dynmodel/record_inline.html"
     extra = 1
+    #: Set where the parent's page takes no input.
+    is_read_only = False
 
     def __init__(self, entity_class: EntityClass, link: AttributeField, site: admin.AdminSite) -> None:
         self.entity_class, self.link = entity_class, link
@@ -36,7 +39,7 @@ class RecordInline(RecordScreens, admin.options.InlineModelAdmin):  # type: igno
         return [each for each in access_of(request).visible(self.entity_class).values() if each is not self.link]
 
     def may(self, request: HttpRequest, action: Any) -> bool:
-        if action != "view" and getattr(request, "dynmodel_shows_locked", False):
+        if self.is_read_only and action != "view":
             return False
         access = access_of(request)
         # Adding a record here sets its link, and seeing it here tells of it.
@@ -44,6 +47,17 @@ class RecordInline(RecordScreens, admin.options.InlineModelAdmin):  # type: igno
 
     def get_extra(self, request: HttpRequest, obj: Any = None, **kwargs: Any) -> int:
         return self.extra if self.may(request, "add") else 0
+
+    def _may_write(self, request: HttpRequest, obj: Any) -> bool:
+        """In some row. `obj` is the parent."""
+        return self.may(request, "add") or self.may(request, "change")
+
+    def shown_fieldsets(self, request: HttpRequest) -> Any:
+        """For a row that takes no input."""
+        was_read_only, self.is_read_only = self.is_read_only, True
+        fieldsets = self.get_fieldsets(request)
+        self.is_read_only = was_read_only
+        return fieldsets
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         records = self.records_showing(request, self.form_fields(request, None))
@@ -72,9 +86,19 @@ class SavesRecords(KeepsInput):
         for entity_class, link in access_of(request).state.links_to(self.target):
             if link.attribute.inline or link.attribute == entity_class.entity.host_link:
                 inline = RecordInline(entity_class, link, self.admin_site)
+                inline.is_read_only = obj is not None and not self.has_change_permission(request, obj)
                 if inline.has_module_permission(request) and self._has_room(request, inline, obj):
                     inlines.append(inline)
         return inlines
+
+    def get_inline_formsets(self, request: HttpRequest, *args: Any, **kwargs: Any) -> list[Any]:
+        inlines: list[Any] = super().get_inline_formsets(request, *args, **kwargs)
+        return [
+            RowsByGrant.replacing(each, each.opts.shown_fieldsets(request))
+            if isinstance(each.opts, RecordInline)
+            else each
+            for each in inlines
+        ]
 
     def _has_room(self, request: HttpRequest, inline: RecordInline, obj: Any) -> bool:
         if obj is None or f"{inline.prefix}-TOTAL_FORMS" in request.POST:

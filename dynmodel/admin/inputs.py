@@ -1,7 +1,7 @@
 """Django's own admin inputs trust what is sent more than they should. These refuse it instead of failing."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from django import forms
@@ -119,8 +119,17 @@ class LinksField(_ById, forms.ModelMultipleChoiceField):  # type: ignore[type-ar
 
 
 class LinkSelect(_ById, AutocompleteSelect):
+    #: Names a chosen record that is not on offer. With no option for it, a browser would send the link back empty.
+    stand_in: Callable[[str], str] | None = None
+
     def optgroups(self, name: str, value: Sequence[str], attr: Any = None) -> Any:
-        return super().optgroups(name, list(filter(self._is_id, value)), attr)
+        keys = list(filter(self._is_id, value))
+        groups = super().optgroups(name, keys, attr)
+        options = groups[0][1]
+        if self.stand_in and keys and not any(option["selected"] for option in options):
+            options.append(self.create_option(name, keys[0], self.stand_in(keys[0]), True, len(options)))
+            options[-1]["attrs"]["data-hidden"] = True
+        return groups
 
 
 class LinksSelect(LinkSelect, AutocompleteSelectMultiple):

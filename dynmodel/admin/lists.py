@@ -1,6 +1,6 @@
 """The columns and filters of an entity's list."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from django.contrib import admin
@@ -11,7 +11,8 @@ from django.utils.text import Truncator
 
 from dynmodel.records.access import Access
 from dynmodel.records.choices import values_in_use
-from dynmodel.records.names import record_names
+from dynmodel.records.users import is_user_model
+from dynmodel.records.wording.values import link_names
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 
 MAX_COLUMNS = 8
@@ -26,16 +27,6 @@ def column_names(entity_class: EntityClass, access: Access) -> list[str]:
     fields = sorted(visible.values(), key=lambda each: each is not entity_class.display)
     short = [each for each in fields if each is entity_class.display or not each.attribute.definition.is_long]
     return ["id", *(each.attribute.name for each in short[:MAX_COLUMNS])]
-
-
-def links_column(each: AttributeField, show: Callable[[Any], Any] = str) -> Callable[[Any], str | None]:
-    @admin.display(description=each.field.verbose_name)
-    def column(record: Any) -> str | None:
-        linked = getattr(record, each.name).all() if each.is_many else filter(None, [getattr(record, each.name)])
-        return Truncator(", ".join(str(show(one)) for one in linked)).chars(120) or None
-
-    column.__name__ = each.name
-    return column
 
 
 def filter_fields(entity_class: EntityClass, access: Access) -> list[AttributeField]:
@@ -57,14 +48,13 @@ def value_filter(each: AttributeField, access: Access) -> type[admin.SimpleListF
 
         def lookups(self, request: HttpRequest, model_admin: Any) -> Iterable[tuple[str, str]]:
             values = values_in_use(access, each, MAX_FILTER_CHOICES)
-            if (target := each.attribute.to) and not access.may_browse(target):
+            if (target := each.attribute.to) and not (access.may_browse(target) or is_user_model(target)):
                 return [(str(key), str(key)) for key in values]
             if target:
-                targets = access.link_targets(each).filter(pk__in=values)
-                if linked := access.state.classes.get(target):
-                    names = record_names(access, linked, list(targets.values_list("pk", flat=True)))
-                else:
-                    names = {record.pk: str(record) for record in targets}
+                names = link_names(access, each, values)
+                if each.is_many and target in access.state.classes:
+                    # Counting the facets asks about each choice.
+                    access.seen_among(access.state.classes[target], values)
                 return sorted(((str(key), text) for key, text in names.items()), key=lambda pair: pair[1])
             return [(text, Truncator(text).chars(60)) for text in (str(each.rules.dump(value)) for value in values)]
 
@@ -75,6 +65,9 @@ def value_filter(each: AttributeField, access: Access) -> type[admin.SimpleListF
                 value = each.rules.parse_key(self.value()) if each.is_many else each.rules.parse(self.value())
             except ValueError as error:
                 raise IncorrectLookupParameters(error) from None
+            target = access.state.classes.get(str(each.attribute.to))
+            if each.is_many and target and not access.seen_among(target, [value]):
+                return queryset.none()
             return queryset.filter(**{each.name: value})
 
     return ValueFilter

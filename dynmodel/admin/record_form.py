@@ -12,6 +12,7 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from django.utils.datastructures import MultiValueDict
+from django.utils.translation import gettext as _
 
 from dynmodel.admin.conflicts import THEIRS, choice_of_mine, conflict_question
 from dynmodel.admin.edits import (
@@ -24,6 +25,7 @@ from dynmodel.admin.edits import (
     write_texts,
 )
 from dynmodel.admin.stale_forms import OpenedModel
+from dynmodel.errors import NotFoundError, PermissionDeniedError
 from dynmodel.records.access import Access
 from dynmodel.records.changelog.reading import ChangeReader
 from dynmodel.records.constraints import InvalidRecordError, Problem, in_words
@@ -55,6 +57,8 @@ class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
     access: Access
     may_add: bool
     may_change: bool
+    #: For an inline row whose record the user may not change, and that has no input to keep.
+    is_read_only = False
 
     class Media:
         css = {"all": ["dynmodel/record-form.css"]}
@@ -68,6 +72,9 @@ class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
         ]
         for each in self.attributes:
             self.fields[each.name].show_hidden_initial = False
+            if each.is_many and not self.is_new and self.access.hides_links(each):
+                # Links that the user cannot see may meet it, which the door finds out.
+                self.fields[each.name].required = False
             if each.attribute.type == "string" and {"\r", "\n"} & set(self.initial.get(each.name) or ""):
                 # A browser drops the line breaks from a one-line input.
                 self.fields[each.name].widget = forms.Textarea({"class": "vLargeTextField"})
@@ -91,7 +98,7 @@ class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
 
     @property
     def shown_input(self) -> str:
-        return "" if self.lock_note else write_shown(self.shown)
+        return "" if self.lock_note or self.is_read_only else write_shown(self.shown)
 
     @property
     def seen_input(self) -> str:
@@ -222,7 +229,6 @@ class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
             stored = self._fingerprint(each, theirs)
             is_same = not (mine or theirs) if each.attribute.type == "file" else self._fingerprint(each, mine) == stored
             if not is_same:
-                theirs = theirs if each.is_many else getattr(self.instance, each.name)
                 name, change = self.add_prefix(each.name), self.last_change(each)
                 question = conflict_question(
                     name, each, self.access, mine=mine, theirs=theirs, stored=stored, change=change
@@ -241,7 +247,8 @@ class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
         return record
 
     def store(self) -> None:
-        with self._refusing(), write_transaction() as write:
+        denial = _("You may not add this %s.") if self.is_new else _("You may no longer change this %s.")
+        with self._refusing(denial), write_transaction() as write:
             self._writer = RecordWriter(write, self.entity_class)
             if self.is_new:
                 stored = self._writer.create(self.inputs() | self._parent_link(), check=False)
@@ -278,15 +285,23 @@ class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
             self._writer.note_changed_children(self.instance)
 
     def check_stored(self) -> None:
-        with self._refusing():
+        if self.is_new:
+            denial = _("With these values, you may not add this %s.")
+        else:
+            denial = _("With these values, this %s would not be one that you may change.")
+        with self._refusing(denial):
             self._writer.check(self.instance)
 
     @contextmanager
-    def _refusing(self) -> Iterator[None]:
+    def _refusing(self, denial: str | None = None) -> Iterator[None]:
+        """`denial` is what to say if a grant is not met, with a place for the entity's label."""
         try:
             yield
         except RecordLockedError as error:
             raise RecordRefusedError(self.prefix, [(None, error.message)]) from None
+        except (PermissionDeniedError, NotFoundError) as error:
+            message = denial % self.instance._meta.verbose_name if denial else error.message
+            raise RecordRefusedError(self.prefix, [(None, message)]) from None
         except InvalidRecordError as error:
             fields, found = self.entity_class.fields, (error.fields or {}).items()
             problems = [(fields.get(name), message) for name, messages in found for message in messages]

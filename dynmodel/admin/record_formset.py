@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -16,7 +17,7 @@ from dynmodel.admin.conflicts import saved_by
 from dynmodel.admin.edits import SHOWN_INPUT, Sent, read_shown, write_shown
 from dynmodel.admin.record_form import RecordRefusedError, refused_at
 from dynmodel.admin.stale_forms import MODEL_CHANGED, OpenedModel
-from dynmodel.errors import ProtectedRecordError
+from dynmodel.errors import PermissionDeniedError, ProtectedRecordError
 from dynmodel.records.access import Access
 from dynmodel.records.deleting import Deletion, delete_records
 from dynmodel.records.names import record_names
@@ -24,7 +25,7 @@ from dynmodel.records.queries import is_record_id, lock_records
 from dynmodel.records.saving import RecordWriter
 from dynmodel.records.transactions import write_transaction
 from dynmodel.records.wording.deletions import DeletionPreview
-from dynmodel.schema.document import Entity
+from dynmodel.schema.document import Action, Entity
 from dynmodel.storage.classes.entity_class import EntityClass
 
 SEEN_INPUT = "_seen"
@@ -82,6 +83,20 @@ class RecordFormSet(BaseInlineFormSet):  # type: ignore[type-arg]
     def blank_input(self) -> str:
         return self.empty_form.shown_input  # type: ignore[attr-defined, no-any-return]
 
+    def may_delete(self, record: Any) -> bool:
+        return self.can_delete and record.pk in self._deletable
+
+    @cached_property
+    def _deletable(self) -> set[int]:
+        return self._allowed("delete")
+
+    @cached_property
+    def _changeable(self) -> set[int]:
+        return self._allowed("change") if self.form.may_change else set()
+
+    def _allowed(self, action: Action) -> set[int]:
+        return self.access.allowed_among(action, self.entity_class, [each.pk for each in self.get_queryset()])
+
     def _match_rows(self) -> None:
         """Numbers the rows afresh: first those whose records exist, then the new ones."""
         total, initial = (self.data.get(f"{self.prefix}-{name}", "0") for name in ("TOTAL_FORMS", "INITIAL_FORMS"))
@@ -120,7 +135,7 @@ class RecordFormSet(BaseInlineFormSet):  # type: ignore[type-arg]
         """A record is deleted only as the user has seen it."""
         if "DELETE" not in row:
             return
-        if not self.can_delete:
+        if not self.may_delete(record):
             self._objections.append(_("You may no longer delete “%s”.") % record)
         elif SEEN_INPUT in row and (form := self.form(instance=record)).seen_input != row[SEEN_INPUT][-1]:
             del row["DELETE"]
@@ -155,6 +170,7 @@ class RecordFormSet(BaseInlineFormSet):  # type: ignore[type-arg]
 
     def add_fields(self, form: Any, index: int | None) -> None:
         super().add_fields(form, index)
+        form.is_read_only = not (form.is_new or form.touched or form.instance.pk in self._changeable)
         if form.is_bound:
             # The link to the parent is not the user's to give, and the parent may be a new one.
             form.data.pop(form.add_prefix(self.fk.name), None)
@@ -186,6 +202,12 @@ class RecordFormSet(BaseInlineFormSet):  # type: ignore[type-arg]
             try:
                 with write_transaction() as write:
                     delete_records(write, self.entity_class, keys)
+                    # Saving the parent may have hidden a row, which is then passed over.
+                    if write.access.all_rows(self.entity_class).filter(pk__in=keys).exists():
+                        raise PermissionDeniedError(self.entity_class.entity.name)
+            except PermissionDeniedError:
+                text = _("With these values, you may not delete the rows that you have ticked.")
+                raise RecordRefusedError(self.prefix, [(None, text)]) from None
             except ProtectedRecordError as error:
                 deletion = Deletion(write.state, self.entity_class.entity.name, keys)
                 causes = [group.sentence for group in DeletionPreview(write.access, [deletion]).protected()]

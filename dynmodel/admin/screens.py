@@ -1,12 +1,13 @@
 """What an entity's own screens and its inline forms share: who may do what, and which fields they get."""
 
+from functools import partial
 from typing import Any
 
 from django import forms
 from django.contrib import admin
 from django.contrib.admin.options import BaseModelAdmin
 from django.db import models
-from django.db.models import Prefetch, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.html import conditional_escape
 from django.utils.translation import get_language
@@ -21,10 +22,11 @@ from dynmodel.admin.inputs import (
     LinksSelect,
     UploadInput,
 )
-from dynmodel.admin.lists import links_column
+from dynmodel.admin.links import link_prefetches, links_column, reference_column, stand_in
 from dynmodel.admin.moments import MOMENT_INPUT, MomentColumn
 from dynmodel.admin.record_form import RecordForm
 from dynmodel.records.access import Access
+from dynmodel.records.users import is_user_model, user_name
 from dynmodel.schema.document import Action, translated
 from dynmodel.schema.hosts import host_models, is_host
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
@@ -68,14 +70,8 @@ class RecordScreens(BaseModelAdmin):  # type: ignore[type-arg]
 
     def records_showing(self, request: HttpRequest, fields: list[AttributeField]) -> QuerySet[Any]:
         """The records, with a fixed number of queries for those attributes."""
-        classes = access_of(request).state.classes
-        return (self.entity_class.records(fields) & access_of(request).rows(self.entity_class)).prefetch_related(
-            *(
-                Prefetch(each.name, classes[each.attribute.to].records() if each.attribute.to in classes else None)
-                for each in fields
-                if each.attribute.to
-            )
-        )
+        access = access_of(request)
+        return access.named_rows(self.entity_class, fields).prefetch_related(*link_prefetches(access, fields))
 
     def form_fields(self, request: HttpRequest, obj: Any) -> list[AttributeField]:
         """A record that is not saved yet has no formula results, and nothing to show where it takes no input."""
@@ -116,31 +112,45 @@ class RecordScreens(BaseModelAdmin):  # type: ignore[type-arg]
         each = next(each for each in self.entity_class.fields.values() if each.field is db_field)
         target, access = str(each.attribute.to), access_of(request)
         target_class = access.state.classes.get(target)
-        offered = target_class.records() if target_class else db_field.related_model._default_manager.all()
-        options: dict[str, Any] = {"queryset": offered.filter(pk__in=access.link_targets(each).values("pk"))}
-        if not access.may_browse(target):
+        offered = access.named_rows(target_class) if target_class else db_field.related_model._default_manager.all()
+        options: dict[str, Any] = {"queryset": offered}
+        by_name_only = is_user_model(target) and not access.may_browse(target)
+        if not (by_name_only or access.may_browse(target)):
             # A drop-down would list records that this user may not see.
             options["widget"] = by_id
-        elif searchable_admin(self.admin_site, access, target, request):
+        elif by_name_only or searchable_admin(self.admin_site, access, target, request):
             options["widget"] = search(db_field, self.admin_site)
             options["widget"].rules = each.rules
+            if access.hides_links(each) and not each.is_many:
+                options["widget"].stand_in = partial(stand_in, each)
         field = db_field.formfield(form_class=field_class, **options)
+        if by_name_only:
+            field.label_from_instance = user_name
         field.rules = each.rules
         return field
 
+    def _may_write(self, request: HttpRequest, obj: Any) -> bool:
+        return self.may(request, "add") if obj is None else self.has_change_permission(request, obj)
+
     def _form_name(self, request: HttpRequest, each: AttributeField, obj: Any) -> str:
-        is_input = self._takes_input(request, each) and self.may(request, "add" if obj is None else "change")
+        is_input = self._takes_input(request, each) and self._may_write(request, obj)
         if not is_input and each.attribute.type == "datetime":
             vars(self).setdefault(name := f"{each.name}_in_zone_", MomentColumn(each.field))
             return name
-        return each.name if is_input else self.shown_as(request, each)
+        return each.name if is_input else self.shown_as(request, each, in_form=True)
 
-    def shown_as(self, request: HttpRequest, each: AttributeField) -> str:
+    def shown_as(self, request: HttpRequest, each: AttributeField, *, in_form: bool = False) -> str:
         """The name under which the admin finds what to print. A host record would give its name to anyone."""
-        if not is_host(each.attribute.to) or access_of(request).may_browse(str(each.attribute.to)):
+        access, target = access_of(request), str(each.attribute.to)
+        if access.hides_links(each) and not each.is_many:
+            kind, column = "link" if in_form else "name", reference_column(each, self.admin_site if in_form else None)
+        elif not is_host(target) or access.may_browse(target):
             return each.name
-        name = f"{each.name}_ids_"
-        vars(self).setdefault(name, links_column(each, lambda record: record.pk))
+        elif is_user_model(target):
+            kind, column = "users" if in_form else "name", links_column(each, user_name, is_cut=not in_form)
+        else:
+            kind, column = "ids", links_column(each, lambda record: record.pk)
+        vars(self).setdefault(name := f"{each.name}_{kind}_", column)
         return name
 
     def _takes_input(self, request: HttpRequest, each: AttributeField) -> bool:

@@ -9,14 +9,13 @@ from functools import partial
 from typing import Any, cast
 
 from django.contrib import admin
-from django.contrib.admin.views.autocomplete import AutocompleteJsonView
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.urls import NoReverseMatch, URLPattern, URLResolver, include, path, reverse
 from django.utils.text import capfirst
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
+from dynmodel.admin.autocomplete import link_choices
 from dynmodel.admin.changes.django_log import RecentActions
 from dynmodel.admin.changes.history import HostHistory
 from dynmodel.admin.changes.routes import change_routes, menu_sections
@@ -25,7 +24,6 @@ from dynmodel.admin.form_pages import KeepsInput
 from dynmodel.admin.hosts import HostAdmin
 from dynmodel.admin.moments import use_moment_inputs
 from dynmodel.admin.retired import retired_page
-from dynmodel.admin.screens import access_of, searchable_admin
 from dynmodel.admin.tokens import api_docs_url
 from dynmodel.admin.versions import VersionAdmin
 from dynmodel.admin.view_as import view_as_page
@@ -79,8 +77,8 @@ class EntitySite(admin.AdminSite):
         ]
 
     def autocomplete_view(self, request: HttpRequest) -> HttpResponse:
-        view = _EntityAutocomplete if request.GET.get("app_label") == APP_LABEL else AutocompleteJsonView
-        return view.as_view(admin_site=self)(request)  # type: ignore[return-value]
+        is_ours = request.GET.get("app_label") == APP_LABEL
+        return link_choices(self, request) if is_ours else super().autocomplete_view(request)
 
     def _entry(self, request: HttpRequest, entity_admin: EntityAdmin) -> dict[str, Any]:
         options, permissions = entity_admin.opts, entity_admin.get_model_perms(request)
@@ -130,21 +128,6 @@ def _builder_url(request: HttpRequest) -> str | None:
         return reverse("admin:dynmodel_builder") if can_manage_model(request.user) else None
     except NoReverseMatch:
         return None  # The project has the data model without the agent.
-
-
-class _EntityAutocomplete(AutocompleteJsonView):
-    """Django's own looks the field up in the global registry, which holds no entity."""
-
-    def process_request(self, request: HttpRequest) -> Any:
-        site: Any = self.admin_site
-        wanted = request.GET.get("model_name"), request.GET.get("field_name")
-        for entity_admin in site.entity_admins:
-            for each in entity_admin.entity_class.fields.values():
-                if each.attribute.to and (entity_admin.opts.model_name, each.name) == wanted:
-                    target = searchable_admin(site, access_of(request), each.attribute.to, request)
-                    if target:
-                        return request.GET.get("term", ""), target, each.field, target.model._meta.pk.attname
-        raise PermissionDenied
 
 
 def site_with_entities(original: admin.AdminSite, state: ModelState) -> EntitySite:

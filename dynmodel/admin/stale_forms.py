@@ -4,6 +4,7 @@ Its input is read by the names and types that the attributes had then. What the 
 is quoted back to them where it has no place any more.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -20,6 +21,8 @@ from dynmodel.errors import NotFoundError
 from dynmodel.records.access import Access
 from dynmodel.records.names import keys_named, record_names
 from dynmodel.records.queries import is_record_id
+from dynmodel.records.users import may_pick_users
+from dynmodel.records.wording.values import link_names
 from dynmodel.schema.document import Attribute, Document, Entity, EnumValue, named
 from dynmodel.schema.values import ValueRules
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
@@ -151,6 +154,10 @@ class OpenedModel:
             text = choice.label_in(language)
         elif old.type == "boolean" and text:
             text = _("Yes") if text == "true" else _("No")
+        elif picker := self._user_picker(old):
+            with suppress(ValueError):
+                keys = [picker.rules.parse_key(key) for key in sent.texts if key]
+                text = ", ".join(link_names(self.access, picker, keys).values())
         return str(capfirst(old.label_in(language))), text or _("(empty)")
 
     def quote(self, fields: list[Sent]) -> str:
@@ -170,6 +177,13 @@ class OpenedModel:
             return old.to
         today = self.access.state.class_with(entity.uid)
         return today.entity.name if today else ""
+
+    def _user_picker(self, old: Attribute) -> AttributeField | None:
+        """Today's attribute, if the user may pick users in it. Others must not get names for the ids they send."""
+        links = (each for _owner, each in self.access.state.links_to(old.to)) if old.to else ()
+        return next(
+            (each for each in links if each.attribute.uid == old.uid and may_pick_users(self.access, each)), None
+        )
 
     def _choice(self, old: Attribute, name: str) -> EnumValue | None:
         return named(ValueRules.of(old, self.document).choices, name)

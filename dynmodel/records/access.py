@@ -6,7 +6,7 @@ from typing import Any
 
 from django.contrib.auth import get_user_model
 from django.db import connection
-from django.db.models import BooleanField, Exists, OuterRef, Q, QuerySet
+from django.db.models import BooleanField, Exists, OuterRef, Q, QuerySet, Value
 
 from dynmodel.errors import PermissionDeniedError
 from dynmodel.records.tables import batched
@@ -16,6 +16,8 @@ from dynmodel.schema.scope import KEY_UID, Member
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 from dynmodel.storage.formulas import NOTHING_GIVEN, Givens, viewed_by
 from dynmodel.storage.state import ModelState
+
+_SEEN = "_is_seen"
 
 
 def unrestricted() -> Any:
@@ -71,6 +73,11 @@ class Access:
         """Where every query on the user's behalf starts: the rows that they see. The caller checks the action."""
         return self.meeting(self.all_rows(entity_class), entity_class, self.row_limits(entity_class.entity.name))
 
+    def named_rows(self, entity_class: EntityClass, computing: Iterable[AttributeField] = ()) -> QuerySet[Any]:
+        """As `rows`, for a screen: printing a record's name, or the formulas of `computing`, takes no further query."""
+        records, wheres = viewed_by(entity_class.records(computing), self), self.row_limits(entity_class.entity.name)
+        return records if wheres is None else self.meeting(records, entity_class, wheres).annotate(**{_SEEN: Value(1)})
+
     def all_rows(self, entity_class: EntityClass) -> QuerySet[Any]:
         """Hidden ones too, such as one that the user has just added. Their formulas are still as the user sees them."""
         return viewed_by(entity_class.model.objects.all(), self)
@@ -78,6 +85,13 @@ class Access:
     def rows_to(self, action: Action, entity_class: EntityClass) -> QuerySet[Any]:
         """The rows that the user may see, and that as they are stored meet a grant of `action`."""
         return self.meeting(self.rows(entity_class), entity_class, self.limits(action, entity_class.entity))
+
+    def allowed_among(self, action: Action, entity_class: EntityClass, keys: Iterable[int]) -> set[int]:
+        """Of the ids of records that the user sees: those that as they are stored meet a grant of `action`."""
+        if self.limits(action, entity_class.entity) is None:
+            return set(keys)
+        rows = self.rows_to(action, entity_class).values_list("pk", flat=True)
+        return {key for batch in batched(keys) for key in rows.filter(pk__in=batch)}
 
     def grants_met(self, entity_class: EntityClass, key: int, wheres: tuple[str, ...]) -> tuple[str, ...]:
         """Those of the conditions that hold for a stored record."""
@@ -153,7 +167,7 @@ class Access:
     def may_see_name(self, record: Any) -> bool:
         entity_class = record._entity_class
         return self.may_see_names(entity_class) and (
-            record.pk is None or bool(self.seen_among(entity_class, [record.pk]))
+            record.pk is None or _SEEN in vars(record) or bool(self.seen_among(entity_class, [record.pk]))
         )
 
     def _may_read(self, member: Member) -> bool:

@@ -132,18 +132,21 @@ def test_extra_attributes_are_edited_in_the_form_of_the_host(browser, api, user)
 
 
 def test_host_records_are_offered_and_read_only_with_their_own_permission(browser, make_user, user, api_for):
-    records("Task").create(owner=user).watchers.add(user.pk)
+    change(add("Task", "team", "reference", to="auth.Group"))
+    used, spare = (Shelf.objects.create(title=title) for title in ("Attic", "Cellar"))
+    records("Task").create(owner=user, shelf=used).spares.add(used.pk)
     crew = make_user("crew", groups=["Crew"])
     api = api_for(crew)
     assert "place" not in api.json("GET", "data/Task/1/")
-    assert api.client.get("/admin/autocomplete/?app_label=dyn&model_name=task&field_name=owner").status_code == 403
+    assert api.client.get("/admin/autocomplete/?app_label=dyn&model_name=task&field_name=team").status_code == 403
     form = Form(api.client, "dyn/task/1/change/")
-    assert ("root" in form.text, form.send(watchers=f"{user.pk}, {crew.pk}").saved) == (False, True)
-    assert links("Task", "watchers") == [[user.pk, crew.pk]]
+    assert ("Cellar" in form.text, "root" in form.text) == (False, False)
+    assert form.send(spares=f"{used.pk}, {spare.pk}").saved
+    assert links("Task", "spares") == [sorted([used.pk, spare.pk])]
     change({"action": "set_permissions", "entity": "Task", "permissions": {"view": ["Crew"]}})
-    assert ["worker" in api.client.get(f"/admin/dyn/task/{path}").text for path in ("", "1/change/")] == [False] * 2
+    assert ["Attic" in api.client.get(f"/admin/dyn/task/{path}").text for path in ("", "1/change/")] == [False] * 2
     crew.user_permissions.set(Permission.objects.filter(codename__in=["view_user", "view_shelf"]))
-    assert api.json("GET", "data/Task/1/")["place"] == "worker0"
+    assert api.json("GET", "data/Task/1/")["place"] == "workerAttic2"
 
 
 def test_host_code_gets_the_current_class_and_hears_of_each_publish(shop):

@@ -125,7 +125,7 @@ class RecentActions:
         for entry, owner, key in ours:
             entry.object_repr = names.of(owner.entity.uid, key) if owner else f"{_('Record')} {key}"
             entry.change_message = ""
-            may_view = owner and access.may("view", owner.entity)
+            may_view = owner and access.may("view", owner.entity) and access.seen_among(owner, [key])
             vars(entry)["get_admin_url"] = (
                 partial(entity_url, self.request, owner, "change", key) if owner and may_view else lambda: None
             )

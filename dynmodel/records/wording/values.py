@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from django.utils import formats
@@ -13,6 +13,7 @@ from dynmodel.records.access import Access
 from dynmodel.records.changelog.encoding import decode
 from dynmodel.records.names import record_names
 from dynmodel.records.tables import StoredTable, batched
+from dynmodel.records.users import is_user_model, user_name
 from dynmodel.records.wording.labels import grouped
 from dynmodel.schema.clock import moment_text
 from dynmodel.schema.conversions import Shape
@@ -41,10 +42,19 @@ class Names:
             return record_names(self._access, entity_class, keys)
         label, found = target.removeprefix(HOST_MARK), dict[str, str]()
         model = host_models().get(label)
-        for batch in batched(keys) if model and self._access.may_browse(label) else ():
-            found |= {str(each.pk): str(each) for each in host_models()[label]._base_manager.filter(pk__in=batch)}
+        may_browse = model is not None and self._access.may_browse(label)
+        name: Callable[[Any], str] = str if may_browse else user_name
+        for batch in batched(keys) if may_browse or is_user_model(label) else ():
+            found |= {str(each.pk): name(each) for each in host_models()[label]._base_manager.filter(pk__in=batch)}
         noun = capfirst(model._meta.verbose_name) if model else _("Record")
         return {key: found.get(str(key)) or f"{noun} {key}" for key in keys}
+
+
+def link_names(access: Access, each: AttributeField, keys: Sequence[Any]) -> dict[Any, str]:
+    """By id, for values of a link that the user may see."""
+    target = str(each.layout.shape(each.attribute).target)
+    names = Names(access, [(target, key) for key in keys])
+    return {key: names.of(target, key) for key in keys}
 
 
 def links_in(logged: Any, shape: Shape) -> list[tuple[str, Any]]:

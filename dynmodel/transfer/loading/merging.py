@@ -6,7 +6,7 @@ from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from dynmodel.errors import InvalidArgumentError
+from dynmodel.errors import InvalidArgumentError, PermissionDeniedError
 from dynmodel.records.access import Access
 from dynmodel.records.batches import BatchWriter
 from dynmodel.records.constraints import WHOLE_RECORD, InvalidRecordError
@@ -108,6 +108,7 @@ class Merge:
             columns[position], refusals = read(batch.columns[position])
             problems.enter(position, refusals)
         keys = [None] * len(rows) if self._key_at is None else columns[self._key_at]
+        self._keep_hidden_references(batch, keys, columns, problems)
         records = self._records([key for at, key in enumerate(keys) if key is not None and at not in problems])
         sound = (at for at in range(len(rows)) if at not in problems)
         self._writer.lock_related(
@@ -125,12 +126,41 @@ class Merge:
                 problems[at].append((self._key_at, "An earlier row has the same key."))
             elif len(found := records.get(keys[at], ())) > 1:
                 problems[at].append((self._key_at, "Several records have this key."))
+            elif not found and keys[at] in self._hidden_ids:
+                problems[at].append((self._key_at, "Another record already has this id."))
             elif refusals_of_row := self._write(number, found[0] if found else None, values, cells):
                 problems[at] = refusals_of_row
         self._result.bad_rows.add_batch(self.table, batch, problems)
         return waiting
 
+    def _keep_hidden_references(
+        self, batch: Batch, keys: Sequence[Any], columns: dict[int, Any], problems: BatchProblems
+    ) -> None:
+        """An export gives the id of a hidden record. That finds nothing, but may come back to the row that has it."""
+        for position, each in self._fields.items():
+            if each.is_many or self.targets[position].match != BY_ID or not self.access.hides_links(each):
+                continue
+            refused = [at for at in problems if keys[at] is not None and position in dict(problems[at])]
+            records = self._stored([keys[at] for at in refused])
+            for at in refused:
+                held = [getattr(record, each.field.attname) for record in records.get(keys[at], ())]
+                if list(map(str, held)) == [batch.columns[position][at].strip()]:
+                    columns[position][at] = held[0]
+                    problems[at] = [problem for problem in problems[at] if problem[0] != position]
+                    if not problems[at]:
+                        del problems[at]
+
     def _records(self, keys: list[Any]) -> dict[Any, list[Any]]:
+        found = self._stored(keys)
+        self._hidden_ids: set[int] = set()
+        if self.key == BY_ID and (new := [key for key in keys if key not in found]):
+            self._writer.reserve_ids(max(new))
+            if self.access.row_limits(self.entity_class.entity.name) is not None:
+                taken = self.access.all_rows(self.entity_class).filter(pk__in=new)
+                self._hidden_ids = set(taken.values_list("pk", flat=True))
+        return found
+
+    def _stored(self, keys: list[Any]) -> dict[Any, list[Any]]:
         name = self._fields[self._key_at].field.attname if self._key_at in self._fields else "pk"
         found: dict[Any, list[Any]] = {}
         for record in (
@@ -140,8 +170,6 @@ class Merge:
             .order_by("pk")
         ):
             found.setdefault(getattr(record, name), []).append(record)
-        if self.key == BY_ID and (new := [key for key in keys if key not in found]):
-            self._writer.reserve_ids(max(new))
         return found
 
     def _write(self, number: int, record: Any, values: dict[int, Any], cells: Sequence[str]) -> list[Problem]:
@@ -167,7 +195,7 @@ class Merge:
                     self._writer.update(record, changes)
         except InvalidRecordError as error:
             return self._problems(error)
-        except RecordLockedError as error:
+        except (PermissionDeniedError, RecordLockedError) as error:
             return [(None, error.message)]
         self._result.counts[outcome] += 1
         if len(self._result.shown) < _SHOWN:
