@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from django.contrib.admin.models import LogEntry
 from django.core.files.base import ContentFile
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
@@ -84,7 +85,17 @@ def test_no_screen_names_a_hidden_record_or_leads_to_it(ann, client):
     assert Form(client, "dyn/customer/add/").send(name="Added").saved
     assert 'href="/admin/dyn/customer/4/' in page(client, "")
     Records("Customer").update(4, {"name": "Secret later", "owner": None})
-    paths = ["", "dyn/customer/?_facets=1", "dyn/customer/export/csv/", "dyn/fair/?_facets=1&o=2", "dyn/stand/"]
+    LogEntry.objects.update(object_repr="Secret, as an earlier release noted it")
+    Records("Stand").delete(6)
+    paths = [
+        "",
+        "dyn/_trash/",
+        "dyn/_changes/",
+        "dyn/customer/?_facets=1",
+        "dyn/customer/export/csv/",
+        "dyn/fair/?_facets=1&o=2",
+        "dyn/stand/",
+    ]
     paths += [f"dyn/customer/2/{view}/" for view in ("change", "history", "delete")]
     paths += [f"dyn/{record}/{view}/" for record in ("fair/1", "fair/2", "stand/2") for view in ("change", "history")]
     for path in [*paths, "dyn/customer/1/delete/", "dyn/fair/export/json/"]:
@@ -240,6 +251,7 @@ def test_a_link_to_a_user_shows_the_name_and_nothing_else(ann, client, make_user
         assert ("Bo Berg (bo)" in text, "Ann Lee (ann)" in text) == (True, True), path
         assert ("private@" in text, "/auth/user/" in text) == (False, False), path
     assert re.search(rf'owner__exact={ann.pk}"[^>]*>Ann Lee \(ann\)', page(client, "dyn/customer/"))
+    assert [each.pk for each in client.get("/admin/dyn/customer/?o=1").context["cl"].result_list] == [1, 3, 2]
     assert choices(client, "Customer", "owner") == 403
 
 
