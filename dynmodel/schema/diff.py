@@ -6,7 +6,17 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from dynmodel.schema.document import Attribute, Document, Element, Entity, Enumeration, EnumValue, History
+from dynmodel.schema.document import (
+    Attribute,
+    Document,
+    Element,
+    Entity,
+    Enumeration,
+    EnumValue,
+    Grant,
+    History,
+    grant_in_words,
+)
 from dynmodel.schema.renames import as_renamed, by_uid, old_names
 from dynmodel.schema.scope import Scope
 
@@ -44,7 +54,7 @@ def summarise(attribute: Attribute) -> str:
     link = f"many {attribute.to}" if attribute.type == "many" else f"reference to {attribute.to}"
     words = [link if attribute.to else attribute.enumeration or attribute.type]
     words += [flag for flag in ("required", "unique", "index", "inline") if getattr(attribute, flag)]
-    keys = ("default", "default_formula", "formula", "fill", "min", "max", "pattern")
+    keys = ("default", "default_formula", "formula", "on_save", "fill", "min", "max", "pattern")
     words += [f"{key} {show(value)}" for key in keys if (value := getattr(attribute, key)) is not None]
     if attribute.on_delete != "protect":
         words.append(f"on delete {attribute.on_delete}")
@@ -145,6 +155,8 @@ def flattened(keys: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
     for key, value in keys.items():
         if key == "history":
             yield "days of history", History.model_validate(value).keep_days
+        elif prefix == _NESTED["permissions"] and value:
+            yield prefix + key, [each if isinstance(each, str) else grant_in_words(Grant(**each)) for each in value]
         elif key in _NESTED and isinstance(value, dict | None):
             yield from flattened(value or {}, f"{prefix}{_NESTED[key]}")
         else:

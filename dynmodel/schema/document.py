@@ -108,11 +108,20 @@ class Enumeration(Element):
     values: tuple[EnumValue, ...] = ()
 
 
+def _check_plain_group(group: Any) -> Any:
+    if isinstance(group, dict):
+        raise ValueError("Expected a group's name. Only an entity's permissions take a `where`.")
+    return group
+
+
+GroupName = Annotated[Text, BeforeValidator(_check_plain_group)]
+
+
 class AttributePermissions(Part):
     """Narrows what the entity's permissions allow. A list that is left out narrows nothing."""
 
-    view: tuple[Text, ...] | None = None
-    change: tuple[Text, ...] | None = None
+    view: tuple[GroupName, ...] | None = None
+    change: tuple[GroupName, ...] | None = None
 
 
 class Attribute(Element):
@@ -178,12 +187,18 @@ class Grant(Part):
     where: Text
 
 
-def _plain_if_unlimited(grant: Any) -> Any:
-    is_unlimited = isinstance(grant, dict) and grant.keys() <= {"group", "where"} and grant.get("where") in (None, "")
-    return grant["group"] if is_unlimited and "group" in grant else grant
+def _read_grant(grant: Any) -> Any:
+    """Chooses between the two forms, so that an error is told once and at its own key."""
+    if isinstance(grant, str | Grant):
+        return storable(grant) if isinstance(grant, str) else grant
+    if not isinstance(grant, dict):
+        raise ValueError('Expected a group\'s name, or a grant such as {group: Sales, where: "owner = user()"}.')
+    if grant.keys() <= {"group", "where"} and grant.get("where") in (None, ""):
+        return Grant.model_validate({**grant, "where": ""}).group
+    return Grant.model_validate(grant)
 
 
-Grants = tuple[Annotated[Text | Grant, BeforeValidator(_plain_if_unlimited)], ...]
+Grants = tuple[Annotated[Text | Grant, BeforeValidator(_read_grant)], ...]
 ACTIONS: tuple[Action, ...] = ("view", "add", "change", "delete")
 
 
@@ -192,7 +207,7 @@ def group_of(grant: str | Grant) -> str:
 
 
 def grant_in_words(grant: str | Grant) -> str:
-    return grant if isinstance(grant, str) else f"{grant.group} where {grant.where}"
+    return grant if isinstance(grant, str) else f"{grant.group} (where {grant.where})"
 
 
 class Permissions(Part):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from dynmodel.schema.diff import show
-from dynmodel.schema.document import Document, Element
+from dynmodel.schema.document import ACTIONS, Document, Element, Grant, grant_in_words
 from dynmodel.schema.renames import follow_renames
 from dynmodel.schema.validation import validate
 
@@ -140,10 +140,22 @@ class _Merger:
                 return self._elements(old, own, other, title, _IDENTITY[key])
             if key in _SETS:
                 kept = [each for each in other if each in own or each not in old]
-                return kept + [each for each in own if each not in old and each not in kept]
+                merged = kept + [each for each in own if each not in old and each not in kept]
+                return self._grants(old, own, other, merged, title, key) if key in ACTIONS else merged
         shown = show(None if theirs is _MISSING else theirs)
         self._conflicts.append(f"{title}: they set {key} to {shown:.200}. Your change stands instead.")
         return mine
+
+    def _grants(self, base: Any, mine: Any, theirs: Any, merged: list[Any], title: str, action: str) -> list[Any]:
+        """Grants add up, so keeping both sides' changes to one group would allow more than either meant."""
+        for group in dict.fromkeys(map(_group, (*mine, *theirs))):
+            old, own, other = ([each for each in side if _group(each) == group] for side in (base, mine, theirs))
+            if own not in (old, other) and other != old:
+                words = ", ".join(each if isinstance(each, str) else grant_in_words(Grant(**each)) for each in other)
+                what = f"gave the permission to {action} to {words}" if other else f"no longer let {group} {action}"
+                self._conflicts.append(f"{title}: they {what:.300}. Your change for {group} stands instead.")
+                merged = [each for each in merged if _group(each) != group] + own
+        return merged
 
     def _map(self, base: Any, mine: Any, theirs: Any, title: str) -> Any:
         shapes = [[side.get(name) for name in _SHAPE] for side in (base, mine, theirs)]
@@ -172,6 +184,10 @@ class _Merger:
             elif key in other and other[key] != old[key]:
                 self._conflicts.append(f"They changed {name}, which you removed. It stays removed.")
         return merged
+
+
+def _group(grant: str | dict[str, str]) -> str:
+    return grant if isinstance(grant, str) else grant["group"]
 
 
 def _interleaved(first: list[str], second: list[str]) -> list[str]:

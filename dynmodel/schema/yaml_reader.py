@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
@@ -127,12 +127,18 @@ def _finding(problem: ErrorDetails, tree: Tree) -> Finding:
 
 
 def _part_at(path: Path) -> type[Part]:
-    part: Any = Document
+    part: type[Part] = Document
     for step in path:
         if isinstance(step, str):
-            annotation = part.model_fields[step].annotation
-            part = next(iter(get_args(annotation)), annotation)
-    return part  # type: ignore[no-any-return]
+            part = next(_parts_in(part.model_fields[step].annotation))
+    return part
+
+
+def _parts_in(annotation: Any) -> Iterator[type[Part]]:
+    if arguments := get_args(annotation):
+        yield from (part for each in arguments for part in _parts_in(each))
+    elif isinstance(annotation, type) and issubclass(annotation, Part):
+        yield annotation
 
 
 def _names_along(path: Path, node: Any) -> dict[str | int, str]:

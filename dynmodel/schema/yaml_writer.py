@@ -23,6 +23,8 @@ def write_yaml(document: Document) -> str:
 
 
 def _node(value: Any, key: str = "", one_line: bool = False) -> yaml.Node:
+    if key == "permissions" and isinstance(value, dict) and _has_conditions(value):
+        return yaml.MappingNode(f"{_TAG}map", [(_node(name), _grants(each)) for name, each in value.items()])
     if isinstance(value, list):
         items = [
             _node(_uid_last(item), one_line=True)
@@ -39,6 +41,20 @@ def _node(value: Any, key: str = "", one_line: bool = False) -> yaml.Node:
         needs_quotes = JSON_LITERAL.fullmatch(value) or not value.isprintable() or "'" in value
         return yaml.ScalarNode(f"{_TAG}str", value, style='"' if needs_quotes else None)
     return yaml.representer.SafeRepresenter().represent_data(value)
+
+
+def _has_conditions(permissions: dict[str, Any]) -> bool:
+    """A `json` default may hold the same key, with anything under it."""
+    lists = list(permissions.values())
+    return all(isinstance(each, list) for each in lists) and any(
+        isinstance(one, dict) for each in lists for one in each
+    )
+
+
+def _grants(grants: list[Any]) -> yaml.Node:
+    """A list with a `where` in it has a line for each grant."""
+    items = [_node(each, one_line=True) for each in grants]
+    return yaml.SequenceNode(f"{_TAG}seq", items, flow_style=all(isinstance(each, str) for each in grants))
 
 
 def _uid_last(element: dict[str, Any]) -> dict[str, Any]:

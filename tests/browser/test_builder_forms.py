@@ -63,3 +63,26 @@ def test_forms_keep_comments_name_any_label_and_hit_the_element_that_was_chosen(
     builder.page.keyboard.press("Enter")
     builder.shows("#visual .page h3", "Zweirad")
     assert "label: {de-CH: Zweirad, en: Bicycle}" in builder.yaml
+
+    builder.page.context.clear_cookies(name="django_language")
+    builder.page.reload()
+    check_grants_and_locks(builder, client)
+
+
+def check_grants_and_locks(builder, client):
+    client.call("POST", "data/Bike/", {}, expect=201)
+    builder.form("Add a group", Group="Riders", View_only="memo = 'mine'")
+    builder.form("Edit: Riders", Group="Cyclists", Change=True, Change_only="memo is null")
+    builder.press("Add a group")
+    builder.fill(Group="Cyclists").press("Save")
+    builder.shows("dialog[open] .errornote", "under another condition")
+    builder.press("Cancel")
+    builder.form("Add a lock", Nobody="memo = 'sold'")
+    builder.press("Add an attribute")
+    builder["dialog[open] summary"].filter(has_text="Formulas").click()
+    builder.fill(Label="Saved", Type=["datetime"], On_every_save="now()").press("Save")
+    builder.shows("#visual .page", "set on every save = now()")
+    kept = ("- {group: Cyclists, where: \"memo = 'mine'\"}", "- {group: Cyclists, where: memo is null}", "locked:")
+    assert [each for each in kept if each not in builder.yaml] == []
+    builder.view("Review")
+    builder.shows("#access", "1 record would be seen by nobody but superusers. Groups with no members: Cyclists.")

@@ -23,7 +23,18 @@ _Alternatives = BeforeValidator(
 #: Written `client|customer`. Any one of them will do.
 Names = Annotated[list[Text], _Alternatives, Field(min_length=1)]
 Option = Literal[
-    "required", "unique", "index", "inline", "formula", "default", "default_formula", "fill", "min", "max", "pattern"
+    "required",
+    "unique",
+    "index",
+    "inline",
+    "formula",
+    "default",
+    "default_formula",
+    "on_save",
+    "fill",
+    "min",
+    "max",
+    "pattern",
 ]
 
 

@@ -264,6 +264,47 @@ cases:
         - {of: Project, under: permissions.change, words: [Managers]}
         - {of: Project, under: permissions.delete, without: [Managers]}
       changes_only: [Project]
+  - id: own-rows
+    kind: edit
+    model: shop
+    request: Each customer belongs to one user. People in Sales may see and edit only their own customers.
+    expect:
+      links: [{of: Customer, to: auth.User}]
+      mentions: [{of: Customer, under: permissions.change, words: [Sales, where, user]}]
+      changes_only: [Customer]
+  - id: locked
+    kind: edit
+    model: shop
+    request: Once an order is shipped, nobody may edit or delete it.
+    expect:
+      mentions: [{of: Order, under: locked, words: [shipped]}]
+      changes_only: [Order, OrderLine]
+  - id: on-save
+    kind: edit
+    model: shop
+    request: I want a column on products that shows when each was last saved.
+    expect:
+      attributes: [{of: Product, type: datetime, has: [on_save]}]
+      changes_only: [Product]
+  - id: numbering
+    kind: edit
+    model: shop
+    request: Give each new order a number like O-00001, counting up and never used twice.
+    expect:
+      mentions: [{of: Order, under: attributes, words: [next_number, pad]}]
+      changes_only: [Order]
+  - id: old-value
+    kind: edit
+    model: office
+    request: Only the group Directors may lower a salary. Anyone else who can edit it may only raise it.
+    expect:
+      mentions: [{of: Employee, under: rules, words: [old salary, in_group Directors]}]
+      changes_only: [Employee]
+  - id: no-overlap
+    kind: new domain
+    request: We book meeting rooms from a start to an end time. Two bookings of one room must never overlap.
+    expect:
+      mentions: [{of: Booking|Reservation, under: rules, words: [count, this]}]
   - id: history
     kind: edit
     model: office

@@ -24,7 +24,7 @@ def read_value(rules: ValueRules) -> Schema:
     if not attribute.definition.keeps_json_format:
         schema = {key: value for key, value in schema.items() if key != "format"}
     schema = schema if attribute.required else _or_null(schema)
-    return _described(rules, schema | ({"readOnly": True} if attribute.formula else {}))
+    return _described(rules, schema | ({"readOnly": True} if attribute.formula or attribute.on_save else {}))
 
 
 def written_value(rules: ValueRules) -> Schema:

@@ -32,9 +32,10 @@ class EntityDescription:
     def components(self) -> dict[str, Schema]:
         """No entity has a dot in its name, so none of these names can be another's."""
         stored = [each for each in self._rules if not each.attribute.formula]
-        written = {each.attribute.name: written_value(each) for each in stored}
-        needed = [each.attribute.name for each in stored if _is_needed(each.attribute)]
-        in_a_form = {each.attribute.name: _in_a_form(each) for each in stored}
+        typed = [each for each in stored if not each.attribute.on_save]
+        written = {each.attribute.name: written_value(each) for each in typed}
+        needed = [each.attribute.name for each in typed if _is_needed(each.attribute)]
+        in_a_form = {each.attribute.name: _in_a_form(each) for each in typed}
         read = {"id": {**_ID, "readOnly": True}} | {each.attribute.name: read_value(each) for each in self._rules}
         shown_to_all = ["id", *(each.attribute.name for each in stored if each.attribute.permissions.view is None)]
         page = {"count": _INTEGER, "page": _INTEGER, "size": _INTEGER, "results": _list_of(self._ref())}

@@ -88,10 +88,11 @@ def _effect(comparison: Comparison, entity: Entity, census: Census) -> EntityAcc
             alike.setdefault(key, (groups, []))[1].extend(users)
     # Taken in turns, so that one large group leaves room for the others.
     turns = zip_longest(*(_lines(comparison, entity, groups, sorted(users)) for groups, users in alike.values()))
-    lines, passes = [], census.affordable_passes
-    for groups, users, cost in islice((each for turn in turns for each in turn if each), MAX_LINES):
+    lines: list[MemberAccess] = []
+    passes = census.affordable_passes
+    for groups, some, cost in islice((each for turn in turns for each in turn if each), MAX_LINES):
         if cost <= passes or not lines:
-            lines.append(_member(comparison, entity, census, groups, users, granted))
+            lines.append(_member(comparison, entity, census, groups, some, granted))
             passes -= cost
     viewers = [Cohort(each.groups, each.users, each.after) for each in comparison.cohorts(entity, "view")]
     seen = census.gain([each for each in viewers if each.after == EVERYTHING] or viewers)

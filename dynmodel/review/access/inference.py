@@ -60,7 +60,7 @@ def _leaks(
 ) -> Iterator[tuple[_Probe, dict[tuple[str, str], str]]]:
     """With each probe, what it tells of in words, by the group that learns of it and its uid."""
     for probe in _probes(policy, entity) if entity.permissions.groups() else ():
-        leaks = {}
+        leaks: dict[tuple[str, str], str] = {}
         # A group may get members at any time, and several groups together may allow what none does alone.
         for groups in {*(frozenset([each]) for each in probe.granted), *comparison.users}:
             if groups & probe.granted and probe.is_observed(groups):

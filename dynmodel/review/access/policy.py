@@ -81,8 +81,10 @@ class Policy:
         clauses: set[Clause] = set()
         for grant in entity.permissions.granting(action):
             if group_of(grant) in groups:
-                is_plain = isinstance(grant, str)
-                clauses.update(EVERYTHING if is_plain else self._clauses(self.layout.grant(name, grant.where), groups))
+                if isinstance(grant, str):
+                    clauses.update(EVERYTHING)
+                else:
+                    clauses.update(self._clauses(self.layout.grant(name, grant.where), groups))
         reach = EVERYTHING if clauses >= EVERYTHING else frozenset(clauses)
         if action == "delete" and entity.permissions.hides_rows:
             return both(reach, self.reach(name, "view", groups))
@@ -116,7 +118,7 @@ class Policy:
                 own = node.name
             case Call():
                 own = node.operation
-        return type(node), own, *(self.meaning(each, groups) for each in operands(node))
+        return type(node).__name__, own, tuple(self.meaning(each, groups) for each in operands(node))
 
     def _steps(self, *members: Member) -> Hashable:
         return tuple((each.attribute.uid, each.is_reverse, each.attribute.uid in self._rewritten) for each in members)

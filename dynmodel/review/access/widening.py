@@ -88,7 +88,7 @@ def _openings(comparison: Comparison, entity: Entity) -> Iterator[_Opening]:
                 Cohort(groups & granted or groups, users, reach)
                 for groups, users in comparison.users.items()
                 if (reach := comparison.after.reach(entity.name, action, groups))
-                and _opens(comparison, Member(entity, attribute), was and Member(old, was), action, groups)
+                and _opens(comparison, Member(entity, attribute), Member(old, was) if was else None, action, groups)
             ]
             if cohorts:
                 yield _Opening(entity, attribute, action, cohorts)

@@ -18,6 +18,9 @@ from dynmodel.schema.renames import follow_renames, map_view_names
 from dynmodel.schema.types import STORED_OPTIONS, TYPE_OPTIONS, TYPES, TypeName
 from dynmodel.schema.values import ValueRules
 
+#: An attribute takes only one of these.
+_FIRST_VALUE_KEYS = {"default", "default_formula", "on_save"}
+
 
 class AddAttribute(BaseOperation):
     """Add an attribute to an existing entity."""
@@ -77,6 +80,7 @@ class AttributeChanges(Part):
     default: Value = None
     default_formula: Text | None = None
     formula: Text | None = None
+    on_save: Text | None = None
     fill: Text | None = None
     permissions: AttributePermissions | None = None
 
@@ -94,6 +98,7 @@ Clearable = Literal[
     "default",
     "default_formula",
     "formula",
+    "on_save",
     "fill",
     "permissions",
 ]
@@ -114,8 +119,8 @@ class UpdateAttribute(BaseOperation):
         changes = self.changes.model_dump(exclude_none=True)
         new = updated(old, changes, self.clear)
         outdated = set(STORED_OPTIONS) if "formula" in changes else set()
-        if "default" in changes or "default_formula" in changes:
-            outdated |= {"default", "default_formula"}
+        if changes.keys() & _FIRST_VALUE_KEYS:
+            outdated |= _FIRST_VALUE_KEYS
         if (new.type, new.enumeration) != (old.type, old.enumeration):
             outdated |= _outdated_options(new, document)
         new = updated(new, {}, outdated - changes.keys())
@@ -139,7 +144,7 @@ def _outdated_options(attribute: Attribute, document: Document) -> set[str]:
 
 
 class RemoveAttribute(BaseOperation):
-    """Remove an attribute, from the views too. Formulas, rules and constraints that use it must be changed."""
+    """Remove an attribute, from the views too. Formulas, rules, constraints and grants that use it must be changed."""
 
     action: Literal["remove_attribute"] = "remove_attribute"
     entity: Text

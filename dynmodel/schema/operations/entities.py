@@ -84,7 +84,8 @@ class UpdateEntity(BaseOperation):
     display: Text | None = None
     menu: Menu | None = None
     history: History | None = None
-    clear: tuple[Literal["label", "plural", "description", "extends", "display", "menu", "history"], ...] = ()
+    locked: Text | None = None
+    clear: tuple[Literal["label", "plural", "description", "extends", "display", "menu", "history", "locked"], ...] = ()
 
     def apply(self, document: Document) -> Document:
         entity = find(document.entities, self.entity, "entity")
@@ -99,7 +100,7 @@ class UpdateEntity(BaseOperation):
 
 
 class SetPermissions(BaseOperation):
-    """Replace all of an entity's permissions."""
+    """Replace all of an entity's permissions. A grant that is to keep its `where` must repeat it."""
 
     action: Literal["set_permissions"] = "set_permissions"
     entity: Text

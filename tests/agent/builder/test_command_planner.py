@@ -55,6 +55,23 @@ COMMANDS = {
         "Change entity Order: label to Sale; final",
     ],
     "allow Sales to vİew Order": ["Set the permissions of Order: view for Sales"],
+    "allow Sales to change Order; allow sales to change Order where total < 9 and status in ('new', 'paid')": [
+        "Set the permissions of Order: change for Sales",
+        "Set the permissions of Order: change for Sales (where total < 9 and status in ('new', 'paid'))",
+    ],
+    "allow Sales to view Order where total is null; forbid Sales to view Order; allow Sales to view Order where true": [
+        "Set the permissions of Order: view for Sales (where total is null)",
+        "Set the permissions of Order: superusers only",
+        "Set the permissions of Order: view for Sales (where true)",
+    ],
+    "set locked of Order to status = 'paid'; clear locked of Order": [
+        "Change entity Order: locked to status = 'paid'",
+        "Change entity Order: no locked",
+    ],
+    "set on save of Order.status to coalesce(old(status), 'new'); clear on save of Order.status": [
+        "Change Order.status: on_save to coalesce(old(status), 'new')",
+        "Change Order.status: no on_save",
+    ],
     "clear min of Order.total": ["Change Order.total: no min"],
     "allow Sales Team to view and add Order": ["Set the permissions of Order: view for Sales Team; add for Sales Team"],
     "add on hold to Order.status; remove paid from OrderStatus": [
@@ -181,6 +198,10 @@ def test_anything_else_is_out_of_scope_even_beside_a_good_command(text):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
+        ("allow A to view Order where total > 1; allow A to view Order", "forbid A to view Order"),
+        ("allow A to view Order where total > 1; allow A to view Order where total < 1", "forbid A to view Order"),
+        ("allow A to change Order; allow A to view Order where total > 1", "would still view them all"),
+        ("allow A to view Order.total where total > 1", "Only the permissions of an entity"),
         ("add x to Ordr", "Did you mean 'Order'?"),
         ("add total to Order", "already an attribute"),
         ("add x (date, time) to Order", "two different values"),

@@ -140,7 +140,7 @@ def test_the_report_is_printed_in_any_locale(tmp_path):
 
 def test_no_built_in_case_that_wants_a_draft_is_met_by_doing_nothing():
     cases = read_cases(BUILT_IN.read_text(encoding="utf-8"))
-    assert (len(cases), len(Counter(case.kind for case, _ in cases))) == (41, 6)
+    assert (len(cases), len(Counter(case.kind for case, _ in cases))) == (47, 6)
     wanting = [(case, start) for case, start in cases if case.expect.outcome == ["DRAFT_READY"]]
     assert [case.id for case, start in wanting if not list(unmet(case.expect, start, start))] == []
 

@@ -9,7 +9,7 @@ from agent.builder.planners.commands.workbench import Workbench
 from agent.builder.planners.interface import PlannerError
 from dynmodel.schema import Entity, Enumeration
 from dynmodel.schema import operations as ops
-from dynmodel.schema.document import Rule, Section, group_of
+from dynmodel.schema.document import Grant, Rule, Section, grant_in_words, group_of
 from dynmodel.schema.names import loose_key, quote, suggest
 
 
@@ -28,6 +28,10 @@ class EntityCommands(Workbench):
         entity = self._entity(path.owner)
         rule = _rule(entity, path.member)
         self._apply(ops.SetRule(entity=entity.name, rule=rule.name, check=rule.check, message=message))
+
+    def do_set_locked(self, owner: Phrase, condition: str | None = None) -> None:
+        entity = self._entity(owner).name
+        self._apply(ops.UpdateEntity(entity=entity, locked=condition, clear=() if condition else ("locked",)))
 
     def do_make_unique(self, owner: Phrase, negation: str | None, phrases: list[Phrase], where: str | None) -> None:
         entity = self._entity(owner)
@@ -98,10 +102,12 @@ class EntityCommands(Workbench):
         keys = {"parts": parts, "owner": getattr(owner, "name", None), "names": [each.name for each in found]}
         self._apply(ops.Reorder.model_validate(keys))
 
-    def do_allow(self, group: Phrase, actions: list[str], path: Path, granted: bool = True) -> None:
+    def do_allow(self, group: Phrase, actions: list[str], path: Path, granted: bool = True, where: str = "") -> None:
         entity, attribute = self._member(path) if path.member else (self._entity(path.owner), None)
         if attribute and not {"view", "change"}.issuperset(actions):
             raise PlannerError("An attribute has permissions to view and to change only.")
+        if attribute and where:
+            raise PlannerError("Only the permissions of an entity take a `where`, and not those of an attribute.")
         changes = {}
         for action in actions:
             groups = getattr((attribute or entity).permissions, action)
@@ -109,18 +115,44 @@ class EntityCommands(Workbench):
                 # Nothing narrows it yet: the first `allow` does so to one group, and a `forbid` to all the others.
                 groups = () if granted else sorted(entity.permissions.groups())
             others = [name for name in groups if group_of(name).casefold() != group.text.casefold()]
-            changes[action] = others if not granted else groups if len(others) < len(groups) else [*groups, group.text]
+            changes[action] = _with_grant(entity, action, groups, group.text, where) if granted else others
+        viewers = changes.get("change", entity.permissions.change)
+        if where and "view" in actions and any(str(each).casefold() == group.text.casefold() for each in viewers):
+            raise PlannerError(
+                f"{group.text} may change all records of {entity.name}, and so would still view them all. "
+                f"Limit both: allow {group.text} to view, change {entity.name} where {where}"
+            )
         if attribute:
             narrowed = ops.AttributeChanges(permissions=attribute.permissions.replace(**changes))
             self._apply(ops.UpdateAttribute(entity=entity.name, attribute=attribute.name, changes=narrowed))
         else:
             self._apply(ops.SetPermissions(entity=entity.name, permissions=entity.permissions.replace(**changes)))
 
+    def do_allow_where(self, group: Phrase, actions: list[str], path: Path, where: str) -> None:
+        self.do_allow(group, actions, path, where=where.strip())
+
     def do_forbid(self, group: Phrase, actions: list[str], path: Path) -> None:
         self.do_allow(group, actions, path, granted=False)
 
     def _set_views(self, entity: Entity, **changes: Any) -> None:
         self._apply(ops.SetViews(entity=entity.name, views=entity.views.replace(**changes)))
+
+
+def _with_grant(
+    entity: Entity, action: str, grants: Sequence[str | Grant], group: str, where: str
+) -> list[str | Grant]:
+    """A `where` narrows a plain grant. One that is there already is never dropped or added to."""
+    own = [each for each in grants if group_of(each).casefold() == group.casefold()]
+    name = group_of(own[0]) if own else group
+    new = Grant(group=name, where=where) if where else name
+    if own in ([], [name]):
+        return [new if each == name else each for each in grants] if own else [*grants, new]
+    if new not in own:
+        raise PlannerError(
+            f"The permission to {action} {entity.name} is already given to {', '.join(map(grant_in_words, own))}. "
+            f"To replace that, put this first: forbid {name} to {action} {entity.name}"
+        )
+    return list(grants)
 
 
 def _rule(entity: Entity, phrase: Phrase) -> Rule:

@@ -14,7 +14,7 @@ from agent.builder.planners.interface import PlannerError
 from dynmodel.schema import Attribute, Entity, Enumeration, Permissions
 from dynmodel.schema import operations as ops
 from dynmodel.schema.diff import summarise
-from dynmodel.schema.document import History, named
+from dynmodel.schema.document import History, grant_in_words, named
 from dynmodel.schema.hosts import host_models
 from dynmodel.schema.names import loose_key, pascal_case, quote, snake_case, suggest
 
@@ -156,6 +156,8 @@ class Interpreter(EntityCommands):
                     f"- unique by {', '.join(unique.attributes)}" + (f" where {unique.where}" if unique.where else "")
                 )
             lines += [f"- rule {rule.name}: {rule.check}" for rule in owner.rules]
+            lines += [f"- locked where {owner.locked}"] * bool(owner.locked)
+            lines += [f"- {key}: {', '.join(map(grant_in_words, each))}" for key, each in owner.permissions if each]
             self.answers.append("\n".join([f"{owner.name} has {'these' if lines else 'no'} attributes.", *lines]))
 
     def _choices(self, attribute: Attribute) -> str:

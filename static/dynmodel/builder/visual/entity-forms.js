@@ -14,13 +14,6 @@ import {
   withText,
 } from "./naming.js";
 
-export const actionNames = () => ({
-  view: gettext("View"),
-  add: gettext("Add"),
-  change: gettext("Change"),
-  delete: gettext("Delete"),
-});
-
 export const attributeChoices = (entity) => entity.attributes.map((each) => [each.name, labelOf(each)]);
 
 function entityFields(old) {
@@ -186,48 +179,20 @@ export function editUnique(edit, entity, old) {
   });
 }
 
-/** The entity's permissions with `group` in place of `old`, for just those actions. */
-export function withGroup(entity, old, group, actions) {
-  const lists = Object.keys(actionNames()).map((action) => {
-    const before = entity.permissions?.[action] ?? [];
-    const kept = before
-      .map((name) => (name === old ? group : name))
-      .filter((name) => name !== group || actions.includes(action));
-    return [action, [...new Set(actions.includes(action) ? [...kept, group] : kept)]];
-  });
-  return { action: "set_permissions", entity: entity.name, permissions: Object.fromEntries(lists) };
-}
-
-export function editGroup(edit, entity, old) {
-  const granted = old ? actionsOf(entity, old) : ["view"];
+export function editLock(edit, entity) {
   openForm({
-    title: format(gettext("Access to %(name)s"), entity),
+    title: format(gettext("Lock records of %(name)s"), entity),
     fields: [
       {
-        name: "group",
-        label: gettext("Group"),
-        value: old,
+        name: "locked",
+        label: gettext("Nobody may change or delete a record where"),
+        value: entity.locked,
         required: true,
-        suggest: () => config.groups,
+        code: true,
         wide: true,
-        help: gettext("A new one is created when you publish."),
-      },
-      {
-        name: "actions",
-        kind: "checks",
-        label: gettext("Its members may"),
-        options: Object.entries(actionNames()),
-        value: granted,
+        help: gettext("For example: status = 'paid'"),
       },
     ],
-    submit: (values, _, isForced) => {
-      const group = values.group.trim();
-      if (!values.actions.length && !old) throw new Error(gettext("Tick at least one thing that the group may do."));
-      const kept = group === old ? [] : actionsOf(entity, group);
-      return edit([withGroup(entity, old, group, [...values.actions, ...kept])], isForced);
-    },
+    submit: ({ locked }, _, isForced) => edit([{ action: "update_entity", entity: entity.name, locked }], isForced),
   });
 }
-
-export const actionsOf = (entity, group) =>
-  Object.keys(actionNames()).filter((action) => entity.permissions?.[action]?.includes(group));

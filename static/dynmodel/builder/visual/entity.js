@@ -2,7 +2,8 @@ import { element, table } from "../dom.js";
 import { isKept } from "../marks.js";
 import { button } from "../notices.js";
 import { addAttribute, editAttribute, typeNames } from "./attribute-form.js";
-import { actionNames, editGroup, editRule, editUnique, withGroup, withoutUnique } from "./entity-forms.js";
+import { editLock, editRule, editUnique, withoutUnique } from "./entity-forms.js";
+import { actionNames, conditionsOf, editGroup, groupsOf, withGroup } from "./grants.js";
 import { addressOf, labelOf, textOf } from "./naming.js";
 import { itemActions, markBadge, none, remove, section } from "./parts.js";
 import { viewsSection } from "./views.js";
@@ -58,16 +59,17 @@ function attributesSection(edit, document, entity, all) {
 }
 
 function describe(attribute) {
-  const { type, to, enumeration, required, unique, formula, permissions } = attribute;
+  const { type, to, enumeration, required, unique, formula, on_save, permissions } = attribute;
   const facts = [
     required && gettext("required"),
     unique && gettext("unique"),
+    on_save && gettext("set on every save"),
     permissions && gettext("limited access"),
   ];
   return [
     typeNames()[type],
     (to || enumeration) && `: ${to ?? enumeration}`,
-    below(facts.filter(Boolean).join(", "), formula && code(` = ${formula}`)),
+    below(facts.filter(Boolean).join(", "), (formula || on_save) && code(` = ${formula ?? on_save}`)),
   ];
 }
 
@@ -97,12 +99,23 @@ function rulesSection(edit, entity) {
       onRemove: () => edit(withoutUnique(entity, each)),
     }),
   ];
-  const rows = [...rules.map(ruleRow), ...unique.map(uniqueRow)];
+  const lockRow = (condition) => [
+    gettext("Locked where"),
+    code(condition),
+    itemActions({
+      name: gettext("Lock"),
+      key: "lock",
+      onEdit: () => editLock(edit, entity),
+      onRemove: () => edit([{ action: "update_entity", entity: entity.name, clear: ["locked"] }]),
+    }),
+  ];
+  const rows = [...rules.map(ruleRow), ...unique.map(uniqueRow), ...(entity.locked ? [lockRow(entity.locked)] : [])];
   return section(
     gettext("Rules"),
     [
       button(gettext("Add a rule"), () => editRule(edit, entity), { "data-key": "add-rule" }),
       button(gettext("Add a unique set"), () => editUnique(edit, entity), { "data-key": "add-unique" }),
+      !entity.locked && button(gettext("Add a lock"), () => editLock(edit, entity), { "data-key": "lock:add" }),
     ],
     rows.length
       ? table([gettext("Rule"), gettext("Condition"), gettext("Actions")], rows)
@@ -111,21 +124,23 @@ function rulesSection(edit, entity) {
 }
 
 function accessSection(edit, entity) {
-  const { permissions = {} } = entity;
+  const allowed = (conditions) => {
+    const byCondition = Map.groupBy(conditions.keys(), (action) => conditions.get(action));
+    return [...byCondition].map(([where, actions]) =>
+      element("div", {}, actions.map((action) => actionNames()[action]).join(", "), where && below(code(where))),
+    );
+  };
   const row = (group) => [
     group,
-    Object.entries(actionNames())
-      .filter(([action]) => permissions[action]?.includes(group))
-      .map(([, name]) => name)
-      .join(", "),
+    allowed(conditionsOf(entity, group)),
     itemActions({
       name: group,
       key: `group-${group}`,
       onEdit: () => editGroup(edit, entity, group),
-      onRemove: () => edit([withGroup(entity, group, group, [])]),
+      onRemove: () => edit([withGroup(entity, group, group, new Map())]),
     }),
   ];
-  const rows = [...new Set(Object.values(permissions).flat())].map(row);
+  const rows = groupsOf(entity).map(row);
   return section(
     gettext("Permissions"),
     button(gettext("Add a group"), () => editGroup(edit, entity), { "data-key": "add-group" }),
