@@ -18,20 +18,10 @@ TABLE_MODULES = ("dynmodel.storage.bulk", "dynmodel.storage.physical")
 #: By file: what looks like such a query and is none.
 NOT_ENTITIES = {
     "dynmodel/management/commands/dynmodel_token.py": {"users._default_manager"},
+    # The records of a host model, for a picker.
+    "dynmodel/admin/screens.py": {"db_field.related_model._default_manager"},
     # It counts what has been retired, which has no class.
     "dynmodel/publishing/purging.py": {"dynmodel.storage.physical"},
-}
-#: By file: the queries that have yet to move. Add nothing here.
-STILL_OUTSIDE = {
-    "dynmodel/admin/form_pages.py": {"type(record)._base_manager"},
-    "dynmodel/admin/inlines.py": {"inline.model.objects"},
-    "dynmodel/admin/screens.py": {
-        "access.state.classes[target].records",
-        "classes[each.attribute.to].records",
-        "db_field.related_model._default_manager",
-        "self.entity_class.records",
-        "target_class.records",
-    },
 }
 
 
@@ -59,7 +49,7 @@ def test_nothing_outside_the_door_queries_an_entity():
     found = {}
     for path in (path for package in ("dynmodel", "agent", "history") for path in (ROOT / package).rglob("*.py")):
         name = path.relative_to(ROOT).as_posix()
-        allowed = {*NOT_ENTITIES.get(name, ()), *STILL_OUTSIDE.get(name, ())}
+        allowed = NOT_ENTITIES.get(name, set())
         if not name.startswith(UNCHECKED) and (queries := queries_in(path.read_text(encoding="utf-8")) - allowed):
             found[name] = queries
     assert found == {}, "Start from `Access.rows` or `Access.link_targets`, or put the query in dynmodel/records."

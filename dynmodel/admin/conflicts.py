@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from dynmodel.records.access import Access
 from dynmodel.records.models import Change
-from dynmodel.records.wording.values import link_names
+from dynmodel.records.wording.display import link_names
 from dynmodel.schema.clock import moment_text
 from dynmodel.storage.classes.entity_class import AttributeField
 
@@ -35,33 +35,40 @@ def saved_by(change: Change | None, access: Access) -> str:
 
 
 def conflict_question(
-    input_name: str, each: AttributeField, access: Access, *, mine: Any, theirs: Any, stored: str, change: Change | None
+    input_name: str,
+    field: AttributeField,
+    access: Access,
+    *,
+    mine: Any,
+    theirs: Any,
+    stored: str,
+    change: Change | None,
 ) -> str:
     """Markup for the field's error list, which every layout of the admin draws beside the field."""
     context = {
         "name": f"{input_name}-choice",
         "options": [
-            (choice_of_mine(stored), _("Use mine"), _in_words(each, mine, access), ""),
-            (THEIRS, _("Keep the saved one"), _in_words(each, theirs, access), saved_by(change, access)),
+            (choice_of_mine(stored), _("Use mine"), _in_words(field, mine, access), ""),
+            (THEIRS, _("Keep the saved one"), _in_words(field, theirs, access), saved_by(change, access)),
         ],
     }
     return render_to_string("dynmodel/conflict.html", context)
 
 
-def _in_words(each: AttributeField, value: Any, access: Access) -> str:
-    if isinstance(value, File) or each.attribute.type == "file":
+def _in_words(field: AttributeField, value: Any, access: Access) -> str:
+    if isinstance(value, File) or field.attribute.type == "file":
         text = (value.name or "").rpartition("/")[2] if value else ""
     elif value is None:
         text = ""
-    elif each.attribute.to:
-        keys = [getattr(one, "pk", one) for one in (value if each.is_many else [value])]
-        text = ", ".join(link_names(access, each, keys).values())
-    elif each.attribute.type == "json":
+    elif field.attribute.to:
+        keys = [getattr(one, "pk", one) for one in (value if field.is_many else [value])]
+        text = ", ".join(link_names(access, field, keys).values())
+    elif field.attribute.type == "json":
         text = json.dumps(value, ensure_ascii=False)
-    elif each.attribute.type == "datetime":
+    elif field.attribute.type == "datetime":
         text = moment_text(value, seconds=True)
     elif isinstance(value, bool):
         text = _("Yes") if value else _("No")
     else:
-        text = value if each.attribute.definition.is_text else str(display_for_field(value, each.field, ""))
+        text = value if field.attribute.definition.is_text else str(display_for_field(value, field.field, ""))
     return text or _("(empty)")

@@ -24,10 +24,10 @@ from dynmodel.schema.document import Action
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 
 
-def _column(each: AttributeField) -> Any:
-    if each.attribute.type == "datetime":
-        return MomentColumn(each.field)
-    return links_column(each) if each.is_many else each.name
+def _column(field: AttributeField) -> Any:
+    if field.attribute.type == "datetime":
+        return MomentColumn(field.field)
+    return links_column(field) if field.is_many else field.name
 
 
 class EntityAdmin(TransferScreens, ChangeScreens, SavesRecords):

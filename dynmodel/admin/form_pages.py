@@ -25,7 +25,7 @@ from dynmodel.admin.record_form import RecordForm, RecordRefusedError
 from dynmodel.admin.record_formset import no_place_for, typed_rows
 from dynmodel.admin.screens import access_of
 from dynmodel.admin.stale_forms import MODEL_CHANGED, OpenedModel
-from dynmodel.records.queries import lock_records
+from dynmodel.records.queries import lock_instance
 from dynmodel.records.transactions import write_transaction
 
 
@@ -98,7 +98,7 @@ class KeepsInput(admin.ModelAdmin):  # type: ignore[type-arg]
         record = self.get_object(request, unquote(object_id))
         if not self.has_change_permission(request, record):
             return False
-        return record is None or (lock and not lock_records(type(record)._base_manager.filter(pk=record.pk)))
+        return record is None or (lock and not lock_instance(record))
 
     def get_form(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         base: Any = super().get_form(request, *args, **kwargs)

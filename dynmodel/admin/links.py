@@ -24,40 +24,40 @@ def link_prefetches(access: Access, fields: list[AttributeField]) -> list[Any]:
     return [Prefetch(each.name, access.named_rows(target) if target else None) for each, target in targets]
 
 
-def stand_in(each: AttributeField, key: Any) -> str:
+def stand_in(field: AttributeField, key: Any) -> str:
     """What a hidden record is called."""
-    return f"{capfirst(each.field.related_model._meta.verbose_name)} {key}"
+    return f"{capfirst(field.field.related_model._meta.verbose_name)} {key}"
 
 
-def links_column(each: AttributeField, show: Callable[[Any], Any] = str, *, is_cut: bool = True) -> Column:
-    is_sorted = is_user_model(each.attribute.to) and not each.is_many
-    ordering = f"{each.name}__{get_user_model().USERNAME_FIELD}" if is_sorted else None
+def links_column(field: AttributeField, show: Callable[[Any], Any] = str, *, is_cut: bool = True) -> Column:
+    is_sorted = is_user_model(field.attribute.to) and not field.is_many
+    ordering = f"{field.name}__{get_user_model().USERNAME_FIELD}" if is_sorted else None
 
-    @admin.display(description=each.field.verbose_name, ordering=ordering)
+    @admin.display(description=field.field.verbose_name, ordering=ordering)
     def column(record: Any) -> str:
-        if each.is_many:
-            linked = getattr(record, each.name).all()
+        if field.is_many:
+            linked = getattr(record, field.name).all()
         else:
-            linked = [] if each.is_empty_in(record) else [getattr(record, each.name)]
+            linked = [] if field.is_empty_in(record) else [getattr(record, field.name)]
         text = ", ".join(str(show(one)) for one in linked)
         return (Truncator(text).chars(120) if is_cut else text) or _EMPTY
 
-    column.__name__ = each.name
+    column.__name__ = field.name
     return column
 
 
-def reference_column(each: AttributeField, site: admin.AdminSite | None = None) -> Column:
+def reference_column(field: AttributeField, site: admin.AdminSite | None = None) -> Column:
     """For records that were loaded with `link_prefetches`. With `site`, a name leads to its record."""
 
-    @admin.display(description=each.field.verbose_name, ordering=each.field.attname)
+    @admin.display(description=field.field.verbose_name, ordering=field.field.attname)
     def column(record: Any) -> str:
-        key, target = getattr(record, each.field.attname), each.field.get_cached_value(record, None)
+        key, target = getattr(record, field.field.attname), field.field.get_cached_value(record, None)
         if target is None:
-            return _EMPTY if key is None else stand_in(each, key)
+            return _EMPTY if key is None else stand_in(field, key)
         if site is None:
             return str(target)
         view = f"admin:{target._meta.app_label}_{target._meta.model_name}_change"
         return format_html('<a href="{}">{}</a>', reverse(view, args=[key], current_app=site.name), target)
 
-    column.__name__ = each.name
+    column.__name__ = field.name
     return column

@@ -12,7 +12,7 @@ from django.utils.text import Truncator
 from dynmodel.records.access import Access
 from dynmodel.records.choices import values_in_use
 from dynmodel.records.users import is_user_model
-from dynmodel.records.wording.values import link_names
+from dynmodel.records.wording.display import link_names
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 
 MAX_COLUMNS = 8
@@ -36,38 +36,38 @@ def filter_fields(entity_class: EntityClass, access: Access) -> list[AttributeFi
     return [visible[name] for name in listed if name in visible]
 
 
-def value_filter(each: AttributeField, access: Access) -> type[admin.SimpleListFilter]:
+def value_filter(field: AttributeField, access: Access) -> type[admin.SimpleListFilter]:
     """Offers the first values that the records have."""
 
     class ValueFilter(admin.SimpleListFilter):
-        title = each.field.verbose_name
-        parameter_name = f"{each.name}__exact"
+        title = field.field.verbose_name
+        parameter_name = f"{field.name}__exact"
 
         def has_output(self) -> bool:
             return bool(self.lookup_choices or self.value())
 
         def lookups(self, request: HttpRequest, model_admin: Any) -> Iterable[tuple[str, str]]:
-            values = values_in_use(access, each, MAX_FILTER_CHOICES)
-            if (target := each.attribute.to) and not (access.may_browse(target) or is_user_model(target)):
+            values = values_in_use(access, field, MAX_FILTER_CHOICES)
+            if (target := field.attribute.to) and not (access.may_browse(target) or is_user_model(target)):
                 return [(str(key), str(key)) for key in values]
             if target:
-                names = link_names(access, each, values)
-                if each.is_many and target in access.state.classes:
+                names = link_names(access, field, values)
+                if field.is_many and target in access.state.classes:
                     # Counting the facets asks about each choice.
                     access.seen_among(access.state.classes[target], values)
                 return sorted(((str(key), text) for key, text in names.items()), key=lambda pair: pair[1])
-            return [(text, Truncator(text).chars(60)) for text in (str(each.rules.dump(value)) for value in values)]
+            return [(text, Truncator(text).chars(60)) for text in (str(field.rules.dump(value)) for value in values)]
 
         def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
             if not self.value():
                 return queryset
             try:
-                value = each.rules.parse_key(self.value()) if each.is_many else each.rules.parse(self.value())
+                value = field.rules.parse_key(self.value()) if field.is_many else field.rules.parse(self.value())
             except ValueError as error:
                 raise IncorrectLookupParameters(error) from None
-            target = access.state.classes.get(str(each.attribute.to))
-            if each.is_many and target and not access.seen_among(target, [value]):
+            target = access.state.classes.get(str(field.attribute.to))
+            if field.is_many and target and not access.seen_among(target, [value]):
                 return queryset.none()
-            return queryset.filter(**{each.name: value})
+            return queryset.filter(**{field.name: value})
 
     return ValueFilter

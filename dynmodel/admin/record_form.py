@@ -106,23 +106,25 @@ class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
         fields = ChangeReader(self.access).fields(self.entity_class)
         return fingerprint({uid: self._fingerprint(each, self._stored(each)) for uid, each in fields.items()})
 
-    def _stored(self, each: AttributeField) -> Any:
-        if each.is_many:
-            return [] if self.is_new else list(getattr(self.instance, each.name).all())
-        return getattr(self.instance, each.field.attname)
+    def _stored(self, field: AttributeField) -> Any:
+        if field.is_many:
+            return [] if self.is_new else list(getattr(self.instance, field.name).all())
+        return getattr(self.instance, field.field.attname)
 
-    def _fingerprint(self, each: AttributeField, value: Any) -> str:
-        value = [record.pk for record in value] if each.is_many else getattr(value, "pk", value)
-        return fingerprint(StoredTable.of(self.entity_class).logged(each, None if value == "" else value))
+    def _fingerprint(self, field: AttributeField, value: Any) -> str:
+        value = [record.pk for record in value] if field.is_many else getattr(value, "pk", value)
+        return fingerprint(StoredTable.of(self.entity_class).logged(field, None if value == "" else value))
 
     def _present_texts(self, each: AttributeField) -> list[str]:
         field = self.fields[each.name]
         return as_texts(field, self.get_initial_for_field(field, each.name))
 
-    def _as_shown(self, each: AttributeField) -> Shown:
-        texts = self._present_texts(each)
-        stored = self._fingerprint(each, (self.initial.get(each.name) or []) if each.is_many else self._stored(each))
-        return Shown(text_fingerprint(texts), stored, tuple(texts) if each.is_many else ())
+    def _as_shown(self, field: AttributeField) -> Shown:
+        texts = self._present_texts(field)
+        stored = self._fingerprint(
+            field, (self.initial.get(field.name) or []) if field.is_many else self._stored(field)
+        )
+        return Shown(text_fingerprint(texts), stored, tuple(texts) if field.is_many else ())
 
     def _take_input(self) -> None:
         """Rewrites the input as if the form had just been opened and the same edits made in it."""
@@ -146,9 +148,9 @@ class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
                     self.fields[each.name].widget.chosen = self.access.user, own.upload
         self.unplaced += [each for each in sent.values() if each.is_touched]
 
-    def _edit(self, each: AttributeField, sent: Sent) -> list[str] | None:
+    def _edit(self, field: AttributeField, sent: Sent) -> list[str] | None:
         """What the field is to hold. None leaves it to the record, or on a new one to the default."""
-        uid = each.attribute.uid
+        uid = field.attribute.uid
         present = self.shown[uid]
         shown = sent.shown or present
         if self.is_new:
@@ -157,20 +159,20 @@ class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
                 return None
         elif sent.choice == THEIRS or not sent.differs_from(shown):
             return None
-        texts = self._opened.translate(sent, each)
-        is_alike = self._opened.is_live or self._opened.is_alike(sent.attribute, each)
-        if texts is None or not (is_alike or self._can_hold(each, texts)):
+        texts = self._opened.translate(sent, field)
+        is_alike = self._opened.is_live or self._opened.is_alike(sent.attribute, field)
+        if texts is None or not (is_alike or self._can_hold(field, texts)):
             self.unplaced.append(sent)
             return None
         if self.is_new:
             return texts
-        if each.is_many and is_alike and shown.stored:
+        if field.is_many and is_alike and shown.stored:
             kept = set(present.links) - (set(shown.links) - set(texts))
             return sorted(kept | (set(texts) - set(shown.links)))
-        if sent.choice != choice_of_mine(present.stored) and self._was_changed(each, shown):
-            self._contested.append(each)
+        if sent.choice != choice_of_mine(present.stored) and self._was_changed(field, shown):
+            self._contested.append(field)
             present = replace(present, stored=shown.stored)
-        if sent.choice or each in self._contested:
+        if sent.choice or field in self._contested:
             self.shown[uid] = replace(present, text="")
         return texts
 
@@ -184,16 +186,16 @@ class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
             return False
         return True
 
-    def _was_changed(self, each: AttributeField, shown: Shown) -> bool:
-        if shown.stored == self.shown[each.attribute.uid].stored:
+    def _was_changed(self, field: AttributeField, shown: Shown) -> bool:
+        if shown.stored == self.shown[field.attribute.uid].stored:
             return False
         if self._opened.is_live:
             return True
         # A publish may have converted the value. Only the log tells that from an edit.
-        change = self.last_change(each)
+        change = self.last_change(field)
         if change is None or change.version < self._opened.number:
             return False
-        return not change.has_values or fingerprint(change.after[each.attribute.uid]) != shown.stored
+        return not change.has_values or fingerprint(change.after[field.attribute.uid]) != shown.stored
 
     def last_change(self, each: AttributeField | None = None) -> Change | None:
         return ChangeReader(self.access).last_edit(self.entity_class, self.instance.pk, each)

@@ -132,30 +132,30 @@ class RecordScreens(BaseModelAdmin):  # type: ignore[type-arg]
     def _may_write(self, request: HttpRequest, obj: Any) -> bool:
         return self.may(request, "add") if obj is None else self.has_change_permission(request, obj)
 
-    def _form_name(self, request: HttpRequest, each: AttributeField, obj: Any) -> str:
-        is_input = self._takes_input(request, each) and self._may_write(request, obj)
-        if not is_input and each.attribute.type == "datetime":
-            vars(self).setdefault(name := f"{each.name}_in_zone_", MomentColumn(each.field))
+    def _form_name(self, request: HttpRequest, field: AttributeField, obj: Any) -> str:
+        is_input = self._takes_input(request, field) and self._may_write(request, obj)
+        if not is_input and field.attribute.type == "datetime":
+            vars(self).setdefault(name := f"{field.name}_in_zone_", MomentColumn(field.field))
             return name
-        return each.name if is_input else self.shown_as(request, each, in_form=True)
+        return field.name if is_input else self.shown_as(request, field, in_form=True)
 
-    def shown_as(self, request: HttpRequest, each: AttributeField, *, in_form: bool = False) -> str:
+    def shown_as(self, request: HttpRequest, field: AttributeField, *, in_form: bool = False) -> str:
         """The name under which the admin finds what to print. A host record would give its name to anyone."""
-        access, target = access_of(request), str(each.attribute.to)
-        if access.hides_links(each) and not each.is_many:
-            kind, column = "link" if in_form else "name", reference_column(each, self.admin_site if in_form else None)
+        access, target = access_of(request), str(field.attribute.to)
+        if access.hides_links(field) and not field.is_many:
+            kind, column = "link" if in_form else "name", reference_column(field, self.admin_site if in_form else None)
         elif not is_host(target) or access.may_browse(target):
-            return each.name
+            return field.name
         elif is_user_model(target):
-            kind, column = "users" if in_form else "name", links_column(each, user_name, is_cut=not in_form)
+            kind, column = "users" if in_form else "name", links_column(field, user_name, is_cut=not in_form)
         else:
-            kind, column = "ids", links_column(each, lambda record: record.pk)
-        vars(self).setdefault(name := f"{each.name}_{kind}_", column)
+            kind, column = "ids", links_column(field, lambda record: record.pk)
+        vars(self).setdefault(name := f"{field.name}_{kind}_", column)
         return name
 
-    def _takes_input(self, request: HttpRequest, each: AttributeField) -> bool:
-        is_shown_only = each.attribute.name in self.entity_class.entity.views.form.read_only
-        return access_of(request).may_edit(each) and not is_shown_only
+    def _takes_input(self, request: HttpRequest, field: AttributeField) -> bool:
+        is_shown_only = field.attribute.name in self.entity_class.entity.views.form.read_only
+        return access_of(request).may_edit(field) and not is_shown_only
 
 
 def searchable_admin(site: admin.AdminSite, access: Access, target: str, request: HttpRequest) -> Any:

@@ -22,7 +22,7 @@ from dynmodel.records.access import Access
 from dynmodel.records.names import keys_named, record_names
 from dynmodel.records.queries import is_record_id
 from dynmodel.records.users import may_pick_users
-from dynmodel.records.wording.values import link_names
+from dynmodel.records.wording.display import link_names
 from dynmodel.schema.document import Attribute, Document, Entity, EnumValue, named
 from dynmodel.schema.values import ValueRules
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
@@ -106,36 +106,36 @@ class OpenedModel:
                 found[each.uid] = Sent(each, texts, upload, f"{name}-clear" in data, choice, shown and shown[each.uid])  # type: ignore[arg-type]
         return found
 
-    def is_alike(self, old: Attribute, each: AttributeField) -> bool:
+    def is_alike(self, old: Attribute, field: AttributeField) -> bool:
         """Whether the same input means the same today."""
-        new = each.attribute
+        new = field.attribute
         if old.type == "boolean" and old.required != new.required:
             return False
         return old.type == new.type and old.type != "enum" and self._target(old) == new.to
 
-    def translate(self, sent: Sent, each: AttributeField) -> list[str] | None:
+    def translate(self, sent: Sent, field: AttributeField) -> list[str] | None:
         """The input as today's field takes it. None if it has no such value."""
-        old, new = sent.attribute, each.attribute
-        if self.is_live or self.is_alike(old, each):
+        old, new = sent.attribute, field.attribute
+        if self.is_live or self.is_alike(old, field):
             return sent.texts
         if "file" in (old.type, new.type):
             return None if sent.upload or any(sent.texts) else []
         if new.to and self._target(old) == new.to:
             keys = list(filter(None, sent.texts))
-            return keys if each.is_many or len(keys) < 2 else None
+            return keys if field.is_many or len(keys) < 2 else None
         if not (text := self._as_text(sent)):
             return []
         if new.to:
-            return self._keys(text, old, each)
+            return self._keys(text, old, field)
         if new.type == "enum":
             choice = self._choice(old, text)
-            if same := next((value for value in each.rules.choices if choice and value.uid == choice.uid), None):
+            if same := next((value for value in field.rules.choices if choice and value.uid == choice.uid), None):
                 return [same.name]
-            shape = each.layout.shape(new)
+            shape = field.layout.shape(new)
             return [shape.names_by_code[code]] if (code := shape.code_for(text)) else None
         if new.type == "boolean":
             try:
-                return ["true" if each.rules.parse(text) else "false"]
+                return ["true" if field.rules.parse(text) else "false"]
             except ValueError:
                 return None
         if new.type == "datetime":
@@ -199,10 +199,10 @@ class OpenedModel:
             return ", ".join(record_names(self.access, target, keys).values())
         return ", ".join(sent.texts) if old.to else text
 
-    def _keys(self, text: str, old: Attribute, each: AttributeField) -> list[str] | None:
+    def _keys(self, text: str, old: Attribute, field: AttributeField) -> list[str] | None:
         """As in a conversion, a whole number is an id and anything else a display value."""
         if old.type == "integer":
             return [text]
-        target = self.access.state.classes.get(str(each.attribute.to))
+        target = self.access.state.classes.get(str(field.attribute.to))
         keys = keys_named(self.access, target, text) if target else []
         return [str(keys[0])] if len(keys) == 1 else None

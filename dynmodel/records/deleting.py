@@ -37,14 +37,14 @@ class DeletionRefusedError(ProtectedRecordError):
         self.holders = holders
 
 
-def holders_of(each: AttributeField, keys: Collection[Any], *, lock: bool = False) -> Iterator[tuple[int, Any]]:
+def holders_of(field: AttributeField, keys: Collection[Any], *, lock: bool = False) -> Iterator[tuple[int, Any]]:
     """The id of each record that links to one of `keys` through this attribute, and the key that it links to."""
-    if each.is_many:
-        rows, name = each.field.remote_field.through.objects.values_list("source_id", "target_id"), "target"
+    if field.is_many:
+        rows, name = field.field.remote_field.through.objects.values_list("source_id", "target_id"), "target"
     else:
-        rows, name = each.field.model.objects.order_by("pk").values_list("pk", each.field.attname), each.name
+        rows, name = field.field.model.objects.order_by("pk").values_list("pk", field.field.attname), field.name
     for batch in batched(keys):
-        yield from (rows.select_for_update() if lock and not each.is_many else rows).filter(**{f"{name}__in": batch})
+        yield from (rows.select_for_update() if lock and not field.is_many else rows).filter(**{f"{name}__in": batch})
 
 
 class Deletion:

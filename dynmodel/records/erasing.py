@@ -90,10 +90,10 @@ class _Erasure:
                 yield owner, children - StoredTable.of(owner).read(children, ()).keys()
 
     def _logged_links(
-        self, owner: EntityClass, each: AttributeField, changes: QuerySet[Change]
+        self, owner: EntityClass, field: AttributeField, changes: QuerySet[Change]
     ) -> Iterator[tuple[int, Any]]:
         """Pairs of a record's id and what its reference pointed at before one of these changes."""
-        uid = each.attribute.uid
+        uid = field.attribute.uid
         family = StoredTable.of(owner).shapes[uid].family
         rows: Any = changes.filter(before__has_key=uid).values_list("record_id", "shape_set", "before")
         for key, shape_set, before in rows.iterator():

@@ -63,14 +63,14 @@ def lock_for_json(writer: RecordWriter, items: Iterable[Any], keys: Collection[i
     writer.lock_related(keys, ({fields[name]: item[name] for name in item if name in fields} for item in records))
 
 
-def _input(each: AttributeField, record: Record | None, data: dict[str, Any]) -> Any:
-    raw = _from_form(each, data) if isinstance(data, MultiValueDict) else data[each.attribute.name]
-    if each.attribute.type != "file":
+def _input(field: AttributeField, record: Record | None, data: dict[str, Any]) -> Any:
+    raw = _from_form(field, data) if isinstance(data, MultiValueDict) else data[field.attribute.name]
+    if field.attribute.type != "file":
         if isinstance(raw, File):
             raise ValueError("This takes no file.")
         return raw
     # A text must never come to stand for a path on the disk.
-    present = record and getattr(record, each.name)
+    present = record and getattr(record, field.name)
     if present and raw == present.url:
         return present
     if raw in (None, "") or (isinstance(raw, File) and raw.name):
@@ -78,13 +78,13 @@ def _input(each: AttributeField, record: Record | None, data: dict[str, Any]) ->
     raise ValueError("Expected a file in a multipart request, or null.")
 
 
-def _from_form(each: AttributeField, form: MultiValueDict[str, Any]) -> Any:
+def _from_form(field: AttributeField, form: MultiValueDict[str, Any]) -> Any:
     """A form has only texts and files. A `many` is its name once for each id."""
-    name = each.attribute.name
-    if each.is_many:
+    name = field.attribute.name
+    if field.is_many:
         return [key for key in form.getlist(name) if key != ""]
     value = form[name]
-    if each.attribute.type != "json" or not isinstance(value, str) or not value:
+    if field.attribute.type != "json" or not isinstance(value, str) or not value:
         return value
     try:
         return json.loads(value, parse_float=Decimal, parse_int=parse_json_integer)

@@ -36,21 +36,21 @@ class BulkLoad:
             return set()
         return set(keys).difference(_keys(self._records.filter(pk__gte=keys[0])))
 
-    def insert_links(self, each: AttributeField, pairs: Sequence[tuple[int, Any]]) -> None:
+    def insert_links(self, field: AttributeField, pairs: Sequence[tuple[int, Any]]) -> None:
         """A link that is there already stays, once."""
-        through = _links(each).model
+        through = _links(field).model
         ends = (through._meta.get_field(name) for name in ("source", "target"))
         if pairs:
             bulk.insert_rows(through, dict(zip(ends, zip(*pairs, strict=True), strict=True)))
 
-    def without_links(self, each: AttributeField) -> Iterator[int]:
-        return _keys(self._records.filter(~Exists(_links(each).filter(source=OuterRef("pk")))))
+    def without_links(self, field: AttributeField) -> Iterator[int]:
+        return _keys(self._records.filter(~Exists(_links(field).filter(source=OuterRef("pk")))))
 
-    def with_loose_links(self, each: AttributeField) -> Iterator[int]:
+    def with_loose_links(self, field: AttributeField) -> Iterator[int]:
         """The records whose reference, or one of whose links, points at a record that is not there."""
-        target, name = each.field.related_model, each.field.attname
-        if each.is_many:
-            loose = _links(each).filter(_has_no(target, "target_id"), source=OuterRef("pk"))
+        target, name = field.field.related_model, field.field.attname
+        if field.is_many:
+            loose = _links(field).filter(_has_no(target, "target_id"), source=OuterRef("pk"))
             return _keys(self._records.filter(Exists(loose)))
         return _keys(self._records.filter(_has_no(target, name), **{f"{name}__isnull": False}))
 
@@ -96,8 +96,8 @@ class BulkLoad:
     def loaded_among(self, keys: Iterable[int | None]) -> set[int]:
         return {key for batch in batched(keys) for key in _keys(self._records.filter(pk__in=batch))}
 
-    def count_links(self, each: AttributeField) -> int:
-        return _links(each).filter(source__gt=self.base).count()
+    def count_links(self, field: AttributeField) -> int:
+        return _links(field).filter(source__gt=self.base).count()
 
     def finish(self, last: int) -> int:
         """Logs the load, keeps later records from the ids up to `last`, and returns how many were loaded."""
@@ -115,8 +115,8 @@ def _keys(rows: QuerySet[Any]) -> Iterator[int]:
     return rows.values_list("pk", flat=True).iterator()
 
 
-def _links(each: AttributeField) -> QuerySet[Any]:
-    return each.field.remote_field.through.objects.all()  # type: ignore[no-any-return]
+def _links(field: AttributeField) -> QuerySet[Any]:
+    return field.field.remote_field.through.objects.all()  # type: ignore[no-any-return]
 
 
 def _has_no(model: Any, key: str) -> Any:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 
 from dynmodel.errors import NotFoundError
 from dynmodel.schema.names import quote
@@ -17,6 +17,11 @@ def is_record_id(text: str) -> bool:
 def lock_records(records: QuerySet[Any]) -> list[Any]:
     """Nobody else can change them until the transaction ends. Returns the ids of those that still exist."""
     return list(records.order_by("pk").select_for_update(no_key=True, of=["self"]).values_list("pk", flat=True))
+
+
+def lock_instance(instance: Model) -> bool:
+    """As `lock_records`, for one record of an entity or a host model. Returns whether it still exists."""
+    return bool(lock_records(type(instance)._base_manager.filter(pk=instance.pk)))
 
 
 def no_such_record(entity_class: EntityClass, key: int | str) -> NotFoundError:

@@ -256,15 +256,15 @@ class RecordWriter:
                 raise PermissionDeniedError(f"None of your groups may change {each.entity.name}.{each.attribute.name}.")
         return self._assign(record, editable, problems)
 
-    def _is_as_it_stands(self, record: Record, each: AttributeField, value: Any) -> bool:
+    def _is_as_it_stands(self, record: Record, field: AttributeField, value: Any) -> bool:
         """A record may be sent back as it was read. A computed default has no value yet that an input could equal."""
-        if _is_upload(value) or (record._state.adding and each.attribute.default_formula):
+        if _is_upload(value) or (record._state.adding and field.attribute.default_formula):
             return False
-        present = self._present(record, [each])[each.attribute.uid]
-        if present and each.is_many and self._access.hides_links(each):
-            present = linked_keys(each, [record.pk], self._access)[record.pk] or None
+        present = self._present(record, [field])[field.attribute.uid]
+        if present and field.is_many and self._access.hides_links(field):
+            present = linked_keys(field, [record.pk], self._access)[record.pk] or None
         try:
-            return is_same(None if present == "" else present, self._table.logged(each, _typed(each, value)))
+            return is_same(None if present == "" else present, self._table.logged(field, _typed(field, value)))
         except (ValueError, ValidationError):
             return False
 
@@ -293,22 +293,22 @@ class RecordWriter:
                     setattr(record, each.field.attname, value)
         return values
 
-    def _validate(self, each: AttributeField, value: Any, *, checks_links: bool) -> None:
+    def _validate(self, field: AttributeField, value: Any, *, checks_links: bool) -> None:
         if value is None:
             # Links that the user cannot see may still meet it, which `check` finds out.
-            if each.attribute.required and not (each.is_many and self._access.hides_links(each)):
+            if field.attribute.required and not (field.is_many and self._access.hides_links(field)):
                 raise ValueError(_("This is required."))
-        elif each.attribute.type == "file":
+        elif field.attribute.type == "file":
             if _is_upload(value):
                 check_size(value)
-        elif not each.attribute.to:
-            each.field.run_validators(value)
+        elif not field.attribute.to:
+            field.field.run_validators(value)
         elif checks_links:
-            keys = value if each.is_many else [value]
-            targets = self._access.link_targets(each).values_list("pk", flat=True)
+            keys = value if field.is_many else [value]
+            targets = self._access.link_targets(field).values_list("pk", flat=True)
             found = {key for batch in batched(keys) for key in targets.filter(pk__in=batch)}
             if missing := [str(key) for key in keys if key not in found]:
-                raise ValueError(f"{each.attribute.to} has no record {', '.join(missing[:10])}.")
+                raise ValueError(f"{field.attribute.to} has no record {', '.join(missing[:10])}.")
 
     def _require_sound(self, record: Record, columns: Sequence[AttributeField], problems: list[Problem]) -> None:
         faulty = {each for each, message in problems if each}
@@ -354,10 +354,10 @@ def _is_upload(value: Any) -> bool:
     return isinstance(value, File) and not (isinstance(value, FieldFile) and value._committed)  # type: ignore[attr-defined]
 
 
-def _typed(each: AttributeField, value: Any) -> Any:
+def _typed(field: AttributeField, value: Any) -> Any:
     """Blank text and an empty list of links are None. Raises ValueError or ValidationError."""
-    if each.attribute.type == "file":
+    if field.attribute.type == "file":
         return value if _is_upload(value) and value.name else getattr(value, "name", value) or None
-    if each.is_many and isinstance(value, Iterable) and not isinstance(value, str | dict):
+    if field.is_many and isinstance(value, Iterable) and not isinstance(value, str | dict):
         value = [item.pk if isinstance(item, models.Model) else item for item in value]
-    return each.rules.parse(value.pk if isinstance(value, models.Model) else value)
+    return field.rules.parse(value.pk if isinstance(value, models.Model) else value)

@@ -20,10 +20,10 @@ def user_name(user: Any) -> str:
     return f"{full_name} ({username})" if full_name and full_name != username else username
 
 
-def may_pick_users(access: Access, each: AttributeField) -> bool:
+def may_pick_users(access: Access, field: AttributeField) -> bool:
     """Whether the attribute links to users, and this user may set it in some record."""
-    may_write = access.may("add", each.entity) or access.may("change", each.entity)
-    return is_user_model(each.attribute.to) and may_write and access.may_edit(each)
+    may_write = access.may("add", field.entity) or access.may("change", field.entity)
+    return is_user_model(field.attribute.to) and may_write and access.may_edit(field)
 
 
 def users_named(text: str) -> QuerySet[Any]:

@@ -21,7 +21,7 @@ from dynmodel.admin.changes.rows import Row, own_headline
 from dynmodel.admin.screens import access_of
 from dynmodel.records.models import Change
 from dynmodel.records.wording.changes import source_in_words
-from dynmodel.records.wording.values import Names
+from dynmodel.records.wording.display import Names
 from dynmodel.storage.classes.entity_class import EntityClass
 from dynmodel.storage.classes.fields import APP_LABEL
 from dynmodel.storage.state import ModelState

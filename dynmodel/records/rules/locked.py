@@ -62,14 +62,14 @@ class Lock:
                 causes[self._with_value(each)] = None
         return list(causes)
 
-    def _with_value(self, each: AttributeField) -> str:
-        label = str(capfirst(each.field.verbose_name))
-        if each.attribute.type == "boolean":
+    def _with_value(self, field: AttributeField) -> str:
+        label = str(capfirst(field.field.verbose_name))
+        if field.attribute.type == "boolean":
             return _("setting “%(label)s”") % {"label": label}
-        if each.attribute.type != "enum":
+        if field.attribute.type != "enum":
             return label
-        value = self.entity_class.model.objects.filter(pk=self.key).values_list(each.name, flat=True).first()
-        return label if value is None else f"{label} ({dict(each.field.flatchoices).get(value, value)})"
+        value = self.entity_class.model.objects.filter(pk=self.key).values_list(field.name, flat=True).first()
+        return label if value is None else f"{label} ({dict(field.field.flatchoices).get(value, value)})"
 
 
 def parent_links(state: ModelState, entity_class: EntityClass) -> list[AttributeField]:
@@ -77,8 +77,8 @@ def parent_links(state: ModelState, entity_class: EntityClass) -> list[Attribute
     known = vars(entity_class)
     if "_parent_links" not in known:
 
-        def can_lock(each: AttributeField, seen: set[EntityClass]) -> bool:
-            parent = state.classes.get(str(each.attribute.to)) if each.attribute.inline else None
+        def can_lock(field: AttributeField, seen: set[EntityClass]) -> bool:
+            parent = state.classes.get(str(field.attribute.to)) if field.attribute.inline else None
             if parent is None or parent in seen:
                 return False
             seen.add(parent)

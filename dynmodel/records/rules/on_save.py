@@ -135,8 +135,8 @@ class OnSave:
                 setattr(record, each.field.attname, table.python_value(table.fields[uid], values[uid]))
 
 
-def _reads_no_record(each: AttributeField) -> bool:
-    return not any(members_read(each.program.tree)) and not givens(each.program.tree, "old")
+def _reads_no_record(field: AttributeField) -> bool:
+    return not any(members_read(field.program.tree)) and not givens(field.program.tree, "old")
 
 
 def _reads_now(node: Node) -> set[str]:

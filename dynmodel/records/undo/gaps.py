@@ -21,14 +21,14 @@ def fill_gaps(table: StoredTable, key: int, values: Values, known: Collection[st
             values[uid] = table.logged(each, each.rules.default if value is None else value)
 
 
-def _filled(table: StoredTable, each: AttributeField, key: int, values: Values) -> Any:
+def _filled(table: StoredTable, field: AttributeField, key: int, values: Values) -> Any:
     entity_class = table.entity_class
     # A fill may read what has been removed since, or give a value that does not fit.
     with suppress(FormulaError, ValueError):
-        if text := fill_text(each.attribute):
+        if text := fill_text(field.attribute):
             formula = check_formula(
-                entity_class.layout.scope, each.entity, text, each.attribute, key=fill_key(each.attribute)
+                entity_class.layout.scope, field.entity, text, field.attribute, key=fill_key(field.attribute)
             )
             program = Program(formula.tree, entity_class.layout)
-            return entity_class.computed_default(each, table.as_record(key, values), program, numbers=True)
+            return entity_class.computed_default(field, table.as_record(key, values), program, numbers=True)
     return None

@@ -214,12 +214,12 @@ class Reversal:
         then = self._shapes[change.shape_set_id].get(uid)
         return self._shapes.converted(getattr(change, side).get(uid), then, self._table.shapes[uid])
 
-    def _about_fit(self, change: Change, each: AttributeField, fidelity: Fidelity) -> str:
-        then = self._shapes[change.shape_set_id][each.attribute.uid]
-        value = Truncator(then.dump(decode(change.before[each.attribute.uid], then))).chars(60)
+    def _about_fit(self, change: Change, field: AttributeField, fidelity: Fidelity) -> str:
+        then = self._shapes[change.shape_set_id][field.attribute.uid]
+        value = Truncator(then.dump(decode(change.before[field.attribute.uid], then))).chars(60)
         if fidelity is Fidelity.LOST:
-            return _("“%(value)s” does not fit %(label)s any more.") % {"value": value, "label": _label(each)}
-        return _("“%(value)s” is cut or rounded to fit %(label)s.") % {"value": value, "label": _label(each)}
+            return _("“%(value)s” does not fit %(label)s any more.") % {"value": value, "label": _label(field)}
+        return _("“%(value)s” is cut or rounded to fit %(label)s.") % {"value": value, "label": _label(field)}
 
     def _leave(self, change: Change, reason: str) -> None:
         self._left.about(self.entity_class, _key(change), reason)
@@ -252,5 +252,5 @@ def _key(change: Change) -> int:
     return change.record_id
 
 
-def _label(each: AttributeField) -> str:
-    return str(capfirst(each.field.verbose_name))
+def _label(field: AttributeField) -> str:
+    return str(capfirst(field.field.verbose_name))

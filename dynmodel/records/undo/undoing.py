@@ -199,11 +199,11 @@ class _Undo:
         return Undone(self._write.change_set, counts, first, notes, is_partial=bool(self._left))
 
 
-def _loose_links(each: AttributeField, keys: list[int]) -> Any:
+def _loose_links(field: AttributeField, keys: list[int]) -> Any:
     """Pairs of a record's id and a key that it links to, where no record has that key."""
-    if each.is_many:
-        rows, holder, target = each.field.remote_field.through.objects, "source_id", "target_id"
+    if field.is_many:
+        rows, holder, target = field.field.remote_field.through.objects, "source_id", "target_id"
     else:
-        rows, holder, target = each.field.model.objects, "pk", each.field.attname
-    exists = Exists(each.field.related_model._base_manager.filter(pk=OuterRef(target)))
+        rows, holder, target = field.field.model.objects, "pk", field.field.attname
+    exists = Exists(field.field.related_model._base_manager.filter(pk=OuterRef(target)))
     return rows.filter(~exists, **{f"{holder}__in": keys, f"{target}__isnull": False}).values_list(holder, target)

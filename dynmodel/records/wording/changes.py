@@ -11,8 +11,8 @@ from django.utils.translation import gettext_lazy, ngettext
 from dynmodel.records.changelog.change_sets import ChangeSet, Part
 from dynmodel.records.changelog.reading import ChangeReader
 from dynmodel.records.models import Change
+from dynmodel.records.wording.display import Names, links_in, value_in_words
 from dynmodel.records.wording.labels import counted_records
-from dynmodel.records.wording.values import Names, links_in, value_in_words
 from dynmodel.schema.conversions import Shape
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 

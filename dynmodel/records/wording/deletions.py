@@ -93,8 +93,8 @@ class DeletionPreview:
         return [*groups, *([Group(_("Records that you may not see will be deleted"))] if hides else [])]
 
     def emptied(self) -> list[Group]:
-        def text(each: AttributeField, count: int) -> str:
-            if each.is_many:
+        def text(field: AttributeField, count: int) -> str:
+            if field.is_many:
                 return ngettext(
                     "%(records)s will lose some of its %(label)s",
                     "%(records)s will lose some of their %(label)s",
@@ -105,7 +105,7 @@ class DeletionPreview:
         return self._holders(self._emptied, text, _("Records that you may not see will lose a link"))
 
     def protected(self) -> list[Group]:
-        def text(each: AttributeField, count: int) -> str:
+        def text(field: AttributeField, count: int) -> str:
             return ngettext(
                 "Still needed by %(records)s, as its %(label)s",
                 "Still needed by %(records)s, as their %(label)s",

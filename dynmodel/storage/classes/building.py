@@ -99,9 +99,9 @@ class _Builder:
         }
         return type(_label(table).partition(".")[2], (base,), body | fields)
 
-    def _link_model(self, owner: Any, each: AttributeField) -> None:
-        table = self.layout.column(Member(each.entity, each.attribute))
-        ends = {"source": owner, "target": self._target(str(each.attribute.to))}
+    def _link_model(self, owner: Any, field: AttributeField) -> None:
+        table = self.layout.column(Member(field.entity, field.attribute))
+        ends = {"source": owner, "target": self._target(str(field.attribute.to))}
         fields: dict[str, Any] = {
             name: models.ForeignKey(end, on_delete=models.CASCADE, related_name=f"{table}_{name}+")
             for name, end in ends.items()

@@ -100,7 +100,7 @@ class EntityClass:
 
     def computed_default(
         self,
-        each: AttributeField,
+        field: AttributeField,
         record: Any,
         program: Program | None = None,
         givens: Givens = NOTHING_GIVEN,
@@ -118,10 +118,10 @@ class EntityClass:
             )
             for other in self._columns
         } | {KEY_UID: (self.model._meta.pk, record.pk)}
-        program, shape = program or each.program, self.layout.shape(each.attribute)
+        program, shape = program or field.program, self.layout.shape(field.attribute)
 
         def parse(value: Any) -> Any:
-            return each.rules.parse(shape.dump(value) if shape.type == "enum" else value)
+            return field.rules.parse(shape.dump(value) if shape.type == "enum" else value)
 
         if (numbered := numbered_formula(program)) is None:
             return parse(program.evaluate(row, givens))
@@ -130,7 +130,7 @@ class EntityClass:
         same = (self.fields[name] for name in numbered.counter_attributes if name in self.fields)
         alike = self.model.objects.filter(**{other.field.attname: row[other.attribute.uid][1] for other in same})
         inputs = evaluate_together(numbered.inputs, row, givens)
-        return next_value(numbered, inputs, each.field, each.attribute.uid, alike, parse)
+        return next_value(numbered, inputs, field.field, field.attribute.uid, alike, parse)
 
     def apply_default_formulas(
         self, record: Any, given: Collection[str] = (), givens: Givens = NOTHING_GIVEN

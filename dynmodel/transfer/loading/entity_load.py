@@ -49,8 +49,8 @@ class EntityLoad:
         """The id before that of the first row."""
         return self.records.base
 
-    def position_of(self, each: AttributeField) -> int | None:
-        return self.feeds[each].positions[0] if each in self.feeds else None
+    def position_of(self, field: AttributeField) -> int | None:
+        return self.feeds[field].positions[0] if field in self.feeds else None
 
     def insert(self, batch: Batch, bad_rows: BadRows) -> None:
         first, problems = self.base + len(self.numbers) + 1, BatchProblems()
@@ -76,15 +76,15 @@ class EntityLoad:
     def _stored(self) -> list[AttributeField]:
         return [each for each in self.entity_class.fields.values() if each.is_column or each in self.feeds]
 
-    def _values(self, each: AttributeField, batch: Batch, problems: BatchProblems) -> list[Any]:
-        if each.attribute.on_save:
+    def _values(self, field: AttributeField, batch: Batch, problems: BatchProblems) -> list[Any]:
+        if field.attribute.on_save:
             return [None] * len(batch.numbers)
-        feed = self.feeds.get(each)
-        parsed: Parsed = feed.values(batch) if feed else ([each.rules.default] * len(batch.numbers), {})
-        values, refusals = fill_required(each, parsed)
+        feed = self.feeds.get(field)
+        parsed: Parsed = feed.values(batch) if feed else ([field.rules.default] * len(batch.numbers), {})
+        values, refusals = fill_required(field, parsed)
         if refusals and not feed:
-            refusals = dict.fromkeys(refusals, f"{each.attribute.name} is required, and no column gives it.")
-        problems.enter(self.position_of(each), refusals)
+            refusals = dict.fromkeys(refusals, f"{field.attribute.name} is required, and no column gives it.")
+        problems.enter(self.position_of(field), refusals)
         return values
 
     def _record(self, values: dict[AttributeField, list[Any]], at: int) -> Any:

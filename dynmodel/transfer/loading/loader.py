@@ -132,8 +132,8 @@ class _Loader:
         )
         return each if each and each.is_many and self._leads_to(each, source.links[1].target) else None
 
-    def _leads_to(self, each: AttributeField, target: int) -> bool:
-        return target in self.loads and self.loads[target].entity_class.entity.name == each.attribute.to
+    def _leads_to(self, field: AttributeField, target: int) -> bool:
+        return target in self.loads and self.loads[target].entity_class.entity.name == field.attribute.to
 
     def _connect(self, at: int) -> None:
         source, load = self.sources[at], self.loads[at]
@@ -154,12 +154,12 @@ class _Loader:
                 read = value_reader(each, column.notation_given(self.notation), column.enum_values)
                 load.feeds[each] = Feed((column.position,), read)
 
-    def _added_link(self, each: AttributeField, column: ColumnPlan) -> Feed:
+    def _added_link(self, field: AttributeField, column: ColumnPlan) -> Feed:
         """A column that the user has made a link. It holds the target's key, or else its display text."""
-        target = next((at for at in self.loads if self._leads_to(each, at)), None)
+        target = next((at for at in self.loads if self._leads_to(field, at)), None)
         if target is None:
-            match = likely_match(each, self.access, column.samples)
-            return Feed((column.position,), stored_link_reader(each, self.access, match))
+            match = likely_match(field, self.access, column.samples)
+            return Feed((column.position,), stored_link_reader(field, self.access, match))
         source, display = self.sources[target], self.loads[target].entity_class.entity.display_attribute
         shown = [other.position for other in source.columns if display and other.uid == display.uid]
         links = [
@@ -168,9 +168,9 @@ class _Loader:
             if position is not None
         ]
         if not links:
-            name = f"{each.entity.name}.{each.attribute.name}"
-            raise InvalidArgumentError(f"{name} cannot be loaded, since {each.attribute.to} has no key or display.")
-        feeds = (self._link_feed(link, each.is_many) for link in links)
+            name = f"{field.entity.name}.{field.attribute.name}"
+            raise InvalidArgumentError(f"{name} cannot be loaded, since {field.attribute.to} has no key or display.")
+        feeds = (self._link_feed(link, field.is_many) for link in links)
         return min(feeds, key=lambda feed: len(feed.read(column.samples)[1]))
 
     def _link_feed(self, link: LinkPlan, is_many: bool = False) -> Feed:

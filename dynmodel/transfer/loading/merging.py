@@ -213,14 +213,14 @@ class Merge:
         ]
 
 
-def _shown(each: AttributeField, value: Any) -> str:
-    return "" if value is None else str(each.rules.dump(value))
+def _shown(field: AttributeField, value: Any) -> str:
+    return "" if value is None else str(field.rules.dump(value))
 
 
-def _differs(each: AttributeField, record: Any, value: Any, access: Access) -> bool:
-    if each.is_many:
-        return linked_keys(each, [record.pk], access)[record.pk] != (value or [])
-    present = getattr(record, each.field.attname)
+def _differs(field: AttributeField, record: Any, value: Any, access: Access) -> bool:
+    if field.is_many:
+        return linked_keys(field, [record.pk], access)[record.pk] != (value or [])
+    present = getattr(record, field.field.attname)
     # A spreadsheet cannot keep the spaces around a text, so their absence is no edit.
-    is_trimmed = each.attribute.definition.is_text and present is not None and present.strip() == value
+    is_trimmed = field.attribute.definition.is_text and present is not None and present.strip() == value
     return bool(present != value and not is_trimmed) or isinstance(present, bool) != isinstance(value, bool)

@@ -17,32 +17,32 @@ from dynmodel.transfer.plan import EnumText
 ColumnReader = Callable[[Sequence[str]], Parsed]
 
 
-def value_reader(each: AttributeField, notation: Notation, texts: Sequence[EnumText] = ()) -> ColumnReader:
+def value_reader(field: AttributeField, notation: Notation, texts: Sequence[EnumText] = ()) -> ColumnReader:
     """For any attribute but a link."""
-    kind = each.attribute.type
+    kind = field.attribute.type
     if kind == "file":
         return lambda cells: (
             [None] * len(cells),
             {at: "A file cannot be imported." for at, c in enumerate(cells) if c},
         )
-    parser = _enum_parser(each, texts) if kind == "enum" else parser_for(kind, notation)
+    parser = _enum_parser(field, texts) if kind == "enum" else parser_for(kind, notation)
 
     def read(cells: Sequence[str]) -> Parsed:
         values, refusals = parser.parse(cells)
-        if not _surely_pass(each, values):
+        if not _surely_pass(field, values):
             for at, value in enumerate(values):
-                if value is not None and (refusal := _refusal(each, value)):
+                if value is not None and (refusal := _refusal(field, value)):
                     values[at], refusals[at] = None, refusal
         return values, refusals
 
     return read
 
 
-def fill_required(each: AttributeField, parsed: Parsed) -> Parsed:
+def fill_required(field: AttributeField, parsed: Parsed) -> Parsed:
     """An empty cell is an empty value. Only where none is allowed does it stand for the default."""
     values, refusals = parsed
-    if each.attribute.required and not each.attribute.default_formula and None in values:
-        default = each.rules.default
+    if field.attribute.required and not field.attribute.default_formula and None in values:
+        default = field.rules.default
         if default is None:
             refusals = {at: "This is required." for at, value in enumerate(values) if value is None} | refusals
         values = [default if value is None else value for value in values]
@@ -70,18 +70,18 @@ def _enum_parser(each: AttributeField, texts: Sequence[EnumText]) -> Parser:
     return Parser(read)
 
 
-def _refusal(each: AttributeField, value: Any) -> str | None:
+def _refusal(field: AttributeField, value: Any) -> str | None:
     try:
-        each.rules.check(value)
+        field.rules.check(value)
         check_storable(value)
     except ValueError as error:
         return str(error)
     return None
 
 
-def _surely_pass(each: AttributeField, values: list[Any]) -> bool:
+def _surely_pass(field: AttributeField, values: list[Any]) -> bool:
     """Most limits hold for all values if they hold for the extremes, which saves checking each."""
-    attribute = each.attribute
+    attribute = field.attribute
     if attribute.pattern is not None:
         return False
     if not (
@@ -95,10 +95,10 @@ def _surely_pass(each: AttributeField, values: list[Any]) -> bool:
     if attribute.definition.is_text:
         longest = max(filled, key=len)
         is_indexed = attribute.unique or attribute.index
-        return not (is_indexed and len(longest) * 4 > MAX_INDEXED_BYTES) and not _refusal(each, longest)
+        return not (is_indexed and len(longest) * 4 > MAX_INDEXED_BYTES) and not _refusal(field, longest)
     extremes = min(filled), max(filled)
     if isinstance(extremes[0], Decimal):
         places = written_places(filled)
         if places > attribute.precision[1] or places + max(map(Decimal.adjusted, extremes)) >= SQLITE_EXACT_DIGITS:
             return False
-    return not any(_refusal(each, value) for value in extremes)
+    return not any(_refusal(field, value) for value in extremes)

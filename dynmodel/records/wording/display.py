@@ -50,9 +50,9 @@ class Names:
         return {key: found.get(str(key)) or f"{noun} {key}" for key in keys}
 
 
-def link_names(access: Access, each: AttributeField, keys: Sequence[Any]) -> dict[Any, str]:
+def link_names(access: Access, field: AttributeField, keys: Sequence[Any]) -> dict[Any, str]:
     """By id, for values of a link that the user may see."""
-    target = str(each.layout.shape(each.attribute).target)
+    target = str(field.layout.shape(field.attribute).target)
     names = Names(access, [(target, key) for key in keys])
     return {key: names.of(target, key) for key in keys}
 
