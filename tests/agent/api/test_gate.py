@@ -18,7 +18,8 @@ ROUTES = [
     (method.upper(), re.sub("<[^>]+>", str(uuid4()), str(pattern.pattern)))
     for pattern in (*dynmodel.api.urls.urlpatterns, *agent.api.urls.urlpatterns)
     for method in pattern.callback.actions
-    if not str(pattern.pattern).startswith("data/")
+    # These follow each entity's own permissions.
+    if not str(pattern.pattern).startswith(("data/", "changes/", "change-sets/"))
 ]
 PAGES = ["builder/", "dynmodel/version/", "dynmodel_agent/draft/"]
 PAGES += [f"dynmodel_history/{name}/" for name in ("conversation", "message", "historyrecord")]

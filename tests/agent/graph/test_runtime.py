@@ -18,10 +18,8 @@ from agent.graph import (
     InputUnavailableError,
     NodeError,
     RunFailedError,
-    queue,
-    recovery,
-    retention,
 )
+from agent.graph.engine import queue, recovery, retention
 from agent.graph.engine.execution import run_task
 from agent.graph.models import Run, Task
 from tests.support.agents import WAIT, answer, ended, operations, streamed, waited

@@ -12,8 +12,11 @@ import pytest
 from dynmodel.records import Records
 from tests.support.model import publish_yaml
 
-#: `ORACLE_SEEDS=100` plays more.
-SEEDS = range(int(os.environ.get("ORACLE_SEEDS", 3)))
+#: All but the first are left to `make test-production`. `ORACLE_SEEDS=100` plays more.
+SEEDS = [
+    pytest.param(seed, marks=[pytest.mark.production] if seed else [])
+    for seed in range(int(os.environ.get("ORACLE_SEEDS", 8)))
+]
 
 #: Each condition beside its meaning. `rows` has the records by entity and id, and `me` is the user's id.
 CONDITIONS = {
