@@ -21,7 +21,7 @@ coverage: $(VENV)/.test
 	$(BIN)/coverage combine --quiet
 	$(BIN)/coverage report
 
-# Several processes under faults, the wheel and the fuzzed API. The cluster tests start PostgreSQL and Redis of their own.
+# Most browser tests, several processes under faults, the wheel and the fuzzed API. The cluster tests start PostgreSQL and Redis of their own.
 test-production: $(VENV)/.production
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist loadfile -m production $(ARGS)
 

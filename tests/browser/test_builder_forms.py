@@ -1,9 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.server import DATABASE_URL
-
-pytestmark = pytest.mark.skipif(bool(DATABASE_URL), reason="the page's own behaviour is tested on SQLite")
+pytestmark = pytest.mark.production
 
 BIKES = """\
 entities:

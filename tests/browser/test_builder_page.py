@@ -5,11 +5,8 @@ from playwright.sync_api import expect
 
 from tests.support import shop
 from tests.support.language_model import Call, Held, plan
-from tests.support.server import DATABASE_URL
 
 MARKUP = "<img src=x onerror=alert(1)>"
-
-on_sqlite_only = pytest.mark.skipif(bool(DATABASE_URL), reason="the page's own behaviour is tested on SQLite")
 
 
 def records(builder, server, entity):
@@ -61,7 +58,7 @@ def test_from_the_first_run_to_the_first_record_by_keyboard(sign_in, installatio
     ]
 
 
-@on_sqlite_only
+@pytest.mark.production
 def test_a_models_plan_is_revised_and_its_reply_survives_a_reload_and_a_restart(sign_in, installation, scripted_model):
     env = {"DYNMODEL_LLM": "scripted", "DYNMODEL_LLM_BASE_URL": f"{scripted_model.url}/v1"}
     reply = Call(
@@ -127,7 +124,7 @@ def test_a_models_plan_is_revised_and_its_reply_survives_a_reload_and_a_restart(
     expect(builder["#messages > li"]).to_have_count(10)
 
 
-@on_sqlite_only
+@pytest.mark.production
 def test_edits_by_hand_and_by_the_agent_mix_and_a_lossy_change_is_restored(sign_in, installation):
     server = installation.serve()
     builder, client = sign_in(server), installation.client(server)
@@ -202,7 +199,7 @@ def test_edits_by_hand_and_by_the_agent_mix_and_a_lossy_change_is_restored(sign_
     assert records(builder, server, "Part") == [{"id": 1, "size": "12"}, {"id": 2, "size": MARKUP}]
 
 
-@on_sqlite_only
+@pytest.mark.production
 def test_a_model_is_built_in_forms_alone(sign_in, installation):
     server = installation.serve("--no-worker")
     builder = sign_in(server)
@@ -256,7 +253,7 @@ def test_a_model_is_built_in_forms_alone(sign_in, installation):
     assert ("name: old" not in content, content.index("name: team,") < content.index("name: state,")) == (True, True)
 
 
-@on_sqlite_only
+@pytest.mark.production
 def test_two_administrators_two_browsers_and_an_open_form_lose_nothing(sign_in, installation):
     server = installation.serve()
     installation.add_superuser("deputy")
@@ -336,7 +333,7 @@ def test_two_administrators_two_browsers_and_an_open_form_lose_nothing(sign_in, 
     mine.forgive("401")
 
 
-@on_sqlite_only
+@pytest.mark.production
 def test_dropped_files_are_understood_adjusted_and_loaded(sign_in, installation):
     server = installation.serve("--no-worker")
     builder = sign_in(server)
