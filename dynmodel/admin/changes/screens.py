@@ -1,8 +1,9 @@
 """Puts these screens in the place of Django's own, in the admin of an entity."""
 
+from functools import cached_property
 from typing import Any
 
-from django.contrib import messages
+from django.contrib import admin, messages
 from django.contrib.admin.models import ADDITION, CHANGE
 from django.contrib.admin.utils import unquote
 from django.core.exceptions import PermissionDenied
@@ -11,6 +12,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, path
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from dynmodel.admin.changes.deleting import confirm_deletion
 from dynmodel.admin.changes.django_log import log_action
@@ -53,13 +55,13 @@ class ChangeScreens(RecordScreens, OffersUndo):
             back,
         )
 
-    def get_actions(self, request: HttpRequest) -> dict[str, Any]:
-        actions: dict[str, Any] = super().get_actions(request)
-        if _DELETE_ACTION in actions:
-            actions[_DELETE_ACTION] = (ChangeScreens._delete_selected, *actions[_DELETE_ACTION][1:])
-        return actions
+    @cached_property
+    def actions(self) -> list[str]:  # type: ignore[override]
+        """Ours takes the place of the site's action of that name, unless the project has switched that off."""
+        return [_DELETE_ACTION] if _DELETE_ACTION in dict(self.admin_site.actions) else []
 
-    def _delete_selected(self, request: HttpRequest, selection: QuerySet[Any]) -> HttpResponse:
+    @admin.action(permissions=["delete"], description=gettext_lazy("Delete selected %(verbose_name_plural)s"))
+    def delete_selected(self, request: HttpRequest, selection: QuerySet[Any]) -> HttpResponse:
         def report(count: int) -> HttpResponse:
             text = _("Successfully deleted %(records)s.") % {"records": counted_records(self.entity_class, count)}
             self.message_user(request, text, messages.SUCCESS)

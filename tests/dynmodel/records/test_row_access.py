@@ -206,4 +206,4 @@ def test_the_deepest_grant_runs_inside_the_deepest_formula_and_in_the_log(ann):
     assert Records("Region", ann).get(1)["customers_seen"] == 2
     Records("Customer").delete(2)
     assert ("delete", 2) in log_of(ann, "Customer")
-    assert Records("Region", ann).history(1).results[1]["after"] == {"favourites": [1]}
+    assert Records("Region", ann).history(1).results[0]["after"] == {"favourites": [1], "best": None}
