@@ -108,7 +108,9 @@ class ParkedForm:
     @classmethod
     def park(cls, request: HttpRequest, user: Any) -> "ParkedForm":
         """Sending one form again replaces what it left before. Passwords are not written down. Raises OSError."""
-        key = salted_hmac(_OWNER_SALT, request.POST.get(OWNER_INPUT) or secrets.token_hex(16)).hexdigest()
+        key = salted_hmac(
+            _OWNER_SALT, request.POST.get(OWNER_INPUT) or secrets.token_hex(16), algorithm="sha256"
+        ).hexdigest()
         data = request.POST.copy()
         for name in [name for name in data if "password" in name.lower() or name == "csrfmiddlewaretoken"]:
             del data[name]
