@@ -17,7 +17,6 @@ entities:
   - name: Booking
     attributes:
       - {name: asset, type: reference, to: Asset}
-      - {name: number, type: integer, default_formula: "next_number()"}
       - {name: starts, type: date}
       - {name: ends, type: date}
     rules:
@@ -58,7 +57,9 @@ def test_no_booking_overlaps_and_no_stock_is_oversold(cluster):
 
 def test_no_number_is_repeated_or_skipped(cluster):
     clients = cluster.launch(workers=0)
-    publish(clients[0], RENTALS)
+    # Only here, since a counter makes the writers take turns, which alone would keep the rules.
+    number = "      - {name: number, type: integer, default_formula: next_number()}\n"
+    publish(clients[0], RENTALS.replace("      - {name: starts", number + "      - {name: starts"))
 
     for _ in range(10):
         # Two of each three are refused for an overlap, after they have drawn a number.
