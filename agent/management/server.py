@@ -13,6 +13,8 @@ from dynmodel.errors import BusyError
 from dynmodel.http.errors import error_response
 
 REQUEST_GRACE_SECONDS = 20
+#: How long a websocket's client has to read a stream's end. A reset after that can cost it the last messages.
+CLOSE_GRACE_SECONDS = 60
 
 
 class DrainingServer(Server):  # type: ignore[misc]
@@ -25,6 +27,10 @@ class DrainingServer(Server):  # type: ignore[misc]
     @http_factory.setter
     def http_factory(self, daphnes_own: HTTPFactory) -> None:
         self._http_factory = LimitingFactory(self)
+
+    def listen_success(self, port: Any) -> None:
+        self.ws_factory.setProtocolOptions(closeHandshakeTimeout=CLOSE_GRACE_SECONDS)
+        super().listen_success(port)
 
     def listen_error(self, failure: Any) -> None:
         self.listen_failure = str(getattr(failure.value, "socketError", None) or failure.getErrorMessage())

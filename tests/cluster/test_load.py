@@ -1,6 +1,7 @@
 """What stays bounded, however much is asked."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
@@ -109,3 +110,17 @@ def test_memory_is_flat_over_500_publishes(on_sqlite):
     assert sizes[500]["objects"] - sizes[100]["objects"] < 400 * 10
     assert sizes[500]["bytes"] - sizes[100]["bytes"] < 400 * 50_000
     assert on_sqlite.errors() == ""
+
+
+def test_a_client_that_is_slow_to_read_still_gets_the_last_event(on_sqlite):
+    client = on_sqlite.client(on_sqlite.serve())
+    run = client.submit("create entity Thing with name")
+    with client.socket(run) as socket:
+        read_events(socket, until="PlanProposed")
+        with socket.recv_flow_control:
+            client.call("POST", run_path(run) + "approve/", expect=202)
+            with client.socket(run) as other:
+                read_events(other, until="RunCompleted")
+            # It stays busy for longer than the one second after which Daphne would reset the connection.
+            time.sleep(3)
+        assert read_events(socket, until="RunCompleted")[-1]["payload"]["outcome"] == "DRAFT_READY"
