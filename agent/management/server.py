@@ -29,7 +29,8 @@ class DrainingServer(Server):  # type: ignore[misc]
         self._http_factory = LimitingFactory(self)
 
     def listen_success(self, port: Any) -> None:
-        self.ws_factory.setProtocolOptions(closeHandshakeTimeout=CLOSE_GRACE_SECONDS)
+        # The call keeps every other option but `allowNullOrigin`. Our consumers check the origin themselves.
+        self.ws_factory.setProtocolOptions(closeHandshakeTimeout=CLOSE_GRACE_SECONDS, allowNullOrigin=True)
         super().listen_success(port)
 
     def listen_error(self, failure: Any) -> None:
