@@ -58,7 +58,7 @@ class ChangeScreens(RecordScreens, OffersUndo):
     @cached_property
     def actions(self) -> list[str]:  # type: ignore[override]
         """Ours takes the place of the site's action of that name, unless the project has switched that off."""
-        return [_DELETE_ACTION] if _DELETE_ACTION in dict(self.admin_site.actions) else []
+        return [each[0] for each in self.admin_site.actions if each[0] == _DELETE_ACTION]
 
     @admin.action(permissions=["delete"], description=gettext_lazy("Delete selected %(verbose_name_plural)s"))
     def delete_selected(self, request: HttpRequest, selection: QuerySet[Any]) -> HttpResponse:
