@@ -1,9 +1,10 @@
 """Between a moment and its wall time, which is what the clocks of one zone show at that moment."""
 
-from datetime import UTC, datetime, tzinfo
+import re
+from datetime import UTC, datetime, time, tzinfo
 from typing import Any
 
-from django.utils.formats import date_format
+from django.utils.formats import date_format, get_format, time_format
 from django.utils.timezone import get_current_timezone
 from django.utils.translation import gettext as _
 
@@ -64,10 +65,20 @@ def offset_text(local: datetime) -> str:
     return local.isoformat().removeprefix(local.replace(tzinfo=None).isoformat())
 
 
+def _in_figures(name: str) -> str:
+    """The active language's format, with "12 a.m." and "12 p.m." where Django writes "midnight" and "noon"."""
+    return re.sub(r"(?<!\\)P", "f a", get_format(name))
+
+
+def time_text(value: time) -> str:
+    """For a reader. The usual formats drop the seconds, so two different times would read the same."""
+    return f"{value:%H:%M:%S}" if value.second else time_format(value, _in_figures("TIME_FORMAT"))
+
+
 def moment_text(moment: datetime, *, seconds: bool = False) -> str:
     """For a reader: in the active language and zone, with the zone's abbreviation. `seconds` shows any that it has."""
     local = in_active_zone(moment)
     name = local.tzname() or ""
     exact = seconds and local.second
-    text = f"{date_format(local)}, {local:%H:%M:%S}" if exact else date_format(local, "DATETIME_FORMAT")
+    text = f"{date_format(local)}, {local:%H:%M:%S}" if exact else date_format(local, _in_figures("DATETIME_FORMAT"))
     return f"{text} {name if name.isalpha() else f'UTC{offset_text(local)}'}"

@@ -2,14 +2,19 @@
 
 import json
 import re
+from datetime import datetime
 from decimal import ROUND_HALF_UP, Context, Decimal
 from enum import Enum
 from functools import cached_property
 from typing import Any, Protocol
+from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict
 
 from dynmodel.schema.names import loose_key
+from dynmodel.schema.notation.formats import ColumnNotation
+from dynmodel.schema.notation.lists import page_titles, split_list
+from dynmodel.schema.notation.stored_texts import read_stored_moment, read_stored_number, respelled
 from dynmodel.schema.parsing import parse_decimal
 from dynmodel.schema.types import TYPES, TypeName
 from dynmodel.schema.types.definition import AttributeType
@@ -122,24 +127,41 @@ class Directory(Protocol):
     def name_of(self, shape: Shape, key: Any) -> str | None: ...
 
     def key_of(self, shape: Shape, name: str) -> Any:
-        """None unless exactly one record has that name."""
+        """None unless exactly one record has that name. With a `many`, the text may yet turn out to hold several."""
 
 
 _TEXT = Shape(type="text")
+_OPEN = ColumnNotation()
 
 
-def convert(value: Any, source: Shape, target: Shape, directory: Directory | None = None) -> tuple[Any, Fidelity]:
-    """`value` as `target` would store it. What does not convert is None and LOST; blank text is just None."""
+def convert(
+    value: Any, source: Shape, target: Shape, directory: Directory | None = None, notation: ColumnNotation = _OPEN
+) -> tuple[Any, Fidelity]:
+    """`value` as `target` would store it. What does not convert is None and LOST; blank text is just None.
+
+    A text is read in the `notation`. Where that is open, one whose meaning depends on it does not convert.
+    """
     if value is None or (isinstance(value, str) and not value.strip()):
         return None, Fidelity.EXACT
     try:
         if source.is_link or target.is_link:
             converted, exact = _convert_link(value, source, target, directory)
         else:
-            converted, exact = _convert(value, source, target)
-    except ValueError:
+            converted, exact = _convert(value, source, target, notation)
+    except (ValueError, OverflowError):
         return None, Fidelity.LOST
     return converted, Fidelity.EXACT if exact else Fidelity.ALTERED
+
+
+def is_api_spelling(text: str, target: Shape, notation: ColumnNotation) -> bool:
+    """Whether a text for a number, a date or a moment is read just as the API would read it."""
+    try:
+        value = (parse_decimal if target.definition.is_number else datetime.fromisoformat)(text.strip())
+    except ValueError:
+        return False
+    if notation.zone and isinstance(value, datetime):
+        return value.tzinfo is not None
+    return not (notation.decimal_mark == "comma" and "." in text)
 
 
 def _convert_link(value: Any, source: Shape, target: Shape, directory: Directory | None) -> tuple[Any, bool]:
@@ -156,16 +178,25 @@ def _convert_link(value: Any, source: Shape, target: Shape, directory: Directory
         converted, exact = _convert(", ".join(_found(names)), _TEXT, target)
         return converted, exact and None not in names
     elif source.is_link:
-        keys = [name and directory.key_of(target, name) for name in (directory.name_of(source, key) for key in items)]
+        single = target.model_copy(update={"type": "reference"})
+        keys = [name and directory.key_of(single, name) for name in (directory.name_of(source, key) for key in items)]
     else:
         text = _convert(value, source, _TEXT)[0]
-        keys = [directory.key_of(target, text)]
-        if keys == [None] and target.type == "many":
-            keys = [directory.key_of(target, part) for part in re.split("[,;\n]", text) if part.strip()]
+        keys = _keys_named(text, target, directory)
     found = sorted(set(_found(keys)))
     if target.type == "many":
         return tuple(found), None not in keys
     return found[0], len(keys) == 1
+
+
+def _keys_named(text: str, target: Shape, directory: Directory) -> list[Any]:
+    if not (names := page_titles(text)):
+        if (key := directory.key_of(target, text)) is not None or target.type != "many":
+            return [key]
+        names = split_list(text)
+    # Each is one name now, even if it has a comma.
+    single = target.model_copy(update={"type": "reference"})
+    return [directory.key_of(single, name) for name in names]
 
 
 def _found(items: list[Any]) -> list[Any]:
@@ -174,7 +205,7 @@ def _found(items: list[Any]) -> list[Any]:
     raise ValueError
 
 
-def _convert(value: Any, source: Shape, target: Shape) -> tuple[Any, bool]:
+def _convert(value: Any, source: Shape, target: Shape, notation: ColumnNotation = _OPEN) -> tuple[Any, bool]:
     if target.type == "file":
         # A text must never come to stand for a path on the disk.
         if source.type != "file":
@@ -188,7 +219,10 @@ def _convert(value: Any, source: Shape, target: Shape) -> tuple[Any, bool]:
     if target.type == "json":
         return plain, True
     if target.definition.is_number:
-        number, exact = _to_number(parse_decimal(int(plain) if isinstance(plain, bool) else plain), target)
+        if source.definition.is_text:
+            number, exact = _to_number(read_stored_number(plain, notation), target)
+        else:
+            number, exact = _to_number(parse_decimal(int(plain) if isinstance(plain, bool) else plain), target)
         # In a postcode or a phone number, a leading zero or plus is part of the value.
         return number, exact and not re.match(r"\s*(\+|-?0[0-9])", str(plain))
     text = plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
@@ -196,6 +230,17 @@ def _convert(value: Any, source: Shape, target: Shape) -> tuple[Any, bool]:
         if code := target.code_for(text):
             return code, True
         raise ValueError
+    if notation.zone and target.type == "datetime" and source.definition.is_text:
+        return read_stored_moment(text, notation, ZoneInfo(notation.zone)), True
+    try:
+        return _parse(value, source, target, text)
+    except ValueError:
+        if not source.definition.is_text:
+            raise
+    return _parse(value, source, target, respelled(text, target.definition, notation))
+
+
+def _parse(value: Any, source: Shape, target: Shape, text: str) -> tuple[Any, bool]:
     if target.definition.convert and (converted := target.definition.convert(value, source.definition, text)):
         return converted
     parsed = target.definition.parse(text)

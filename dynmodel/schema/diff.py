@@ -17,11 +17,15 @@ from dynmodel.schema.document import (
     History,
     grant_in_words,
 )
+from dynmodel.schema.entity_fill import EntityFill
+from dynmodel.schema.notation.formats import WAYS_IN_WORDS
 from dynmodel.schema.renames import as_renamed, by_uid, old_names
 from dynmodel.schema.scope import Scope
+from dynmodel.schema.view_diff import Kind, compare_reports, saved_view_in_words, saved_view_title
+from dynmodel.schema.view_renames import rewrite_report
+from dynmodel.schema.views import SavedView
 
-Kind = Literal["added", "removed", "renamed", "changed", "reordered"]
-ElementKind = Literal["entity", "attribute", "enumeration", "value"]
+ElementKind = Literal["entity", "attribute", "enumeration", "value", "report"]
 
 _KINDS: dict[type[Element], ElementKind] = {
     Entity: "entity",
@@ -31,6 +35,8 @@ _KINDS: dict[type[Element], ElementKind] = {
 }
 _CHILDREN: dict[type[Element], str] = {Entity: "attributes", Enumeration: "values"}
 _NESTED = {"views": "", "list": "list ", "form": "form ", "menu": "menu ", "permissions": "permission to "}
+_NESTED |= {"board": "board ", "calendar": "calendar "}
+_WORDS = {"board by": "board grouping", "calendar starts": "calendar start", "calendar ends": "calendar end"}
 
 
 class Change(BaseModel):
@@ -54,8 +60,11 @@ def summarise(attribute: Attribute) -> str:
     link = f"many {attribute.to}" if attribute.type == "many" else f"reference to {attribute.to}"
     words = [link if attribute.to else attribute.enumeration or attribute.type]
     words += [flag for flag in ("required", "unique", "index", "inline") if getattr(attribute, flag)]
-    keys = ("default", "default_formula", "formula", "on_save", "fill", "min", "max", "pattern")
+    keys = ("default", "default_formula", "formula", "on_save", "fill", "min", "max", "pattern", "unit", "accept")
     words += [f"{key} {show(value)}" for key in keys if (value := getattr(attribute, key)) is not None]
+    words += [f"reading texts {WAYS_IN_WORDS[way]}" for way in (attribute.date_order, attribute.decimal_mark) if way]
+    if attribute.create_missing:
+        words.append("creating missing records")
     if attribute.on_delete != "protect":
         words.append(f"on delete {attribute.on_delete}")
     return ", ".join(words)
@@ -78,7 +87,8 @@ def contents(element: Element) -> str:
         return f" ({summarise(element)})"
     if isinstance(element, Entity):
         listed = ", ".join(each.name + contents(each) for each in element.attributes)
-        return (f" for {element.extends}" if element.extends else "") + (f" with {listed}" if listed else "")
+        fill = f", filled with {element.fill.describe()}" if element.fill else ""
+        return (f" for {element.extends}" if element.extends else "") + (f" with {listed}" if listed else "") + fill
     if isinstance(element, Enumeration):
         return " with " + ", ".join(value.name for value in element.values)
     return ""
@@ -90,13 +100,16 @@ class _Differ:
 
     def changes(self) -> Iterator[Change]:
         yield from self._compare([], self.before.enumerations, self.after.enumerations)
-        entities = self.before.entities
+        entities, reports = self.before.entities, self.before.reports
         if aliases := old_names(self.before, self.after):
             # A rename is told once, and not again at each place that follows it.
             scope = Scope(self.after, aliases)
             renamed = {old.uid: as_renamed(old, new, scope) for old, new in by_uid(entities, self.after.entities)}
             entities = tuple(renamed.get(entity.uid, entity) for entity in entities)
+            reports = tuple(rewrite_report(report, scope) for report in reports)
         yield from self._compare([], entities, self.after.entities)
+        for kind, report, message in compare_reports(reports, self.after.reports):
+            yield Change(kind=kind, element="report", uid=report.uid, message=message)
 
     def _compare(self, parent: list[Element], before: Sequence[Element], after: Sequence[Element]) -> Iterator[Change]:
         old, new = {each.uid: each for each in before}, {each.uid: each for each in after}
@@ -121,22 +134,34 @@ class _Differ:
         children = _CHILDREN.get(type(after), "")
         old, new = (_keys(each, without={"name", children}) for each in (before, after))
         details = [
-            f"{key} from {show(old.get(key))} to {show(new.get(key))}"
+            _detail(key, old.get(key), new.get(key))
             for key in {**new, **old}
             if old.get(key) != new.get(key)
             # A new type may only spell the same default or bound in its own way.
             and not (old.get("type") != new.get("type") and show(old.get(key)) == show(new.get(key)))
         ]
-        if not details and _rule_order(old, new) != _rule_order(new, old):
-            details = ["the order of its rules"]
+        details = details or [
+            f"the order of its {kind}s"
+            for kind in ("rule", "automation", "saved view")
+            if _order(kind, old, new) != _order(kind, new, old)
+        ]
         if details:
             yield _change("changed", subject, f"Change {_title(subject)}: {'; '.join(details)}")
         if children:
             yield from self._compare(subject, getattr(before, children), getattr(after, children))
 
 
+def _detail(key: str, old: Any, new: Any) -> str:
+    if not key.startswith("automation "):
+        return f"{key} from {show(old)} to {show(new)}"
+    # Its description is a phrase of its own, which "from" and "to" would run into.
+    if old and new:
+        return f"{key} from ({old}) to ({new})"
+    return f"add the {key} ({new})" if new else f"remove the {key}"
+
+
 def _keys(element: Element, without: set[str]) -> dict[str, Any]:
-    """The element's keys as JSON, with each rule under a key of its own."""
+    """The element's keys as JSON, with each rule, automation and saved view under a key of its own."""
     plain, brief = (element.model_dump(mode="json", exclude=without, exclude_defaults=each) for each in (False, True))
     keys = {key: brief.get(key, None if isinstance(value, dict | list) else value) for key, value in plain.items()}
     if isinstance(element, Entity):
@@ -145,7 +170,8 @@ def _keys(element: Element, without: set[str]) -> dict[str, Any]:
         keys["unique"] = [
             f"({show(list(each.attributes))}{f' where {each.where}' * bool(each.where)})" for each in element.unique
         ]
-        del keys["rules"]
+        keys |= {f"automation {each.name}": each.describe() for each in element.automations}
+        del keys["rules"], keys["automations"]
         keys["history"] = plain["history"]
     return dict(flattened(keys))
 
@@ -157,15 +183,21 @@ def flattened(keys: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
             yield "days of history", History.model_validate(value).keep_days
         elif prefix == _NESTED["permissions"] and value:
             yield prefix + key, [each if isinstance(each, str) else grant_in_words(Grant(**each)) for each in value]
+        elif key == "fill" and isinstance(value, dict):
+            yield key, f"({EntityFill.model_validate(value).describe()})"
+        elif key == "saved":
+            views = map(SavedView.model_validate, value)
+            yield from ((saved_view_title(view), saved_view_in_words(view)) for view in views)
         elif key in _NESTED and isinstance(value, dict | None):
             yield from flattened(value or {}, f"{prefix}{_NESTED[key]}")
         else:
             # In there, an empty list is a choice and not the default.
-            yield prefix + key.replace("read_only", "read-only"), "an empty list" if prefix and value == [] else value
+            words = prefix + key.replace("read_only", "read-only")
+            yield _WORDS.get(words, words), "an empty list" if prefix and value == [] else value
 
 
-def _rule_order(keys: dict[str, Any], other: dict[str, Any]) -> list[str]:
-    return [key for key in keys if key in other and key.startswith("rule ")]
+def _order(kind: str, keys: dict[str, Any], other: dict[str, Any]) -> list[str]:
+    return [key for key in keys if key in other and key.startswith(f"{kind} ")]
 
 
 def _title(subject: Sequence[Element]) -> str:

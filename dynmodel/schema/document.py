@@ -3,77 +3,39 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import inflection
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    WithJsonSchema,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from dynmodel.schema.names import humanise, snake_case
-from dynmodel.schema.parsing import parse_json, parse_text, storable
+from dynmodel.schema.automations.parts import Automation
+from dynmodel.schema.entity_fill import EntityFill
+from dynmodel.schema.names import humanise, snake_case, without_id
+from dynmodel.schema.notation.formats import DateOrder, DecimalMark
+from dynmodel.schema.parsing import parse_json, storable
+from dynmodel.schema.parts import Label as Label
+from dynmodel.schema.parts import Part as Part
+from dynmodel.schema.parts import Path as Path
+from dynmodel.schema.parts import Text as Text
+from dynmodel.schema.parts import best_language as best_language
+from dynmodel.schema.parts import translated as translated
+from dynmodel.schema.reports import Report
 from dynmodel.schema.types import TYPES, TypeName
 from dynmodel.schema.types.definition import AttributeType
 from dynmodel.schema.types.numbers import DEFAULT_DIGITS, DEFAULT_PLACES
-
-
-def _check_label(value: Any) -> Any:
-    if isinstance(value, str):
-        return storable(value)
-    if isinstance(value, dict) and value and all(isinstance(text, str) for text in value.values()):
-        return {parse_text(language): storable(value[language]) for language in sorted(value)}
-    raise ValueError("Expected text, or a map from language to text.")
-
+from dynmodel.schema.views import FormView as FormView
+from dynmodel.schema.views import ListView as ListView
+from dynmodel.schema.views import Section as Section
+from dynmodel.schema.views import Views as Views
 
 MAX_KEEP_DAYS = 36_500
 
-Text = Annotated[str, AfterValidator(storable)]
-Label = Annotated[str | dict[str, str], BeforeValidator(_check_label)]
 #: A default or a bound. Text is a valid spelling for every type, and the only one that a language model is shown.
 Value = Annotated[Any, WithJsonSchema({"type": "string"})]
 OnDelete = Literal["protect", "cascade", "set_null"]
+Accept = Literal["image"]
 Action = Literal["view", "add", "change", "delete"]
-#: Where something stands in the document, such as `("entities", 0, "attributes", 2, "to")`.
-Path = tuple[str | int, ...]
-
-
-def translated(label: str | dict[str, str], language: str) -> str:
-    return label if isinstance(label, str) else label[best_language(label, language)]
-
-
-def best_language(offered: Iterable[str], language: str) -> str:
-    """Which of a label's languages a reader of `language` is shown."""
-    keys = {key.lower().replace("_", "-"): key for key in offered}
-    general = language.lower().partition("-")[0]
-    regional = (key for key in keys if key.startswith(f"{general}-"))
-    return next(keys[key] for key in (language.lower(), general, *regional, "en", *keys) if key in keys)
-
-
-class Part(BaseModel):
-    """Base of everything in a document or an operation. A key that is null counts as left out."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _drop_nulls(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return data
-        return {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}
-
-    def replace(self, **changes: Any) -> Self:
-        return type(self).model_validate({**dict(self), **changes})
-
-    def as_json(self) -> dict[str, Any]:
-        """The keys that differ from their defaults."""
-        return self.model_dump(mode="json", exclude_defaults=True)
 
 
 class Element(Part):
@@ -135,6 +97,10 @@ class Attribute(Element):
     length: Annotated[int, Field(ge=1, le=10_000_000)] | None = None
     digits: Annotated[int, Field(ge=1, le=38)] | None = None
     places: Annotated[int, Field(ge=0, le=38)] | None = None
+    #: Shown with a number, such as `EUR` or `kg`. It changes no value.
+    unit: Text | None = None
+    #: What a file's content must be.
+    accept: Accept | None = None
     min: Value = None
     max: Value = None
     pattern: Text | None = None
@@ -146,6 +112,11 @@ class Attribute(Element):
     formula: Text | None = None
     on_save: Text | None = None
     fill: Text | None = None
+    #: Lets a conversion or a fill create the records that no display value matches.
+    create_missing: bool = False
+    #: How a conversion or a fill reads texts. Without them, the texts themselves must show it.
+    date_order: DateOrder | None = None
+    decimal_mark: DecimalMark | None = None
     permissions: AttributePermissions = AttributePermissions()
 
     @model_validator(mode="before")
@@ -155,8 +126,8 @@ class Attribute(Element):
         if not isinstance(data, dict):
             return data
         data = dict(data)
-        definition = next((found for name, found in TYPES.items() if name == data.get("type")), None)
-        for key in ("default", "min", "max", "pattern", "default_formula", "formula", "on_save", "fill"):
+        definition = TYPES.get(name) if isinstance(name := data.get("type"), str) else None
+        for key in ("default", "min", "max", "pattern", "default_formula", "formula", "on_save", "fill", "unit"):
             if data.get(key) == "":
                 data[key] = None
         for key in ("default", "min", "max"):
@@ -165,6 +136,10 @@ class Attribute(Element):
                     data[key] = definition.dump(definition.parse(data[key]))
                 data[key] = parse_json(data[key])
         return data
+
+    def label_in(self, language: str = "en") -> str:
+        label = super().label_in(language)
+        return without_id(label) if self.to and not self.label else label
 
     @property
     def definition(self) -> AttributeType:
@@ -253,30 +228,6 @@ class Rule(Part):
         return translated(self.message, language) if self.message else f"This breaks the rule {self.name}."
 
 
-class ListView(Part):
-    columns: tuple[Text, ...] | None = None
-    filters: tuple[Text, ...] | None = None
-    search: tuple[Text, ...] | None = None
-    #: A `-` before a name sorts downwards.
-    ordering: tuple[Text, ...] | None = None
-
-
-class Section(Part):
-    label: Label | None = None
-    attributes: tuple[Text, ...]
-
-
-class FormView(Part):
-    sections: tuple[Section, ...] = ()
-    read_only: tuple[Text, ...] = ()
-
-
-class Views(Part):
-    list: ListView = ListView()
-    form: FormView = FormView()
-    read_only: bool = False
-
-
 def _check_not_boolean(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("Expected a number of days.")
@@ -300,12 +251,17 @@ def _host_link(entity_uid: str, host: str) -> Attribute:
     return Attribute(name=name, uid=uid, type="reference", to=host, on_delete="cascade", required=True, unique=True)
 
 
+#: The admin's menu asks for every entity's plural on every page.
+_pluralize = lru_cache(maxsize=4096)(inflection.pluralize)
+
+
 class Entity(Element):
     plural: Label | None = None
     description: Text | None = None
     extends: Text | None = None
     display: Text | None = None
     attributes: tuple[Attribute, ...] = ()
+    fill: EntityFill | None = None
     unique: tuple[Unique, ...] = ()
     rules: tuple[Rule, ...] = ()
     locked: Text | None = None
@@ -313,6 +269,7 @@ class Entity(Element):
     history: History = History()
     views: Views = Views()
     menu: Menu = Menu()
+    automations: tuple[Automation, ...] = ()
 
     @property
     def host_link(self) -> Attribute | None:
@@ -325,14 +282,14 @@ class Entity(Element):
 
     def groups(self) -> set[str]:
         lists = (names for each in self.attributes for names in (each.permissions.view, each.permissions.change))
-        return self.permissions.groups().union(*filter(None, lists))
+        return self.permissions.groups().union(*filter(None, lists), *(each.groups for each in self.automations))
 
     def plural_in(self, language: str = "en") -> str:
         if self.plural:
             return translated(self.plural, language)
         label = self.label_in(language)
         # English plural rules would garble a label that is written in another language.
-        return inflection.pluralize(label) if label.isascii() and label == self.label_in("en") else label
+        return _pluralize(label) if label.isascii() and label == self.label_in("en") else label
 
     @property
     def display_attribute(self) -> Attribute | None:
@@ -347,6 +304,7 @@ class Document(Part):
     format: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)] = 1
     enumerations: tuple[Enumeration, ...] = ()
     entities: tuple[Entity, ...] = ()
+    reports: tuple[Report, ...] = ()
 
     def attributes(self) -> Iterator[tuple[Entity, Attribute]]:
         return ((entity, attribute) for entity in self.entities for attribute in entity.all_attributes)
@@ -367,7 +325,10 @@ class Document(Part):
         for entity in self.entities:
             yield from (entity.plural, entity.menu.section)
             yield from (rule.message for rule in entity.rules)
+            yield from (automation.label for automation in entity.automations)
             yield from (section.label for section in entity.views.form.sections)
+            yield from (view.label for view in entity.views.list.saved)
+        yield from (report.label for report in self.reports)
 
     def uids(self) -> set[str]:
         return {element.uid for _, element in self.elements() if element.uid}

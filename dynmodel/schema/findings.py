@@ -36,6 +36,8 @@ class Finding(BaseModel):
     samples: tuple[dict[str, Any], ...] | None = None
     #: The commonest texts that match no enum value or record, each with its `rows`. Record values, like `samples`.
     unmatched: tuple[dict[str, Any], ...] | None = None
+    #: If it is a question: the key of the attribute that answers it, with the values to choose from.
+    choices: dict[str, tuple[str, ...]] | None = None
     #: The uid of the element meant, and the key within it. With the text at hand, they give `line`.
     uid: str | None = Field(default=None, exclude=True)
     key: Path = Field(default=(), exclude=True)

@@ -7,14 +7,22 @@ from dynmodel.schema.diff import show
 from dynmodel.schema.document import ACTIONS, Document, Element, Grant, grant_in_words
 from dynmodel.schema.renames import follow_renames
 from dynmodel.schema.validation import validate
+from dynmodel.schema.view_diff import saved_view_title
+from dynmodel.schema.views import SavedView
 
 _MISSING: Any = object()
 #: The lists whose items have an identity, and the key that holds it.
-_IDENTITY = {"entities": "uid", "enumerations": "uid", "attributes": "uid", "values": "uid", "rules": "name"}
+_IDENTITY = {
+    **dict.fromkeys(("entities", "enumerations", "attributes", "values"), "uid"),
+    **dict.fromkeys(("rules", "automations", "reports"), "name"),
+    "saved": "label",
+}
 #: The lists whose order means nothing, so that both sides can add to them.
-_SETS = ("view", "add", "change", "delete", "unique", "replaces")
+_SETS = ("view", "add", "change", "delete", "unique", "replaces", "totals", "groups")
 #: These depend on each other. Where both sides changed the type, an attribute is taken whole.
 _SHAPE = ("type", "to", "enumeration")
+#: Maps whose keys make sense only together.
+_WHOLE = ("default", "board", "calendar")
 
 
 def merge(base: Document, mine: Document, theirs: Document) -> tuple[Document, list[str]]:
@@ -133,11 +141,14 @@ class _Merger:
             return mine
         given = [each for each in (base, mine, theirs) if each is not _MISSING]
         old, own, other = (each if each is not _MISSING else type(given[0])() for each in (base, mine, theirs))
-        if all(isinstance(each, dict) for each in given) and key != "default":
+        # The formulas of a fill belong to its source.
+        is_whole = key in _WHOLE or (key == "fill" and len({_source(each) for each in given}) > 1)
+        if all(isinstance(each, dict) for each in given) and not is_whole:
             return self._map(old, own, other, title)
         if all(isinstance(each, list) for each in given):
-            if key in _IDENTITY:
-                return self._elements(old, own, other, title, _IDENTITY[key])
+            # A report's `values` are formulas, unlike an enumeration's.
+            if key in _IDENTITY and all(isinstance(item, dict) for each in given for item in each):
+                return self._elements(old, own, other, title, key)
             if key in _SETS:
                 kept = [each for each in other if each in own or each not in old]
                 merged = kept + [each for each in own if each not in old and each not in kept]
@@ -168,12 +179,12 @@ class _Merger:
         }
         return {name: value for name, value in merged.items() if value is not _MISSING}
 
-    def _elements(self, base: Any, mine: Any, theirs: Any, title: str, identity: str) -> list[Any]:
-        old, own, other = ({each[identity]: each for each in side} for side in (base, mine, theirs))
+    def _elements(self, base: Any, mine: Any, theirs: Any, title: str, parts: str) -> list[Any]:
+        old, own, other = ({_identity(parts, each): each for each in side} for side in (base, mine, theirs))
         is_reordered = [key for key in own if key in old] != [key for key in old if key in own]
         merged = []
         for key in _interleaved(list(own), list(other)) if is_reordered else _interleaved(list(other), list(own)):
-            name = ".".join(filter(None, [title, (own.get(key) or other[key])["name"]]))
+            name = _title(parts, title, own.get(key) or other[key])
             if key in own and key in other:
                 merged.append(self.value(old.get(key, _MISSING), own[key], other[key], title=name, key=""))
             elif key not in old:
@@ -184,6 +195,20 @@ class _Merger:
             elif key in other and other[key] != old[key]:
                 self._conflicts.append(f"They changed {name}, which you removed. It stays removed.")
         return merged
+
+
+def _identity(parts: str, item: dict[str, Any]) -> str:
+    return SavedView.model_validate(item).key if parts == "saved" else str(item[_IDENTITY[parts]])
+
+
+def _title(parts: str, owner: str, item: dict[str, Any]) -> str:
+    if parts == "saved":
+        return f"{owner}, {saved_view_title(SavedView.model_validate(item))}"
+    return f"report {item['name']}" if parts == "reports" else ".".join(filter(None, [owner, item["name"]]))
+
+
+def _source(fill: str | dict[str, Any]) -> str | None:
+    return None if isinstance(fill, str) else fill.get("from")
 
 
 def _group(grant: str | dict[str, str]) -> str:

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from itertools import count
 
 from anyascii import anyascii
@@ -10,6 +11,8 @@ from anyascii import anyascii
 MAX_NAME_LENGTH = 100
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z]+[0-9]*|[0-9]+")
+#: Words that are joined by underscores or by capitals. One small letter before a capital is a unit, as in `kWh`.
+_IDENTIFIER = re.compile(r"(?=.*[^\W_])(?=.*(?:_|[A-Za-z][a-z][A-Z]|[A-Z]{2}[a-z]{2}))\w{1,200}")
 
 
 def name_problem(name: str) -> str | None:
@@ -48,9 +51,25 @@ def names_from_labels(labels: Iterable[str], *, is_type: bool) -> list[str]:
     return list(names.values())
 
 
+@lru_cache(maxsize=4096)
 def humanise(name: str) -> str:
     """The default label: `credit_limit` and `CreditLimit` give "Credit limit"."""
     return upper_first(" ".join(word if word.isupper() else word.lower() for word in words_of(name))) or name
+
+
+def header_label(header: str, *, is_link: bool = False) -> str:
+    """`SupportRepId` and `shipped_date` as words. A header that is written as words stays as it is."""
+    if not _IDENTIFIER.fullmatch(header):
+        return header
+    if not header.isascii():
+        return upper_first(header.replace("_", " ").strip())
+    label = humanise(header.lower() if header.isupper() else header)
+    return without_id(label) if is_link else re.sub(r"\b[Ii]d\b", "ID", label)
+
+
+def without_id(label: str) -> str:
+    """For a link, which shows a record and not its id."""
+    return re.sub(r" (id|ID)$", "", label)
 
 
 def upper_first(text: str) -> str:

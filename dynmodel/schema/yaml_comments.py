@@ -10,8 +10,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from dynmodel.schema.automations.parts import Automation
 from dynmodel.schema.collector import collector_paused
 from dynmodel.schema.document import Document, Element, Part, Path, Rule
+from dynmodel.schema.reports import Report
+from dynmodel.schema.views import SavedView
 from dynmodel.schema.yaml_tree import Tree, parse_tree, text_spans
 from dynmodel.schema.yaml_writer import write_yaml
 
@@ -119,7 +122,7 @@ def _follow(path: Path, before: Any, after: Any) -> tuple[Path, str]:
         elif isinstance(before, tuple) and isinstance(step, int):
             position = _position_in(after or (), before, step)
             before = before[step]
-            if isinstance(before, Element | Rule):
+            if isinstance(before, Element | Rule | Automation | Report):
                 names.append(before.name)
                 is_removed = is_removed or position is None
             elif position is None:
@@ -142,7 +145,8 @@ def _position_in(after: Sequence[Any], before: Sequence[Any], index: int) -> int
             known = {each.uid for each in before}
             same = [at for at, each in enumerate(after) if each.name == item.name and each.uid not in known]
     else:
-        key = "name" if isinstance(item, Rule) else "attributes"
+        key = "name" if isinstance(item, Rule | Automation | Report) else "attributes"
+        key = "key" if isinstance(item, SavedView) else key
         same = [at for at, each in enumerate(after) if getattr(each, key, each) == getattr(item, key, item)]
         if not same and len(after) == len(before) and after[index] not in before:
             same = [index]

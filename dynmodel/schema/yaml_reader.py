@@ -16,13 +16,14 @@ from dynmodel.schema.hand_renames import follow_hand_renames
 from dynmodel.schema.names import quote, suggest
 from dynmodel.schema.types import TYPES
 from dynmodel.schema.uids import assign_uids
-from dynmodel.schema.yaml_tree import Tree, Unquoted, parse_tree
+from dynmodel.schema.yaml_reuse import Abridged
+from dynmodel.schema.yaml_tree import Tree, Unquoted, check_size, parse_tree
 
 JSON_LITERAL = re.compile(r"null|true|false|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 #: Keys whose value is a name, where `null` is a name like any other.
-_NAME_KEYS = ("name", "uid", "to", "enumeration", "display", "reverse")
+_NAME_KEYS = ("name", "uid", "to", "enumeration", "display", "reverse", "from")
 _EXPECTED = {
     "tuple_type": "Expected a list, with a dash before each item or in [brackets].",
     "model_type": "Expected keys with values, such as `name: …`.",
@@ -41,6 +42,9 @@ class Source:
 
     document: Document
     tree: Tree
+    #: The places of the entities that `tree` leaves out, and the text that has them.
+    skipped: frozenset[Path] = frozenset()
+    text: str = ""
 
     def with_uids(self, baseline: Document, used: Iterable[str] = ()) -> "Source":
         """Also brings up to date whatever still uses the baseline's name for a renamed element."""
@@ -48,9 +52,14 @@ class Source:
 
     def locate(self, findings: Iterable[Finding]) -> list[Finding]:
         """The findings, each with its line if the text has the element that it is about."""
+        if not (findings := list(findings)):
+            return []
         paths = {element.uid: path for path, element in self.document.elements()}
+        paths |= {report.uid: ("reports", position) for position, report in enumerate(self.document.reports)}
+        is_enough = self.skipped.isdisjoint(paths.get(finding.uid or "", ())[:2] for finding in findings)
+        tree = self.tree if is_enough else parse_tree(self.text)
         return [
-            finding.model_copy(update={"line": self.tree.line_of(paths[finding.uid] + finding.key)})
+            finding.model_copy(update={"line": tree.line_of(paths[finding.uid] + finding.key)})
             if finding.uid in paths
             else finding
             for finding in findings
@@ -60,6 +69,28 @@ class Source:
 @collector_paused()
 def read_yaml(text: str) -> Source:
     """Reads the structure only. Raises ModelInvalidError, or TooLargeError past the size limit."""
+    check_size(text)
+    abridged = Abridged(text)
+    source = (_read_abridged(abridged, text) if abridged.saved else None) or _read_whole(text)
+    abridged.remember(source.tree, source.document.entities)
+    return source
+
+
+def _read_abridged(abridged: Abridged, text: str) -> Source | None:
+    """None if anything is amiss. Reading the whole text then says what."""
+    try:
+        # A value and what parts it from the next take two characters at least.
+        tree = parse_tree(abridged.text, abridged.saved // 2)
+        if (known := abridged.entities_in(tree)) is None:
+            return None
+        data = _plain(tree.root)
+        data["entities"] = [known.get(at, each) for at, each in enumerate(data["entities"])]
+        return Source(Document.model_validate(data), tree, frozenset(("entities", at) for at in known), text)
+    except (ModelInvalidError, ValidationError):
+        return None
+
+
+def _read_whole(text: str) -> Source:
     tree = parse_tree(text)
     data = _plain(tree.root)
     try:
@@ -100,8 +131,8 @@ def _finding(problem: ErrorDetails, tree: Tree) -> Finding:
     names = _names_along(path, tree.root)
     place = ".".join(names.values()) or "the document"
     if problem["type"] == "extra_forbidden":
-        part = _part_at(path[:-1])
-        code, message = "UNKNOWN_KEY", f"Unknown key {quote(key)} in {place}.{suggest(key, part.model_fields)}"
+        known = [each.alias or name for name, each in _part_at(path[:-1]).model_fields.items()]
+        code, message = "UNKNOWN_KEY", f"Unknown key {quote(key)} in {place}.{suggest(key, known)}"
     elif problem["type"] == "missing":
         types = suggest("", TYPES) if key == "type" else ""
         code, message = "MISSING_KEY", f"The key {quote(key)} is missing here in {place}. Add it.{types}"

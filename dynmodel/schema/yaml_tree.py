@@ -35,6 +35,7 @@ class Unquoted(str):
 class Tree:
     root: Any = None
     lines: dict[Path, int] = field(default_factory=dict)
+    has_anchors: bool = False
 
     def line_of(self, path: Path) -> int:
         """The line of `path`, or of the nearest thing around it that the text has."""
@@ -46,12 +47,12 @@ def check_size(text: str) -> None:
         raise TooLargeError(f"The document has {size:,} bytes; the limit is {MAX_BYTES:,}.")
 
 
-def parse_tree(text: str) -> Tree:
-    """Raises ModelInvalidError with the line at fault, or TooLargeError."""
+def parse_tree(text: str, nodes_elsewhere: int = 0) -> Tree:
+    """Raises ModelInvalidError with the line at fault, or TooLargeError. `nodes_elsewhere` count for the limit."""
     check_size(text)
     encoded = _encode(text)
     try:
-        return _Builder(yaml.parse(encoded, Loader=_Loader)).build()
+        return _Builder(yaml.parse(encoded, Loader=_Loader), nodes_elsewhere).build()
     except yaml.MarkedYAMLError as error:
         _refuse_syntax(error, text)
     except yaml.reader.ReaderError as error:
@@ -94,12 +95,12 @@ def _refuse_syntax(error: yaml.MarkedYAMLError, text: str) -> NoReturn:
 
 
 class _Builder:
-    def __init__(self, events: Iterator[Any]) -> None:
+    def __init__(self, events: Iterator[Any], nodes: int) -> None:
         self.events = events
         self.tree = Tree()
         #: For each anchor: its value, how many nodes that stands for, and how deep they go.
         self.anchors: dict[str, tuple[Any, int, int]] = {}
-        self.nodes = 0
+        self.nodes = nodes
         self.aliased = 0
         self.deepest = 0
 
@@ -110,6 +111,7 @@ class _Builder:
         for start in starts:
             if getattr(next(self.events), "value", None) != "":
                 _refuse("INVALID_YAML", _line(start), "A second document starts here. Keep the model in one.")
+        self.tree.has_anchors = bool(self.anchors)
         return self.tree
 
     def _node(self, event: Any, path: Path) -> Any:

@@ -13,6 +13,7 @@ from dynmodel.schema.formulas.functions import GIVEN_BY_KEY, GIVEN_NAMES, ROLLUP
 from dynmodel.schema.formulas.syntax import Application, FormulaError, NamePath, Syntax, Word, parse, spell_name
 from dynmodel.schema.formulas.tree import (
     BOOLEAN,
+    FIRST,
     NULL,
     NUMBER,
     TEXT,
@@ -60,7 +61,7 @@ def check_formula(
     scope: Scope, entity: Entity, text: str, attribute: Attribute | None = None, *, key: str = "formula"
 ) -> Formula:
     """With an attribute, the result is fitted to it. `key` is the one that holds the text. Raises FormulaError."""
-    checker, context = _Checker(scope, key), _Context.of(entity)
+    checker, context = Checker(scope, key), Context.of(entity)
     if attribute and attribute.formula:
         context = replace(context, computing=(Member(entity, attribute),), sees_all=_sees_all(attribute))
     tree = checker.check(parse(text), context)
@@ -68,8 +69,8 @@ def check_formula(
 
 
 def check_condition(scope: Scope, entity: Entity, text: str, *, key: str = "formula") -> Formula:
-    checker = _Checker(scope, key)
-    return checker.finish(checker.calls.condition(checker.check(parse(text), _Context.of(entity)), "The result"))
+    checker = Checker(scope, key)
+    return checker.finish(checker.calls.condition(checker.check(parse(text), Context.of(entity)), "The result"))
 
 
 def _sees_all(attribute: Attribute) -> bool:
@@ -78,16 +79,14 @@ def _sees_all(attribute: Attribute) -> bool:
 
 def without_aliases(scope: Scope, entity: Entity, text: str, result: Type = NULL) -> str:
     """The text with each of the scope's aliases replaced by the real name. What has errors is left as it is."""
-    checker = _Checker(scope, "formula", renaming=True)
+    checker = Checker(scope, "formula", renaming=True)
     with suppress(FormulaError):
-        checker.calls.coerce(checker.check(parse(text), _Context.of(entity)), result)
-    for (start, end), spelling in sorted(checker.respellings.items(), reverse=True):
-        text = text[:start] + spelling + text[end:]
-    return text
+        checker.calls.coerce(checker.check(parse(text), Context.of(entity)), result)
+    return checker.respelled(text)
 
 
 @dataclass
-class _List:
+class OpenList:
     """The records that an open rollup runs over. The first path that leads to a list decides which."""
 
     row: int
@@ -97,14 +96,14 @@ class _List:
 
 
 @dataclass(frozen=True)
-class _Context:
+class Context:
     #: Whose attributes a path starts from, and where that record is.
     entity: Entity
     place: Place
     #: The record that the formula belongs to, which `this` stands for.
     this: tuple[Entity, Place]
     #: The rollups that are open on this same record, outermost first.
-    lists: tuple[_List, ...] = ()
+    lists: tuple[OpenList, ...] = ()
     #: The formula attributes that are being written out, outermost first.
     computing: tuple[Member, ...] = ()
     is_own_text: bool = True
@@ -115,11 +114,11 @@ class _Context:
     within: str = ""
 
     @classmethod
-    def of(cls, entity: Entity) -> "_Context":
+    def of(cls, entity: Entity) -> "Context":
         return cls(entity, Place(), (entity, Place()))
 
 
-class _Checker:
+class Checker:
     def __init__(self, scope: Scope, key: str, *, renaming: bool = False) -> None:
         self.scope, self.key = scope, key
         #: Reads on past an error, and does not look into other formulas.
@@ -134,7 +133,13 @@ class _Checker:
             raise FormulaError(f"It reads more than {MAX_INPUTS} different values, with the formulas that it uses.")
         return Formula(tree, frozenset(self.uses))
 
-    def check(self, syntax: Syntax, context: _Context) -> Node:
+    def respelled(self, text: str) -> str:
+        """The text that has been checked, with the real name in place of each alias."""
+        for (start, end), spelling in sorted(self.respellings.items(), reverse=True):
+            text = text[:start] + spelling + text[end:]
+        return text
+
+    def check(self, syntax: Syntax, context: Context) -> Node:
         if context.depth >= MAX_DEPTH or next(self._parts) > MAX_PARTS:
             raise FormulaError(
                 f"With the formulas that it uses, it is more than {MAX_DEPTH} levels deep or has more than "
@@ -154,8 +159,9 @@ class _Checker:
             return Constant(TEXT, value.text, (value.start, value.end) if context.is_own_text else None)
         return Constant(NULL if value is None else BOOLEAN if isinstance(value, bool) else NUMBER, value)
 
-    def _application(self, syntax: Application, context: _Context) -> Node:
-        if syntax.name in ROLLUPS and len(syntax.arguments) == 1:
+    def _application(self, syntax: Application, context: Context) -> Node:
+        is_first = syntax.name == FIRST and (self.key == "fill" or self.renaming)
+        if (syntax.name in ROLLUPS or is_first) and len(syntax.arguments) == 1:
             return self._rollup(syntax, context)
         if syntax.where is not None:
             raise FormulaError(f"`where` goes only with {', '.join(ROLLUPS)} over one list.")
@@ -163,7 +169,7 @@ class _Checker:
             return self._given(syntax, context)
         return self.calls.apply(syntax.name, [self.check(each, context) for each in syntax.arguments])
 
-    def _given(self, syntax: Application, context: _Context) -> Node:
+    def _given(self, syntax: Application, context: Context) -> Node:
         name = syntax.name
         if not self.renaming and (name not in GIVEN_BY_KEY[self.key] or not context.is_own_text):
             keys = ", ".join(f"`{key}`" for key, names in GIVEN_BY_KEY.items() if name in names)
@@ -191,8 +197,8 @@ class _Checker:
                 return Given(NUMBER, "next_number", values)
         raise FormulaError(f"`{name}` takes {_GIVEN_ARGUMENTS[name]}.")
 
-    def _rollup(self, syntax: Application, context: _Context) -> Node:
-        name, records = syntax.name, _List(next(self._rows))
+    def _rollup(self, syntax: Application, context: Context) -> Node:
+        name, records = syntax.name, OpenList(next(self._rows))
         if context.rollups >= MAX_NESTED_ROLLUPS:
             raise FormulaError(f"With the formulas that it uses, it nests more than {MAX_NESTED_ROLLUPS} rollups.")
         inner = replace(context, lists=(*context.lists, records), rollups=context.rollups + 1)
@@ -204,21 +210,21 @@ class _Checker:
             child = replace(inner, entity=self._target(records.hops[-1]), place=Place(records.row), lists=())
             where = self.calls.condition(self.check(syntax.where, child), "What follows `where`")
         kinds = {"count": (value.type.kind,), "sum": ("number",), "avg": ("number",)}.get(name, ORDERED_KINDS[:-1])
-        if value.type.kind not in kinds:
+        if value.type.kind not in kinds and name != FIRST:
             raise FormulaError(f"`{name}` does not work on {value.type}.")
         place, hops = self._start(records.origin, records.hops, context)
         result = NUMBER if name == "count" else value.type
         rollup = Rollup(result, name, place, hops, records.row, value, where, context.sees_all)
         return Call(NUMBER, "coalesce", (rollup, Constant(NUMBER, Decimal(0)))) if name in ("count", "sum") else rollup
 
-    def _start(self, origin: Place, hops: tuple[Member, ...], context: _Context) -> tuple[Place, tuple[Member, ...]]:
+    def _start(self, origin: Place, hops: tuple[Member, ...], context: Context) -> tuple[Place, tuple[Member, ...]]:
         """The record of the innermost open rollup that `hops` lead through, and the hops that remain."""
         for records in reversed(context.lists):
             if records.hops and records.origin == origin and hops[: len(records.hops)] == records.hops:
                 return Place(records.row), hops[len(records.hops) :]
         return origin, hops
 
-    def _path(self, path: NamePath, context: _Context) -> Node:
+    def _path(self, path: NamePath, context: Context) -> Node:
         entity, origin, words = context.entity, context.place, path.words
         if self._is_this(words[0], context):
             (entity, origin), words = context.this, words[1:]
@@ -242,30 +248,26 @@ class _Checker:
             return Read(Type.of(member.attribute), place, member, context.sees_all)
         return self._write_out(member, place, context)
 
-    def _record(self, entity: Entity, place: Place, context: _Context) -> Read:
+    def _record(self, entity: Entity, place: Place, context: Context) -> Read:
         return Read(Type("record", entity.name), place, self.scope.members(entity)["id"], context.sees_all)
 
-    def _is_this(self, word: Word, context: _Context) -> bool:
+    def _is_this(self, word: Word, context: Context) -> bool:
         """An attribute of that name wins over the keyword."""
         is_alias = context.is_own_text and (context.entity.name, word.text) in self.scope.aliases.members
         return word.text.lower() == "this" and not is_alias and word.text not in self.scope.members(context.entity)
 
-    def _resolve(self, start: Entity, words: tuple[Word, ...], context: _Context) -> tuple[Member, ...]:
+    def _resolve(self, start: Entity, words: tuple[Word, ...], context: Context) -> tuple[Member, ...]:
         found: list[Member] = []
         for word in words:
             entity = self._target(found[-1]) if found else start
-            members = self.scope.members(entity)
+            members = self._members(entity, context)
             name = (
                 self.scope.aliases.members.get((entity.name, word.text), word.text)
                 if context.is_own_text
                 else word.text
             )
             if name not in members:
-                links = self.scope.incoming.get(entity.name, ())
-                hint = suggest(name, members)
-                if any(reverse_name(each.owner, each.attribute) == name for each in links):
-                    hint = " Several links would be called that, so give the one that you mean a `reverse` name."
-                raise FormulaError(f"{entity.name} has nothing named {quote(word.text)}.{hint}")
+                raise self._unknown(entity, word, name, members)
             if name != word.text:
                 self.respellings[word.start, word.end] = spell_name(name)
             found.append(members[name])
@@ -273,12 +275,21 @@ class _Checker:
             self.uses.update(found)
         return tuple(found)
 
+    def _members(self, entity: Entity, context: Context) -> dict[str, Member]:
+        return self.scope.members(entity)
+
+    def _unknown(self, entity: Entity, word: Word, name: str, members: dict[str, Member]) -> Exception:
+        hint = suggest(name, members)
+        if any(reverse_name(each.owner, each.attribute) == name for each in self.scope.incoming.get(entity.name, ())):
+            hint = " Several links would be called that, so give the one that you mean a `reverse` name."
+        return FormulaError(f"{entity.name} has nothing named {quote(word.text)}.{hint}")
+
     def _target(self, member: Member) -> Entity:
         if member.leads_to and (entity := self.scope.entity(member.leads_to)):
             return entity
         raise FormulaError(f"{'.'.join(member.identity)} leads to no other record, so no dot can follow it.")
 
-    def _write_out(self, member: Member, place: Place, context: _Context) -> Node:
+    def _write_out(self, member: Member, place: Place, context: Context) -> Node:
         title = ".".join(member.identity)
         if member in context.computing:
             cycle = (*context.computing[context.computing.index(member) :], member)

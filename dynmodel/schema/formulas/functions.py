@@ -80,6 +80,8 @@ GIVEN_BY_KEY: dict[str, tuple[str, ...]] = {
     "rules": (*_ACTOR, "old"),
     "locked": _ACTOR,
     "permissions": _ACTOR,
+    "automations": (*_ACTOR, "old"),
+    "where": _ACTOR,
 }
 GIVEN_NAMES = (*_ACTOR, "old", "next_number")
 

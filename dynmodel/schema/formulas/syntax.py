@@ -1,6 +1,6 @@
 """Parses a formula's text. Names and texts keep their places, so that a rename can rewrite just those."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cache, lru_cache
 from typing import Any
@@ -17,6 +17,9 @@ _SPELLINGS = {"==": "=", "<>": "!="}
 
 class FormulaError(ValueError):
     """The message is one or more whole sentences."""
+
+    #: The offset in the text of the part that is wrong, if the message does not give it.
+    start: int | None = None
 
 
 @dataclass(frozen=True)
@@ -44,9 +47,20 @@ class Application:
     name: str
     arguments: tuple["Syntax", ...]
     where: "Syntax | None" = None
+    #: The offset of its name or sign, if the parser keeps that.
+    start: int | None = field(default=None, compare=False)
 
 
 Syntax = Literal | NamePath | Application
+
+
+def start_of(syntax: Syntax) -> int | None:
+    """The offset in the text that best stands for this part."""
+    if isinstance(syntax, NamePath):
+        return syntax.words[0].start
+    if isinstance(syntax, Literal):
+        return syntax.value.start if isinstance(syntax.value, Word) else None
+    return start_of(syntax.arguments[0]) if syntax.start is None else syntax.start
 
 
 def spell_name(name: str) -> str:
@@ -96,7 +110,7 @@ class _Builder(Transformer[Token, Any]):
         return Application("not", (operand,))
 
     def binary(self, left: Syntax, operator: Token, right: Syntax) -> Syntax:
-        return Application(_SPELLINGS.get(operator, str(operator)), (left, right))
+        return Application(_SPELLINGS.get(operator, str(operator)), (left, right), start=operator.start_pos)
 
     def is_null(self, operand: Syntax) -> Syntax:
         return Application("=", (operand, Literal(None)))
@@ -113,7 +127,7 @@ class _Builder(Transformer[Token, Any]):
     def negative(self, minus: Token, operand: Syntax) -> Syntax:
         if isinstance(operand, Literal) and isinstance(operand.value, Decimal):
             return Literal(operand.value.copy_negate())
-        return Application("-", (Literal(Decimal(0)), operand))
+        return Application("-", (Literal(Decimal(0)), operand), start=minus.start_pos)
 
     def number(self, token: Token) -> Syntax:
         return Literal(Decimal(token))
@@ -134,7 +148,7 @@ class _Builder(Transformer[Token, Any]):
         return NamePath(tuple(_word(token, token.strip("`")) for token in tokens))
 
     def call(self, name: Token, arguments: tuple[Syntax, ...] | None, where: Syntax | None) -> Syntax:
-        return Application(name.lower(), arguments or (), where)
+        return Application(name.lower(), arguments or (), where, name.start_pos)
 
     def arguments(self, *items: Syntax) -> tuple[Syntax, ...]:
         return items

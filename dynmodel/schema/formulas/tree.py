@@ -32,6 +32,11 @@ class Type:
 
 NULL, NUMBER, TEXT, BOOLEAN = Type("null"), Type("number"), Type("text"), Type("boolean")
 
+#: A rollup's function that no formula can name. It gives the records' ids as one text, with spaces between them.
+KEYS = "keys"
+#: A rollup that only a fill can name. It gives the value of the record with the lowest id, empty or not.
+FIRST = "first"
+
 
 @dataclass(frozen=True)
 class Place:
@@ -135,6 +140,11 @@ def as_unchanged(node: Node) -> Node:
         case Rollup():
             return replace(node, value=as_unchanged(node.value), where=as_unchanged(node.where))
     return node
+
+
+def reads_one_record(node: Node) -> bool:
+    """Whether it follows no link."""
+    return not any(isinstance(each, Rollup) or (isinstance(each, Read) and each.place.via) for each in walk(node))
 
 
 def members_read(node: Node) -> Iterator[Member]:

@@ -14,6 +14,7 @@ from dynmodel.schema.operations.attributes import (
     RenameAttribute,
     UpdateAttribute,
 )
+from dynmodel.schema.operations.automations import RemoveAutomation, SetAutomation
 from dynmodel.schema.operations.base import OperationError
 from dynmodel.schema.operations.constraints import AddUnique, RemoveRule, RemoveUnique, SetRule
 from dynmodel.schema.operations.entities import (
@@ -24,6 +25,7 @@ from dynmodel.schema.operations.entities import (
     SetViews,
     UpdateEntity,
 )
+from dynmodel.schema.operations.enumerating import MakeEnumeration
 from dynmodel.schema.operations.enumerations import (
     AddEnumValue,
     CreateEnumeration,
@@ -34,6 +36,8 @@ from dynmodel.schema.operations.enumerations import (
     SetReplaces,
 )
 from dynmodel.schema.operations.order import Reorder
+from dynmodel.schema.operations.reports import RemoveReport, RenameReport, SetReport
+from dynmodel.schema.operations.views import RemoveSavedView, SetSavedView, UpdateViews
 
 __all__ = [
     "AddAttribute",
@@ -42,25 +46,34 @@ __all__ = [
     "AttributeChanges",
     "CreateEntity",
     "CreateEnumeration",
+    "MakeEnumeration",
     "Operation",
     "OperationError",
     "RemoveAttribute",
+    "RemoveAutomation",
     "RemoveEntity",
     "RemoveEnumValue",
     "RemoveEnumeration",
+    "RemoveReport",
     "RemoveRule",
+    "RemoveSavedView",
     "RemoveUnique",
     "RenameAttribute",
     "RenameEntity",
     "RenameEnumValue",
     "RenameEnumeration",
+    "RenameReport",
     "Reorder",
+    "SetAutomation",
     "SetPermissions",
     "SetReplaces",
+    "SetReport",
     "SetRule",
+    "SetSavedView",
     "SetViews",
     "UpdateAttribute",
     "UpdateEntity",
+    "UpdateViews",
     "apply_operations",
 ]
 
@@ -73,6 +86,9 @@ Operation = Annotated[
     | UpdateEntity
     | SetPermissions
     | SetViews
+    | UpdateViews
+    | SetSavedView
+    | RemoveSavedView
     | RemoveEntity
     | AddAttribute
     | RenameAttribute
@@ -80,15 +96,21 @@ Operation = Annotated[
     | RemoveAttribute
     | SetRule
     | RemoveRule
+    | SetAutomation
+    | RemoveAutomation
     | AddUnique
     | RemoveUnique
     | CreateEnumeration
+    | MakeEnumeration
     | RenameEnumeration
     | RemoveEnumeration
     | AddEnumValue
     | RenameEnumValue
     | SetReplaces
     | RemoveEnumValue
+    | SetReport
+    | RenameReport
+    | RemoveReport
     | Reorder,
     Field(discriminator="action"),
 ]

@@ -1,7 +1,18 @@
 from typing import Literal
 
 from dynmodel.schema.diff import contents
-from dynmodel.schema.document import Attribute, AttributePermissions, Document, Label, OnDelete, Part, Text, Value
+from dynmodel.schema.document import (
+    Accept,
+    Attribute,
+    AttributePermissions,
+    Document,
+    Label,
+    OnDelete,
+    Part,
+    Text,
+    Value,
+)
+from dynmodel.schema.notation.formats import DateOrder, DecimalMark
 from dynmodel.schema.operations.base import (
     BaseOperation,
     added,
@@ -14,9 +25,10 @@ from dynmodel.schema.operations.base import (
     with_entity,
     without,
 )
-from dynmodel.schema.renames import follow_renames, map_view_names
+from dynmodel.schema.renames import follow_renames
 from dynmodel.schema.types import STORED_OPTIONS, TYPE_OPTIONS, TYPES, TypeName
 from dynmodel.schema.values import ValueRules
+from dynmodel.schema.view_renames import map_view_names
 
 #: An attribute takes only one of these.
 _FIRST_VALUE_KEYS = {"default", "default_formula", "on_save"}
@@ -71,6 +83,8 @@ class AttributeChanges(Part):
     length: int | None = None
     digits: int | None = None
     places: int | None = None
+    unit: Text | None = None
+    accept: Accept | None = None
     min: Value = None
     max: Value = None
     pattern: Text | None = None
@@ -82,6 +96,9 @@ class AttributeChanges(Part):
     formula: Text | None = None
     on_save: Text | None = None
     fill: Text | None = None
+    create_missing: bool | None = None
+    date_order: DateOrder | None = None
+    decimal_mark: DecimalMark | None = None
     permissions: AttributePermissions | None = None
 
 
@@ -92,6 +109,8 @@ Clearable = Literal[
     "length",
     "digits",
     "places",
+    "unit",
+    "accept",
     "min",
     "max",
     "pattern",
@@ -100,6 +119,8 @@ Clearable = Literal[
     "formula",
     "on_save",
     "fill",
+    "date_order",
+    "decimal_mark",
     "permissions",
 ]
 
@@ -144,7 +165,7 @@ def _outdated_options(attribute: Attribute, document: Document) -> set[str]:
 
 
 class RemoveAttribute(BaseOperation):
-    """Remove an attribute, from the views too. Formulas, rules, constraints and grants that use it must be changed."""
+    """Remove an attribute, from the views too. Whatever has it in a formula or a constraint must be changed."""
 
     action: Literal["remove_attribute"] = "remove_attribute"
     entity: Text
@@ -156,7 +177,8 @@ class RemoveAttribute(BaseOperation):
         gone = None if has_namesake(entity.attributes, old) else old.name
         display = None if entity.display == gone else entity.display
         views = map_view_names(entity.views, lambda name: None if name == gone else name)
-        return with_entity(document, entity, attributes=without(entity.attributes, old), display=display, views=views)
+        attributes, fill = without(entity.attributes, old), entity.fill and entity.fill.without(gone)
+        return with_entity(document, entity, attributes=attributes, display=display, views=views, fill=fill)
 
     def describe(self) -> str:
         return f"Remove {self.attribute} from {self.entity}"

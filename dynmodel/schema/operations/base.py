@@ -19,6 +19,8 @@ class OperationError(InvalidArgumentError):
 def _require_action(schema: dict[str, Any]) -> None:
     # The default is for Python callers. In JSON, `action` is what tells the operations apart.
     del schema["properties"]["action"]["default"]
+    # A server that enforces the schema keeps to its order of keys, and models write `action` first.
+    schema["properties"] = {"action": schema["properties"]["action"], **schema["properties"]}
     schema["required"] = ["action", *schema.get("required", ())]
 
 

@@ -15,6 +15,7 @@ from dynmodel.schema.document import (
     Views,
     grant_in_words,
 )
+from dynmodel.schema.entity_fill import EntityFill
 from dynmodel.schema.operations.base import (
     BaseOperation,
     added,
@@ -43,6 +44,7 @@ class CreateEntity(BaseOperation):
     extends: Text | None = None
     display: Text | None = None
     attributes: tuple[Attribute, ...] = ()
+    fill: EntityFill | None = None
 
     def apply(self, document: Document) -> Document:
         return document.replace(entities=added(document.entities, self._entity(), "entity"))
@@ -85,7 +87,10 @@ class UpdateEntity(BaseOperation):
     menu: Menu | None = None
     history: History | None = None
     locked: Text | None = None
-    clear: tuple[Literal["label", "plural", "description", "extends", "display", "menu", "history", "locked"], ...] = ()
+    fill: EntityFill | None = None
+    clear: tuple[
+        Literal["label", "plural", "description", "extends", "display", "menu", "history", "locked", "fill"], ...
+    ] = ()
 
     def apply(self, document: Document) -> Document:
         entity = find(document.entities, self.entity, "entity")
@@ -115,14 +120,20 @@ class SetPermissions(BaseOperation):
 
 
 class SetViews(BaseOperation):
-    """Replace all of an entity's views. What is left out goes back to its default."""
+    """Replace an entity's views. What is left out is reset, but totals, saved views, board and calendar stay."""
 
     action: Literal["set_views"] = "set_views"
     entity: Text
     views: Views
 
     def apply(self, document: Document) -> Document:
-        return with_entity(document, find(document.entities, self.entity, "entity"), views=self.views)
+        entity = find(document.entities, self.entity, "entity")
+        # A caller that was written before these four existed must not remove them unawares.
+        old, new = entity.views, self.views
+        totals = old.list.totals if new.list.totals is None else new.list.totals
+        listing = new.list.replace(totals=totals, saved=new.list.saved or old.list.saved)
+        views = new.replace(list=listing, board=new.board or old.board, calendar=new.calendar or old.calendar)
+        return with_entity(document, entity, views=views)
 
     def describe(self) -> str:
         views = self.views.as_json()
@@ -130,13 +141,16 @@ class SetViews(BaseOperation):
 
 
 class RemoveEntity(BaseOperation):
-    """Remove an entity. References to it must be removed too."""
+    """Remove an entity with its reports. References to it must be removed too."""
 
     action: Literal["remove_entity"] = "remove_entity"
     entity: Text
 
     def apply(self, document: Document) -> Document:
-        return document.replace(entities=without(document.entities, find(document.entities, self.entity, "entity")))
+        entity = find(document.entities, self.entity, "entity")
+        gone = None if has_namesake(document.entities, entity) else entity.name
+        reports = [report for report in document.reports if report.of != gone]
+        return document.replace(entities=without(document.entities, entity), reports=reports)
 
     def describe(self) -> str:
         return f"Remove entity {self.entity}"

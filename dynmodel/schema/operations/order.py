@@ -6,15 +6,15 @@ from dynmodel.schema.operations.base import BaseOperation, OperationError, find,
 
 
 class Reorder(BaseOperation):
-    """Put `names` first, in that order. `owner` is the entity of attributes or rules, or the enumeration of values."""
+    """Put `names` first, in that order. `owner` is the entity or the enumeration that has the `parts`."""
 
     action: Literal["reorder"] = "reorder"
-    parts: Literal["entities", "enumerations", "attributes", "rules", "values"]
+    parts: Literal["entities", "enumerations", "reports", "attributes", "rules", "automations", "values"]
     owner: Text | None = None
     names: tuple[Text, ...]
 
     def apply(self, document: Document) -> Document:
-        if self.parts in ("entities", "enumerations"):
+        if self.parts in ("entities", "enumerations", "reports"):
             return document.replace(**self._sorted(document))
         if self.parts == "values":
             enumeration = find(document.enumerations, self.owner or "", "enumeration")
@@ -28,7 +28,7 @@ class Reorder(BaseOperation):
     def _sorted(self, holder: Any) -> dict[str, Any]:
         parts = getattr(holder, self.parts)
         known = dict.fromkeys(part.name for part in parts)
-        addresses = {f"{part.name}#{part.uid}" for part in parts if self.parts != "rules"}
+        addresses = {f"{part.name}#{part.uid}" for part in parts if self.parts not in ("rules", "automations")}
         for name in self.names:
             if name not in known and name not in addresses:
                 plain = name.partition("#")[0]

@@ -49,7 +49,8 @@ REFERENCE = AttributeType(
     parse=parse_integer,
     json_schema={"type": "integer", "format": "int64"},
     options=frozenset(
-        {"unique", "index", "to", "reverse", "on_delete", "inline", "fill", "default_formula", "on_save"}
+        {"to", "reverse", "fill", "create_missing"}
+        | {"unique", "index", "on_delete", "inline", "default_formula", "on_save"}
     ),
     formula_kind="record",
     field=None,
@@ -67,7 +68,7 @@ MANY = replace(
         "links to any number of records of `to`. If a link has attributes of its own, create a linking entity with "
         "two required references instead."
     ),
-    options=frozenset({"to", "reverse", "fill"}),
+    options=frozenset({"to", "reverse", "fill", "create_missing"}),
     name_suffixes=(),
     lookups=EQUALITY_LOOKUPS,
     is_opaque=True,

@@ -21,6 +21,7 @@ DEFAULT_DIGITS = 15
 DEFAULT_PLACES = 2
 PLAIN_WHOLE_NUMBER = r"0|-?[1-9][0-9]{0,14}"
 _EXCEL_DIGITS = 15
+_OPTIONS = BOUNDED_OPTIONS | {"unit", "decimal_mark"}
 
 
 def significant_digits(number: Decimal) -> str:
@@ -39,7 +40,7 @@ INTEGER = AttributeType(
     advice="a whole number.",
     parse=parse_integer,
     json_schema={"type": "integer", "format": "int64"},
-    options=BOUNDED_OPTIONS,
+    options=_OPTIONS,
     formula_kind="number",
     field=models.BigIntegerField,
     host_field=models.IntegerField,
@@ -56,7 +57,7 @@ DECIMAL = AttributeType(
     parse=parse_decimal,
     dump="{:f}".format,
     json_schema={"type": "string", "format": "decimal", "pattern": r"^-?[0-9]+(\.[0-9]+)?$", "examples": ["0"]},
-    options=BOUNDED_OPTIONS | {"digits", "places"},
+    options=_OPTIONS | {"digits", "places"},
     formula_kind="number",
     field=models.DecimalField,
     host_field=models.DecimalField,
@@ -72,7 +73,7 @@ FLOAT = AttributeType(
     advice="measurements.",
     parse=parse_float,
     json_schema={"type": "number", "format": "double"},
-    options=BOUNDED_OPTIONS,
+    options=_OPTIONS,
     formula_kind="number",
     field=models.FloatField,
     host_field=models.FloatField,

@@ -8,9 +8,11 @@ from dynmodel.schema.findings import MAX_FINDINGS, Finding
 from dynmodel.schema.names import loose_key, quote
 from dynmodel.schema.scope import Scope
 from dynmodel.schema.validation.attributes import check_attribute
+from dynmodel.schema.validation.automations import check_automations
 from dynmodel.schema.validation.entities import check_entity
 from dynmodel.schema.validation.formulas import check_formulas
 from dynmodel.schema.validation.identities import check_names, check_reverse_names, check_uids
+from dynmodel.schema.validation.reports import check_reports
 
 MAX_ENTITIES = 2000
 MAX_ATTRIBUTES = 500
@@ -49,10 +51,15 @@ def _check(document: Document) -> Iterator[Finding]:
     yield from check_names([], document.entities, "entity")
     for enumeration in document.enumerations:
         yield from _check_enumeration(enumeration)
+    has_sound_attributes = True
     for entity in document.entities:
         yield from check_entity(entity)
         faults = [finding for each in entity.attributes for finding in check_attribute(entity, each, scope)]
         yield from faults or check_formulas(entity, scope)
+        has_sound_attributes = has_sound_attributes and not faults
+    if has_sound_attributes:
+        yield from check_automations(scope)
+        yield from check_reports(scope)
     yield from check_reverse_names(document)
 
 

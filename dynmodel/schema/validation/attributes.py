@@ -10,6 +10,8 @@ from dynmodel.schema.scope import Scope
 from dynmodel.schema.types import STORED_OPTIONS, TYPE_OPTIONS
 from dynmodel.schema.values import ValueRules, compile_pattern
 
+MAX_UNIT_LENGTH = 20
+
 _DEFAULTS = {key: field.default for key, field in Attribute.model_fields.items()}
 
 
@@ -28,8 +30,8 @@ def _is_set(attribute: Attribute, key: str) -> bool:
 def _check_options(entity: Entity, attribute: Attribute, scope: Scope) -> Iterator[Finding]:
     problems = {
         key: f"is of type {attribute.type}, which takes no `{key}`. Remove it, or change the type."
-        for key in sorted(TYPE_OPTIONS - attribute.definition.options)
-        if _is_set(attribute, key)
+        for key in sorted(attribute.model_fields_set & TYPE_OPTIONS)
+        if key not in attribute.definition.options and _is_set(attribute, key)
     }
     if attribute.formula is not None and not problems:
         problems = {
@@ -42,6 +44,8 @@ def _check_options(entity: Entity, attribute: Attribute, scope: Scope) -> Iterat
         problems["places"] = (
             f"has {places} decimal places but {digits} digits in all. Raise `digits` or lower `places`."
         )
+    if (unit := attribute.unit) and not (unit.strip() and len(unit) <= MAX_UNIT_LENGTH and unit.splitlines() == [unit]):
+        problems["unit"] = f"needs a `unit` of 1 to {MAX_UNIT_LENGTH} characters on one line, such as EUR or kg."
     if attribute.required and attribute.on_delete == "set_null":
         problems["on_delete"] = "is required, so `on_delete: set_null` cannot empty it. Use protect or cascade."
     if attribute.on_save is not None and (attribute.default, attribute.default_formula) != (None, None):
@@ -50,6 +54,8 @@ def _check_options(entity: Entity, attribute: Attribute, scope: Scope) -> Iterat
         problems["on_save"] = (
             f"is of type {attribute.type}, which no formula gives. Remove `on_save`, or change the type."
         )
+    if attribute.create_missing and attribute.to and is_host(attribute.to):
+        problems["create_missing"] = f"links to {attribute.to}, whose records no publish creates. Remove the key."
     if attribute.default is not None and attribute.default_formula is not None:
         problems["default_formula"] = "has both a `default` and a `default_formula`. Keep one."
     for key, problem in problems.items():

@@ -7,8 +7,10 @@ from dynmodel.schema.document import ACTIONS, Attribute, Element, Entity, Grant,
 from dynmodel.schema.findings import Finding
 from dynmodel.schema.formulas.checking import CycleError, check_condition, check_formula
 from dynmodel.schema.formulas.conditions import index_condition
+from dynmodel.schema.formulas.queries import check_where
 from dynmodel.schema.formulas.syntax import FormulaError, parse
 from dynmodel.schema.formulas.tree import Place, Read, walk
+from dynmodel.schema.names import quote
 from dynmodel.schema.scope import KEY_UID, Scope
 
 
@@ -40,6 +42,8 @@ def _checks(entity: Entity, scope: Scope) -> Iterator[tuple[list[Element], Path,
                     partial(parse, text) if key == "fill" else partial(_check_own, scope, entity, text, attribute, key)
                 )
                 yield [entity, attribute], (key,), f"`{key}` of {entity.name}.{attribute.name}", check
+    for path, text in entity.fill.formulas() if entity.fill else ():
+        yield [entity], ("fill", *path), f"`{path[-1]}` in the `fill` of {entity.name}", partial(parse, text)
     for position, rule in enumerate(entity.rules):
         title = f"rule {rule.name} of {entity.name}"
         yield [entity], ("rules", position), title, partial(check_condition, scope, entity, rule.check, key="rules")
@@ -52,6 +56,11 @@ def _checks(entity: Entity, scope: Scope) -> Iterator[tuple[list[Element], Path,
                 title = f"`where` under which {grant.group} may {action} records of {entity.name}"
                 condition = partial(check_condition, scope, entity, grant.where, key="permissions")
                 yield [entity], ("permissions", action, position), title, condition
+    for position, view in enumerate(entity.views.list.saved):
+        if view.where is not None:
+            title = f"`where` of the saved view {quote(view.label_in())} of {entity.name}"
+            condition = partial(check_where, scope, entity, view.where)
+            yield [entity], ("views", "list", "saved", position, "where"), title, condition
     for position, unique in enumerate(entity.unique):
         if unique.where is not None:
             title = f"`where` of a `unique` of {entity.name}"

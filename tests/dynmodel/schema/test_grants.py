@@ -1,6 +1,7 @@
 import pytest
 
 from dynmodel.api.openapi.entities import EntityDescription
+from dynmodel.records.access import Access, unrestricted
 from dynmodel.schema import Document, ModelInvalidError, diff, read_yaml, write_yaml
 from dynmodel.schema.merging import merge
 from dynmodel.storage.state import current_state
@@ -72,6 +73,6 @@ def test_carrying_edits_over_never_adds_up_two_changes_to_one_grant(mine, theirs
 
 def test_what_is_set_on_save_is_read_only_in_the_api_description(database):
     publish_yaml(ORDERS % "Audit")
-    schemas = EntityDescription(current_state().classes["Order"]).components()
+    schemas = EntityDescription(current_state().classes["Order"], Access(unrestricted(), current_state())).components()
     assert schemas["Order"]["properties"]["saved"]["readOnly"]
     assert [list(schemas[f"Order.{each}"]["properties"]) for each in ("input", "changes", "form")] == [["total"]] * 3

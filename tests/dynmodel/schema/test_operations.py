@@ -14,6 +14,60 @@ PAIR = {"entity": "Order", "attributes": ["customer", "total"]}
 
 CASES = [
     (
+        [
+            {
+                "action": "make_enumeration",
+                "entity": "Customer",
+                "attribute": "name",
+                "enumeration": "Kind",
+                "texts": ["A"],
+            }
+        ],
+        "Change Customer.name to the enumeration Kind, with the values in the records",
+        [
+            "Add enumeration Kind with a",
+            "Change attribute Customer.name: type from string to enum; enumeration from none to Kind; "
+            "length from 40 to none",
+        ],
+    ),
+    (
+        [
+            {"action": "update_entity", "entity": "Order", "fill": {"from": "Customer", "with": {"customer": "id"}}},
+            {"action": "rename_entity", "entity": "Customer", "new_name": "Client"},
+            rename("Order", "customer", "client"),
+        ],
+        "Change entity Order: fill to (one record for each Customer with customer = id)",
+        [
+            "Rename entity Customer to Client",
+            "Change entity Order: fill from none to (one record for each Client with client = id)",
+            "Rename attribute Order.customer to client",
+        ],
+    ),
+    (
+        [{"action": "update_views", "entity": "Order", "totals": ["total"], "board": {"by": "status"}}],
+        "Change the views of Order: totals to total; board grouping to status",
+        ["Change entity Order: list totals from none to total; board grouping from none to status"],
+    ),
+    (
+        [
+            {"action": "set_saved_view", "entity": "Order", "view": {"label": "Big", "where": "total > 9"}},
+            {"action": "set_saved_view", "entity": "Order", "view": {"label": "All"}},
+            {"action": "remove_saved_view", "entity": "Order", "label": "All"},
+        ],
+        "Set the saved view 'Big' of Order: records where total > 9",
+        ["Change entity Order: saved view 'Big' from none to records where total > 9"],
+    ),
+    (
+        [
+            {"action": "set_report", "report": {"name": "a", "of": "Order", "by": ["status"], "chart": "bar"}},
+            {"action": "set_report", "report": {"name": "b", "of": "Order"}},
+            {"action": "remove_report", "report": "b"},
+            {"action": "rename_report", "report": "a", "new_name": "orders"},
+        ],
+        "Set the report a: count() of Order, by status, as a bar chart",
+        ["Add report orders (count() of Order, by status, as a bar chart)"],
+    ),
+    (
         [{"action": "create_entity", "entity": "Note", "attributes": [{"name": "body", "type": "text"}]}],
         "Create entity Note with body (text)",
         ["Add entity Note with body (text)"],
@@ -111,6 +165,18 @@ CASES = [
     (
         [{"action": "set_rule", **CHEAP, "check": "true"}, {"action": "remove_rule", **CHEAP}],
         "Set the rule cheap of Order: true",
+        [],
+    ),
+    (
+        [
+            {
+                "action": "set_automation",
+                "entity": "Order",
+                "automation": {"name": "tell", "trigger": "create", "do": [{"webhook": "erp"}]},
+            },
+            {"action": "remove_automation", "entity": "Order", "automation": "tell"},
+        ],
+        "Set the automation tell of Order: on create, call the webhook erp",
         [],
     ),
     (
