@@ -14,11 +14,13 @@ from dynmodel.publishing.publisher import ConfirmationRequiredError, database_re
 from dynmodel.records.admin_log import admin_entries
 from dynmodel.records.changelog import scrubbing
 from dynmodel.records.files import delete_on_commit, folders_in_use
+from dynmodel.records.idempotency.keys import forget_values
 from dynmodel.schema import Finding, Severity
 from dynmodel.schema.names import counted, quote
 from dynmodel.storage.catalogue import Catalogue, Column, StoredAttribute, Table
 from dynmodel.storage.files import uploads_folder
 from dynmodel.storage.locks import changing_tables
+from dynmodel.storage.migration.creating import provenance
 from dynmodel.storage.migration.database import Database
 from dynmodel.storage.migration.dropping import drop_column, drop_table
 from dynmodel.storage.migration.originals import count_originals, delete_slots
@@ -184,8 +186,12 @@ def _drop(items: list[_Item], state: ModelState) -> None:
     tables, purged, database = dict(state.catalogue.tables), dict(state.catalogue.purged), Database(state.catalogue)
     doomed = _unused_folders(state.catalogue)
     _scrub(items, state)
+    forget_values()
     for item in items:
+        if item.shown.kind in ("entity", "attribute"):
+            provenance.forget_digests(item.table_uid)
         if item.shown.kind == "entity":
+            provenance.forget_entity(item.table_uid)
             table = tables.pop(item.table_uid)
             for name in reversed(table.table_names()):
                 drop_table(name)

@@ -52,6 +52,12 @@ _ACCESS = """
         CASE WHEN is_grantable THEN 'WITH GRANT OPTION' END
     ) FROM t, lists, aclexplode(acl)
 """
+#: A new table has the role's default grants, which may have been taken from the old one.
+_REVOKES = """
+    SELECT DISTINCT concat_ws(
+        ' ', 'REVOKE ALL ON', oid::regclass, 'FROM', CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+    ) FROM pg_class, aclexplode(relacl) WHERE oid = %s::regclass AND grantee != relowner
+"""
 _OBSTACLES = """
     WITH t AS (SELECT * FROM pg_class WHERE oid = %s::regclass)
     SELECT pg_describe_object(classid, objid, 0) FROM pg_depend, t
@@ -74,6 +80,11 @@ def column_positions(table: str) -> list[str | None]:
         "WHERE attrelid = %s::regclass AND attnum > 0 ORDER BY attnum"
     )
     return [name for (name,) in execute(query, [quote(table)])]
+
+
+def column_definitions(relation: str) -> list[tuple[str, str, str]]:
+    """Each column's name, its type with all that belongs to that, and its DEFAULT clause. `relation` is SQL."""
+    return execute(_COLUMNS, [relation])
 
 
 def needs_compaction(step: TableMigration) -> bool:
@@ -99,26 +110,36 @@ def compact(table: str, changes: Mapping[str, tuple[str, str]]) -> None:
     name, copy = quote(table), f"compacted_{secrets.token_hex(8)}"
     execute(f"LOCK TABLE {name} IN ACCESS EXCLUSIVE MODE")
     constraints = execute(_CONSTRAINTS, [name])
-    statements = [statement for query in (_INDEXES, _ACCESS, _COMMENTS) for (statement,) in execute(query, [name])]
-    old_sequence = _sequence(name)
-    existing = execute(_COLUMNS, [name])
+    indexes, existing = execute(_INDEXES, [name]), column_definitions(name)
     defaults = {column: default for column, _, default in existing}
     columns = {column: (definition, quote(column)) for column, definition, _ in existing} | dict(changes)
     definitions = (f"{quote(column)} {kind} {defaults.get(column, '')}" for column, (kind, _) in columns.items())
     execute(f"CREATE TABLE {copy} ({', '.join(definitions)})")
     execute(f"INSERT INTO {copy} SELECT {', '.join(value for _, value in columns.values())} FROM {name}")
-    execute(f"SELECT setval(%s::regclass, last_value, is_called) FROM {old_sequence}", [_sequence(copy)])
     for owner, constraint, _, is_foreign_key in constraints:
         if is_foreign_key:
             execute(f"ALTER TABLE {owner} DROP CONSTRAINT {constraint}")
+    take_place_of(table, copy)
+    for (statement,) in indexes:
+        execute(statement)
+    for owner, constraint, definition, _ in constraints:
+        execute(f"ALTER TABLE {owner} ADD CONSTRAINT {constraint} {definition}")
+    execute(f"ANALYZE {name} (id)")
+
+
+def take_place_of(table: str, copy: str) -> None:
+    """Drops a table that no foreign key leads to, and gives a copy its name, next id, owner, grants and comments."""
+    name = quote(table)
+    statements = [statement for query in (_ACCESS, _COMMENTS) for (statement,) in execute(query, [name])]
+    for (statement,) in execute(_REVOKES, [copy]):
+        execute(statement)
+    old_sequence = _sequence(name)
+    execute(f"SELECT setval(%s::regclass, last_value, is_called) FROM {old_sequence}", [_sequence(copy)])
     execute(f"DROP TABLE {name}")
     execute(f"ALTER TABLE {copy} RENAME TO {name}")
     execute(f"ALTER SEQUENCE {_sequence(name)} RENAME TO {old_sequence.rpartition('.')[2]}")
     for statement in statements:
         execute(statement)
-    for owner, constraint, definition, _ in constraints:
-        execute(f"ALTER TABLE {owner} ADD CONSTRAINT {constraint} {definition}")
-    execute(f"ANALYZE {name} (id)")
 
 
 def _sequence(table: str) -> str:

@@ -1,6 +1,6 @@
 """Carries out a migration. It drops a column or a link table only after its values have been set aside."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,13 +10,17 @@ from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from dynmodel.storage.catalogue import Catalogue, Column, Table
 from dynmodel.storage.migration.cells import Cells
 from dynmodel.storage.migration.compaction import compact, needs_compaction
+from dynmodel.storage.migration.creating.moved_counters import carry_counters
+from dynmodel.storage.migration.creating.writing import delete_withdrawn, publish_records
 from dynmodel.storage.migration.dropping import drop_column, drop_table
 from dynmodel.storage.migration.generations import move_inline_originals
 from dynmodel.storage.migration.originals import originals_model
 from dynmodel.storage.migration.planning import Migration, TableMigration
 from dynmodel.storage.migration.progress import report
+from dynmodel.storage.migration.sort_indexes import add_sort_indexes, drop_sort_indexes
 from dynmodel.storage.migration.sql import execute, quote
 from dynmodel.storage.migration.staging import Staging
+from dynmodel.storage.migration.view_indexes import add_view_indexes, drop_view_indexes
 from dynmodel.storage.physical import LINK_META, db_type, field_name, link_columns, physical_model
 
 _PRIMARY_KEY = (
@@ -25,18 +29,47 @@ _PRIMARY_KEY = (
 )
 
 
-def run_migration(migration: Migration) -> None:
+def run_migration(
+    migration: Migration, cells: Cells, *, once_staged: Callable[[], None] | None = None, rehearsing: bool = False
+) -> None:
     """Must run inside `locks.changing_tables`, whose transaction undoes everything if this raises.
 
     Every new value is staged before any column is altered, so that all of them are made from the rows as they were.
+    `cells` are those of its review under the same lock, which has worked out the records to create.
+    `once_staged` runs between the staging and the altering. `rehearsing` makes no foreign key and moves no counter.
     """
-    session, cells = _Session(migration.catalogue), Cells(migration)
+    receivers = cells.pending.changed()
+    session = _Session(migration.catalogue, receivers.keys(), foreign_keys=not rehearsing)
     editors = [_EntityEditor(session, uid, step) for uid, step in migration.tables.items()]
     for editor in editors:
         editor.create_tables()
     for editor in editors:
         editor.stage_values(cells)
+    if once_staged:
+        once_staged()
+    drop_view_indexes(migration)
+    for uid, receiver in receivers.items():
+        if before := migration.state.catalogue.tables.get(uid):
+            delete_withdrawn(cells.pending, receiver, before.name, before.link_tables())
     for editor in editors:
+        editor.put_in_place()
+    if receivers:
+        publish_records(cells.pending)
+        for editor in editors:
+            editor.add_foreign_keys()
+    if not rehearsing:
+        carry_counters(cells.migration, cells)
+    session.finish()
+    add_sort_indexes(migration.catalogue.tables.values())
+    add_view_indexes(migration.layout)
+
+
+def create_unlinked_tables(catalogue: Catalogue, steps: dict[str, TableMigration]) -> None:
+    """Those of new entities, by uid, with no foreign key."""
+    session = _Session(catalogue, (), foreign_keys=False)
+    for uid, step in steps.items():
+        editor = _EntityEditor(session, uid, step)
+        editor.create_tables()
         editor.put_in_place()
     session.finish()
 
@@ -48,8 +81,10 @@ class _Session:
     its complaint would hide the real cause.
     """
 
-    def __init__(self, catalogue: Catalogue) -> None:
-        self.catalogue = catalogue
+    def __init__(self, catalogue: Catalogue, receiving: Collection[str], *, foreign_keys: bool) -> None:
+        self.catalogue, self.foreign_keys = catalogue, foreign_keys
+        #: The uids of the entities that get records. PostgreSQL checks a foreign key as it is added, so those wait.
+        self.awaited = receiving if connection.vendor == "postgresql" else ()
         self.staging = Staging()
         self._editor: BaseDatabaseSchemaEditor | None = None
 
@@ -115,22 +150,20 @@ class _EntityEditor:
         kept = [name for name in before.uniques if name in self.step.after.uniques and not self.step.alters_columns]
         for name in sorted(set(before.uniques) - set(kept)):
             self.session.editor.execute(f"DROP INDEX IF EXISTS {connection.ops.quote_name(name)}")
+        drop_sort_indexes(self.step)
         with _keeping_next_id(before.name):
             self._alter_columns(before)
         for links in self.step.after.link_tables():
             if old := self.old_links.get(links.name):
-                editor = self._link_table(old)
-                for column in link_columns(self.uid, links):
-                    editor.alter(column)
+                self._link_table(old).alter(*link_columns(self.uid, links))
         self._add_uniques(kept)
 
     def _alter_columns(self, before: Table) -> None:
         compacts, staging = needs_compaction(self.step), self.session.staging
         self._drop_what_is_set_aside()
         added = [column.loosened() for column in self.step.added_columns]
-        for staged in staging.columns[before.name]:
-            if old := self.table.columns.get(staged.column.name):
-                self.table.alter(old.loosened())
+        rewritten = (self.table.columns.get(each.column.name) for each in staging.columns[before.name])
+        self.table.alter(*(old.loosened() for old in rewritten if old))
         if compacts:
             self.table.rebuild(added, staging)
         else:
@@ -138,8 +171,15 @@ class _EntityEditor:
                 self.table.add(column)
             self.table.change_types(staging)
         staging.apply(before.name)
-        for column in self.step.after.columns():
-            self.table.alter(column)
+        self.table.alter(*map(self._without_awaited_key, self.step.after.columns()))
+
+    def _without_awaited_key(self, column: Column) -> Column:
+        waits = column.shape.target in self.session.awaited and not self.table.columns[column.name].foreign_key
+        return column.model_copy(update={"foreign_key": False}) if waits else column
+
+    def add_foreign_keys(self) -> None:
+        """Those that had to wait for new records."""
+        self.table.alter(*self.step.after.columns())
 
     def _drop_what_is_set_aside(self) -> None:
         # Inline originals have no constraints and go first, so that SQLite rebuilds a narrow table for the others.
@@ -159,13 +199,16 @@ class _EntityEditor:
 
 
 class _TableEditor:
-    """Alters one table a column at a time, and always knows all its columns: SQLite's rebuild copies only those."""
+    """Alters one table, and always knows all its columns: SQLite's rebuild copies only those."""
 
     def __init__(self, session: _Session, name: str, columns: Sequence[Column], **meta: Any) -> None:
         self.session, self.name, self.columns, self.meta = session, name, {each.name: each for each in columns}, meta
 
     def model(self) -> Any:
-        return physical_model(self.name, self.columns.values(), self.session.catalogue, **self.meta)
+        columns = list(self.columns.values())
+        if not self.session.foreign_keys:
+            columns = [each.model_copy(update={"foreign_key": False}) for each in columns]
+        return physical_model(self.name, columns, self.session.catalogue, **self.meta)
 
     def create(self) -> None:
         self.session.editor.create_model(self.model())
@@ -175,13 +218,20 @@ class _TableEditor:
         model = self.model()
         self.session.editor.add_field(model, model._meta.get_field(field_name(column)))
 
-    def alter(self, new: Column) -> None:
-        """Makes the column of that name match `new`."""
-        old_model = self.model() if self.columns[new.name].definition != new.definition else None
-        self.columns[new.name] = new
-        if old_model:
-            old_field, new_field = (each._meta.get_field(field_name(new)) for each in (old_model, self.model()))
-            self.session.editor.alter_field(old_model, old_field, new_field)
+    def alter(self, *columns: Column) -> None:
+        """Makes the columns of those names match these."""
+        changed = [field_name(new) for new in columns if self.columns[new.name].definition != new.definition]
+        old_model = self.model() if changed else None
+        self.columns |= {new.name: new for new in columns}
+        if old_model is None:
+            return
+        model = self.model()
+        for name in changed:
+            old_field, new_field = (each._meta.get_field(name) for each in (old_model, model))
+            if old_field.deconstruct() != new_field.deconstruct():
+                self.session.editor.alter_field(model, old_field, new_field)
+                if connection.vendor == "sqlite":
+                    return  # It has rebuilt the table after `model`, which has all the changes.
 
     def drop(self, column: Column) -> None:
         # SQLite drops no column that has an index or a constraint.
@@ -190,14 +240,19 @@ class _TableEditor:
 
     def change_types(self, staging: Staging) -> None:
         """Makes each staged column, which must have no constraint, ready for its new values."""
-        for staged in staging.columns[self.name]:
-            old, new = self.columns[staged.column.name], staged.column
-            if connection.vendor == "sqlite" and old.definition != new.definition:
-                self.drop(old)
-                self.add(new)
-            self.columns[new.name] = new
+        columns = [each.column for each in staging.columns[self.name]]
+        retyped = [new for new in columns if self.columns[new.name].definition != new.definition]
         if connection.vendor == "postgresql":
             staging.change_types(self.name)
+        elif len(retyped) == 1:
+            # Quicker than a rebuild, since the indexes stay. But each dropped column writes every row again.
+            self.drop(self.columns[retyped[0].name])
+            self.add(retyped[0])
+        elif retyped:
+            # The old values might not pass the new types' checks.
+            execute(f"UPDATE {quote(self.name)} SET {', '.join(f'{quote(each.name)} = NULL' for each in retyped)}")
+            self.alter(*retyped)
+        self.columns |= {each.name: each for each in columns}
 
     def rebuild(self, added: Sequence[Column], staging: Staging) -> None:
         """For PostgreSQL: does the work of `add` and `change_types` in a new table."""

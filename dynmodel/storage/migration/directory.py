@@ -26,14 +26,18 @@ class RecordDirectory:
             )
         return self._names[uid].get(key)
 
-    def key_of(self, shape: Shape, name: str) -> Any:
+    def keys_of(self, shape: Shape, name: str) -> list[Any]:
+        """The records with just that name, or else those whose name differs only in case and spaces."""
         uid = str(shape.target)
         if uid not in self._keys:
             self._keys[uid] = index = defaultdict(list)
             for key, text in self._read(shape, self._future.entity_with(uid)):
                 index[True, text.strip()].append(key)
                 index[False, loose_key(text)].append(key)
-        keys = self._keys[uid].get((True, name.strip())) or self._keys[uid].get((False, loose_key(name)), [])
+        return self._keys[uid].get((True, name.strip())) or self._keys[uid].get((False, loose_key(name)), [])
+
+    def key_of(self, shape: Shape, name: str) -> Any:
+        keys = self.keys_of(shape, name)
         return keys[0] if len(keys) == 1 else None
 
     def _read(self, shape: Shape, entity: Entity | None) -> Iterable[tuple[Any, str]]:

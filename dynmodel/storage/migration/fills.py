@@ -1,20 +1,25 @@
 """Formulas that a publish runs once, over the rows as they are before it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 from dynmodel.schema.conversions import Shape
 from dynmodel.schema.document import Attribute, Document, Entity, Enumeration, named
-from dynmodel.schema.formulas.checking import Formula, check_formula
-from dynmodel.schema.formulas.syntax import FormulaError
-from dynmodel.schema.formulas.tree import NULL, TEXT, Node, Type
+from dynmodel.schema.formulas.checking import Formula
+from dynmodel.schema.formulas.syntax import FormulaError, NamePath, parse
+from dynmodel.schema.formulas.tree import KEYS, NULL, NUMBER, TEXT, Node, Read, Rollup, Type, members_read, operands
 from dynmodel.schema.hosts import key_type
+from dynmodel.schema.names import quote, suggest
 from dynmodel.schema.renames import old_names
-from dynmodel.schema.scope import Scope
+from dynmodel.schema.scope import KEY_UID, Scope, key_of
+from dynmodel.storage.catalogue import StoredAttribute
 from dynmodel.storage.formulas import Program
 from dynmodel.storage.layout import Layout
+from dynmodel.storage.migration.generations import read_histories
 from dynmodel.storage.migration.planning import Migration, fill_key
+from dynmodel.storage.migration.sources import PairSource, Source, Subset
 from dynmodel.storage.physical import stored_rows
 
 
@@ -24,16 +29,43 @@ class Fill:
     program: Program
     #: Of its results.
     shape: Shape
+    _: KW_ONLY
+    #: For a value that no formula can hold, such as JSON: the program gives the id of the record that has it here.
+    stored_in: tuple[str, str, StoredAttribute] | None = None
+    #: For a link to an entity that is filled from the program's records: its uid, and how their keys start.
+    leads_to: tuple[str, str] | None = None
+    #: Whether `table` is a copy of the future one.
+    reads_future: bool = False
+
+    @classmethod
+    def of(cls, table: str, program: Program, *, reads_future: bool = False) -> "Fill":
+        return cls(table, program, _shape_of(program.tree, program.layout), reads_future=reads_future)
+
+    @property
+    def uids_read(self) -> set[str]:
+        """Of the stored attributes that its results depend on."""
+        uids = {member.attribute.uid for member in members_read(self.program.tree)} - {KEY_UID}
+        return uids | {self.stored_in[1]} if self.stored_in else uids
 
     def values(self, keys: Sequence[int]) -> dict[int, Any]:
         """For at least these ids, which are in order."""
         rows = stored_rows(self.table, ()).filter(id__range=(keys[0], keys[-1]))
-        return dict(rows.values_list("id", self.program.exact_value()))
+        results = dict(rows.values_list("id", self.program.exact_value()))
+        if self.stored_in:
+            table, _, stored = self.stored_in
+            holders = {key: int(holder) for key, holder in results.items() if holder is not None}
+            found = {key: values[-1] for key, values, _ in read_histories(table, stored, set(holders.values()))}
+            return {key: found.get(holder) for key, holder in holders.items()}
+        if self.shape.type == "many":
+            parse = self.shape.item_definition.parse
+            return {key: tuple(sorted(map(parse, text.split()))) for key, text in results.items() if text}
+        return results
 
 
 class Fills:
-    def __init__(self, migration: Migration) -> None:
-        self._migration = migration
+    def __init__(self, migration: Migration, subsets: Mapping[str, Subset]) -> None:
+        """A fill over a table whose name is in `subsets` gives values only for those rows."""
+        self._migration, self._subsets = migration, subsets
         self._layout: Layout | None = None
 
     def of_dropped_formula(self, entity: Entity, attribute: Attribute) -> Fill:
@@ -41,20 +73,55 @@ class Fills:
         assert entity_class is not None
         old = next(each for each in entity_class.formulas if each.attribute.uid == attribute.uid)
         layout, program = self._migration.state.layout, old.program
-        return Fill(entity_class.model._meta.db_table, program, layout.shape(old.attribute))
+        return Fill(self._limited(Source(layout, entity_class.entity)).table, program, layout.shape(old.attribute))
 
     def of_text(self, entity: Entity, attribute: Attribute, text: str) -> Fill:
         """Raises FormulaError."""
         layout = self._past()
         earlier = layout.entity_with(entity.uid)
         assert earlier is not None
-        formula = check_formula(layout.scope, earlier, text, key=fill_key(attribute))
+        return self.of_source(self._limited(Source(layout, earlier)), attribute, text, fill_key(attribute))
+
+    def source_of(self, entity: Entity) -> Source:
+        """What an entity's fill runs over. Raises FormulaError."""
+        assert entity.fill is not None
+        layout, (name, links) = self._past(), entity.fill.source
+        found = layout.scope.entity(layout.scope.aliases.entities.get(name, name))
+        if found is None or found.uid == entity.uid:
+            others = (each.name for each in self._migration.state.document.entities)
+            raise FormulaError(f"No entity named {quote(name)} is published.{suggest(name, others)}")
+
+        def many(text: str) -> Attribute | None:
+            attribute = named(found.attributes, layout.scope.aliases.members.get((found.name, text), text))
+            return attribute if attribute and attribute.type == "many" else None
+
+        # A reference that is given a `many` can only mean each of its links.
+        references = (each.name for each in entity.all_attributes if each.type == "reference")
+        given = (entity.fill.with_.get(each, "").strip() for each in references)
+        if attribute := many(links) if links else next(filter(None, map(many, given)), None):
+            return self._limited(PairSource.of(layout, found, attribute))
+        if links:
+            choices = suggest(links, [each.name for each in found.attributes if each.type == "many"])
+            raise FormulaError(f"{found.name} has no `many` named {quote(links)}.{choices}")
+        return self._limited(Source(layout, found))
+
+    def _limited(self, source: Source) -> Source:
+        return replace(source, subset=self._subsets.get(source.table))
+
+    def of_source(self, source: Source, attribute: Attribute, text: str, key: str = "fill") -> Fill:
+        """Raises FormulaError."""
+        layout, target = source.layout, self._migration.layout.shape(attribute)
+        formula = (attribute.type == "many" and _linked_records(source, text)) or source.check(text, key)
         self._require_one_meaning(formula, layout.scope)
-        tree = formula.tree
-        given, wanted = tree.type, Type.of(attribute)
-        shape = _shape_of(tree, layout)
+        tree, wanted = formula.tree, Type.of(attribute)
+        if tree.type.kind == "opaque" and (copy := _copy_of(tree, source)) and copy.shape.type == attribute.type:
+            return copy
+        fill = Fill.of(source.table, Program(tree, layout))
+        given = tree.value.type if isinstance(tree, Rollup) and tree.function == KEYS else tree.type
         if given.kind == wanted.kind == "record":
-            fits = shape.target == self._migration.layout.shape(attribute).target
+            if leads_to := fill.shape.target != target.target and self._filled_from(target, fill.shape):
+                return replace(fill, leads_to=leads_to)
+            fits = fill.shape.target == target.target
         else:
             loose = TEXT in (given, wanted) or given == NULL or attribute.type == "json"
             fits = (
@@ -64,7 +131,14 @@ class Fills:
             )
         if not fits or given.kind == "opaque":
             raise FormulaError(f"The result is {given}, but the attribute holds {wanted}.")
-        return Fill(layout.table(earlier.name)[0], Program(tree, layout), shape)
+        return fill
+
+    def _filled_from(self, target: Shape, given: Shape) -> tuple[str, str] | None:
+        entity = self._migration.layout.entity_with(str(target.target))
+        if entity is None or entity.fill is None or given.type != "reference":
+            return None
+        source = self.source_of(entity)
+        return (entity.uid, source.prefix) if type(source) is Source and source.entity.uid == given.target else None
 
     def _past(self) -> Layout:
         """The live model, in which a renamed element also answers to its new name."""
@@ -118,7 +192,34 @@ class Fills:
         return found
 
 
+def _linked_records(source: Source, text: str) -> Formula | None:
+    """If the text is a path that leads to a list of records, such as `tags`: a formula for all their ids."""
+    with suppress(FormulaError):
+        formula = source.check(f"count({text})") if isinstance(parse(text), NamePath) else None
+        if (
+            formula
+            and isinstance(counting := operands(formula.tree)[0], Rollup)
+            and counting.value.type.kind == "record"
+        ):
+            return replace(formula, tree=replace(counting, type=TEXT, function=KEYS))
+    return None
+
+
+def _copy_of(tree: Node, source: Source) -> Fill | None:
+    """If the formula only reads an entity's attribute: a fill that takes the stored value as it is."""
+    read = tree.value if isinstance(tree, Rollup) else tree
+    if not isinstance(read, Read) or not (table := source.layout.catalogue.tables.get(read.member.owner.uid)):
+        return None
+    holder: Node = Read(NUMBER, read.place, key_of(read.member.owner))
+    holder = replace(tree, type=NUMBER, value=holder) if isinstance(tree, Rollup) else holder
+    stored = table.attributes[uid := read.member.attribute.uid]
+    program = Program(holder, source.layout)
+    return Fill(source.table, program, stored.column.shape, stored_in=(table.name, uid, stored))
+
+
 def _shape_of(tree: Node, layout: Layout) -> Shape:
+    if isinstance(tree, Rollup) and tree.function == KEYS:
+        return _shape_of(tree.value, layout).model_copy(update={"type": "many"})
     match tree.type.kind:
         case "enum":
             return layout.enum_shape(str(tree.type.target))

@@ -21,7 +21,7 @@ class Written(Protocol):
 
 
 @dataclass
-class _Value:
+class Value:
     id: int
     value: Any
 
@@ -64,8 +64,8 @@ def write_histories(table: str, stored: StoredAttribute, histories: Sequence[His
         if original.slot:
             write_originals(stored, at, histories)
         else:
-            write_generation([_Value(key, values[at]) for key, values, _ in histories], table, original.column)
-            write_generation([_Value(key, marks[at]) for key, _, marks in histories], table, original.marks_column)
+            write_generation([Value(key, values[at]) for key, values, _ in histories], table, original.column)
+            write_generation([Value(key, marks[at]) for key, _, marks in histories], table, original.marks_column)
 
 
 def _batches(rows: Any) -> Iterator[list[dict[Any, Any]]]:

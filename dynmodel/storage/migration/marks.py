@@ -22,7 +22,12 @@ def make_mark(value: Any, origin: int | None) -> str:
 
 
 def mark_sql(value: str, shape: Shape, origin: int) -> str:
-    """`make_mark` for PostgreSQL. `value` is SQL that gives an integer, a decimal or a text."""
+    """`make_mark` for PostgreSQL. `value` is SQL that gives a number, a text, a date, or a moment in whole seconds."""
+    if shape.type == "date":
+        return f"'{origin}:=' || coalesce('10:' || {value}::text, 'None')"
+    if shape.type == "datetime":
+        spelling = f"('25:' || ({value} AT TIME ZONE 'UTC')::text || '+00:00')::bytea"
+        return f"'{origin}:' || coalesce(encode(substr(sha256({spelling}), 1, 8), 'hex'), '=None')"
     if shape.type == "integer":
         return f"'{origin}:=' || coalesce({value}::text, 'None')"
     spelling = f"trim_scale({value})::text" if shape.type == "decimal" else f"(length({value}) || ':' || {value})"

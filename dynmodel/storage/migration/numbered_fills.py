@@ -17,7 +17,7 @@ class NumberedFill:
     def __init__(self, table: str, formula: NumberedFormula, shape: Shape, change: AttributeMigration) -> None:
         self.shape, self._table, self._formula, self._change = shape, table, formula, change
         self._inputs = [program.exact_value() for program in formula.inputs]
-        self._counters = read_counters(change.rules.attribute.uid)
+        self.counters = read_counters(change.rules.attribute.uid)
         self._is_shared = change.after.column.unique or formula.shows_counter
         self._held = self._read_held()
 
@@ -27,14 +27,14 @@ class NumberedFill:
         for key, *inputs in rows.values_list("id", *self._inputs):
             if key in wanted:
                 counters = self._formula.counters(inputs)
-                numbers = {counter: self._counters.get(counter, 0) + 1 for counter in counters}
+                numbers = {counter: self.counters.get(counter, 0) + 1 for counter in counters}
                 held = partial(self._held_among, self._scope(counters))
                 given, results[key] = first_free(numbers, partial(self._formula.value_for, inputs), held)
-                self._counters |= given
+                self.counters |= given
         return results
 
     def store(self) -> None:
-        store_counters(self._change.rules.attribute.uid, self._counters)
+        store_counters(self._change.rules.attribute.uid, self.counters)
 
     def _scope(self, counters: Sequence[str]) -> tuple[str, ...]:
         return () if self._is_shared else tuple(counters)

@@ -42,7 +42,7 @@ def as_text(value: Any, shape: Shape) -> str | None:
     return json.dumps(list(map(write, value))) if shape.type == "many" else str(write(value))
 
 
-def _parser(shape: Shape) -> Callable[[str], Any]:
+def text_parser(shape: Shape) -> Callable[[str], Any]:
     parse = shape.item_definition.original_spelling.read
     return (lambda text: tuple(map(parse, json.loads(text)))) if shape.type == "many" else parse
 
@@ -62,7 +62,7 @@ def read_originals(stored: StoredAttribute, histories: Sequence[History]) -> Non
     for generation, original in enumerate(stored.originals):
         if (slot := original.slot) is None:
             continue
-        parse = _parser(original.column.shape)
+        parse = text_parser(original.column.shape)
         for key, values, marks in histories:
             if row := found.get((slot.number, key)):
                 values[generation], marks[generation] = None if row[0] is None else parse(row[0]), row[1]
@@ -92,8 +92,11 @@ def _implied(stored: StoredAttribute, slot: Slot, values: list[Any], marks: list
     return values[slot.repeats], mark
 
 
-def blank_deleted_records(table: str, stored: StoredAttribute) -> None:
-    """A record that is deleted now has no value in the newest original, so an older one must not stand in for it."""
+def blank_deleted_records(table: str, stored: StoredAttribute, only: str) -> None:
+    """A record that is deleted now has no value in the newest original, so an older one must not stand in for it.
+
+    `only` is SQL on the `id` of the records to look at.
+    """
     slot = earlier = stored.originals[-1].slot
     numbers = []
     while earlier and earlier.repeats is not None and (earlier := stored.originals[earlier.repeats].slot):
@@ -102,7 +105,7 @@ def blank_deleted_records(table: str, stored: StoredAttribute) -> None:
         kept, among = quote(slot.table), f"slot IN ({_listed(numbers)})"
         execute(
             f"INSERT INTO {kept} (slot, id) SELECT {slot.number}, id FROM {kept} o "
-            f"WHERE {among} AND coalesce(value, mark) IS NOT NULL "
+            f"WHERE {among} AND {only} AND coalesce(value, mark) IS NOT NULL "
             f"AND NOT EXISTS (SELECT 1 FROM {quote(table)} r WHERE r.id = o.id) "
             f"AND NOT EXISTS (SELECT 1 FROM {kept} n WHERE n.{among} AND n.id = o.id AND n.slot > o.slot)"
         )

@@ -4,6 +4,7 @@
 same value and the same mark, so leaving a row out of it is always safe.
 """
 
+from calendar import monthrange
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,13 @@ from dynmodel.storage.physical import db_type, stored_field
 _NUMBERS = ("integer", "decimal")
 #: Any number of so many digits fits in 64 bits.
 _INTEGER_DIGITS = 18
+#: The usual years, and the days that every year has. PostgreSQL finds a text in such lists in a quarter of the time
+#: that a pattern takes. A cast of a day that does not exist would fail the whole statement.
+_YEARS = ",".join(f"{year}-" for year in range(1850, 2150))
+_DAYS = ",".join(f"{month:02}-{day + 1:02}" for month in range(1, 13) for day in range(monthrange(2031, month)[1]))
+_DAY_LENGTH = len("2031-01-30")
+#: PostgreSQL also has days that Python has not.
+_KNOWN_DAYS = "BETWEEN '0001-01-01' AND '9999-12-31'"
 
 
 @dataclass(frozen=True)
@@ -47,8 +55,14 @@ class PlainRows:
     def write_originals(self, table: str, old: Column, new: Column, slot: Slot) -> None:
         execute(
             f"INSERT INTO {quote(slot.table)} (slot, id, value, mark) SELECT {slot.number}, id, "
-            f"{quote(old.name)}::text, {mark_sql(self.value, new.shape, self.origin)} {self.rows(table, plain=True)}"
+            f"{_spelled(old)}, {mark_sql(self.value, new.shape, self.origin)} {self.rows(table, plain=True)}"
         )
+
+
+def _spelled(column: Column) -> str:
+    """`originals.as_text` for a plain row."""
+    name = quote(column.name)
+    return f"({name} AT TIME ZONE 'UTC')::text || '+00:00'" if column.shape.type == "datetime" else f"{name}::text"
 
 
 def plain_rows(change: AttributeMigration, default: Any) -> PlainRows | None:
@@ -62,7 +76,10 @@ def plain_rows(change: AttributeMigration, default: Any) -> PlainRows | None:
     if before.retired or before.column.shape.definition.is_opaque:
         return None
     source = quote(before.column.name)
-    conversion = _conversion(source, before.column.shape, column.shape) if change.fresh else ("true", source)
+    has_points = change.notation.decimal_mark == "point"
+    conversion = (
+        _conversion(source, before.column.shape, column.shape, has_points) if change.fresh else ("true", source)
+    )
     if conversion is None:
         return None
     fits, value = conversion
@@ -78,13 +95,17 @@ def plain_rows(change: AttributeMigration, default: Any) -> PlainRows | None:
 
 
 def _is_supported() -> bool:
-    # In another encoding the database would count a text's characters differently.
-    return connection.vendor == "postgresql" and _server_encoding() == "UTF8"
+    # With other settings the database would count a text's characters, or spell a date, differently.
+    return (
+        connection.vendor == "postgresql"
+        and _setting("server_encoding") == "UTF8"
+        and _setting("DateStyle").startswith("ISO")
+    )
 
 
-def _server_encoding() -> Any:
+def _setting(name: str) -> Any:
     connection.ensure_connection()
-    return connection.connection.info.parameter_status("server_encoding")
+    return connection.connection.info.parameter_status(name)
 
 
 def _literal(value: Any, column: Column) -> str:
@@ -95,9 +116,14 @@ def _literal(value: Any, column: Column) -> str:
     return str(operations.compose_sql(f"(%s)::{kind}", [field.get_db_prep_save(value, connection)]))
 
 
-def _conversion(name: str, source: Shape, target: Shape) -> tuple[str, str] | None:
-    """The condition under which a value converts exactly, and what it becomes."""
+def _conversion(name: str, source: Shape, target: Shape, has_points: bool) -> tuple[str, str] | None:
+    """The condition under which a value converts exactly, and what it becomes.
+
+    `has_points` says that a point in a text is known to be the decimal mark.
+    """
     is_text = source.definition.is_text
+    if {source.type, target.type} & {"date", "datetime"}:
+        return _day_conversion(name, source, target)
     if target.definition.is_free_text and (is_text or source.type == "integer"):
         # A blank text becomes empty, and Python knows of more kinds of blank than SQL does.
         conditions = [f"{name} ~ '[!-~]'"] * is_text + [f"length({name}::text) <= {target.length}"] * bool(
@@ -112,11 +138,32 @@ def _conversion(name: str, source: Shape, target: Shape) -> tuple[str, str] | No
         return f"abs({name}::numeric) < 1e{digits} AND round({name}, {target.places}) = {name}", value
     if not is_text or not digits:
         return None
-    fraction = f"([.][0-9]{{1,{target.places}}})?" if target.places else ""
+    fraction = f"([.][0-9]{{1,{target.places}}})?" if target.places and has_points else ""
     pattern = f"{name} ~ '^(0|-?[1-9][0-9]{{0,{digits - 1}}}){fraction}$'"
     # Most are positive whole numbers, which this finds in a third of the pattern's time.
     whole = f"ascii({name}) > 48 AND octet_length({name}) <= {digits} AND translate({name}, '0123456789', '') = ''"
     return f"({whole} OR {pattern})", value
+
+
+def _day_conversion(name: str, source: Shape, target: Shape) -> tuple[str, str] | None:
+    """For a whole day: a date, a text that spells one as the API does, or a moment at midnight in UTC."""
+    # As a moment, a text is read in the installation's zone.
+    if source.definition.is_text and target.type == "date":
+        condition = f"left({name}, 5) = ANY('{{{_YEARS}}}') AND substr({name}, 6) = ANY('{{{_DAYS}}}')"
+        day = f"{name}::date"
+    elif source.type == "date":
+        condition, day = f"{name} {_KNOWN_DAYS}", name
+    elif source.type == "datetime":
+        day = f"({name} AT TIME ZONE 'UTC')::date"
+        condition = f"{day} {_KNOWN_DAYS} AND {day} = {name} AT TIME ZONE 'UTC'"
+    else:
+        return None
+    if target.type == "date":
+        return condition, day
+    if target.type == "datetime":
+        return condition, f"({day}::timestamp AT TIME ZONE 'UTC')"
+    fits = source.type == "date" and target.definition.is_free_text and (target.length or _DAY_LENGTH) >= _DAY_LENGTH
+    return (condition, f"{name}::text") if fits else None
 
 
 def _has_limits(column: Column) -> bool:

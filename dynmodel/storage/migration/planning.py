@@ -1,17 +1,19 @@
 """Works out what a document needs of the tables. It changes nothing: review reads the result, and `ddl` runs it."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from dynmodel.schema.conversions import Shape
 from dynmodel.schema.document import Attribute, Document, Entity
 from dynmodel.schema.names import first_free, snake_case
+from dynmodel.schema.notation.formats import ColumnNotation
 from dynmodel.schema.scope import Scope
 from dynmodel.schema.values import ValueRules
 from dynmodel.storage.catalogue import TABLE_PREFIX, Catalogue, Column, Original, Slot, StoredAttribute, Table
 from dynmodel.storage.layout import Layout
 from dynmodel.storage.migration.database import Database
+from dynmodel.storage.migration.notations import choose_notation, stated_notation
 from dynmodel.storage.migration.uniques import UniqueIndex
 from dynmodel.storage.state import ModelState
 
@@ -40,6 +42,9 @@ class AttributeMigration:
     #: Empty records after this id get the fill, and then the default if `takes_default`.
     fills_after: int | None = None
     takes_default: bool = False
+    #: How texts are read. If that is open, the formats that the texts fit equally well.
+    notation: ColumnNotation = field(default_factory=ColumnNotation)
+    open_ways: tuple[str, ...] = ()
 
     @property
     def sets_aside(self) -> bool:
@@ -110,10 +115,45 @@ class Migration:
     def moves_data(self) -> bool:
         return any(change.fresh for step in self.tables.values() for change in step.attributes)
 
+    def creating_links(self) -> list[tuple[Entity, AttributeMigration]]:
+        """The attributes of stored records whose conversion or fill may create missing records."""
+        changes = ((step.entity, each) for step in self.tables.values() for each in step.attributes)
+        return [
+            (entity, each) for entity, each in changes if entity and each.fresh and each.rules.attribute.create_missing
+        ]
 
-def plan_migration(state: ModelState, document: Document, database: Database, restores: int | None = None) -> Migration:
-    """`document` must be valid, with all its uids."""
-    return _Planner(state, document, database, restores).plan()
+    @cached_property
+    def filled_entities(self) -> list[Entity]:
+        """Those that have a fill, and appear or return."""
+        steps = (step for step in self.tables.values() if step.before is None or step.before.retired)
+        return [step.entity for step in steps if step.entity and step.entity.fill]
+
+    @cached_property
+    def creating_attributes(self) -> list[tuple[Entity, Attribute]]:
+        """Those of `creating_links`, and those with `create_missing` that an entity's fill gives a value."""
+        return [(entity, change.rules.attribute) for entity, change in self.creating_links()] + [
+            (entity, each)
+            for entity in self.filled_entities
+            for each in entity.attributes
+            if each.create_missing and entity.fill and each.name in entity.fill.with_
+        ]
+
+    @cached_property
+    def receiving(self) -> set[str]:
+        """The uids of the entities that it may create records of."""
+        targets = (self.layout.uid_of(str(each.to)) for _, each in self.creating_attributes)
+        return {*(each.uid for each in self.filled_entities), *targets}
+
+
+def plan_migration(
+    state: ModelState,
+    document: Document,
+    database: Database,
+    restores: int | None = None,
+    earlier: Mapping[str, AttributeMigration] | None = None,
+) -> Migration:
+    """`document` must be valid, with all its uids. An attribute whose uid is in `earlier` keeps that plan's format."""
+    return _Planner(state, document, database, restores, earlier or {}).plan()
 
 
 def _namer(taken: Iterable[str]) -> Namer:
@@ -150,7 +190,15 @@ class _Slots:
 
 
 class _Planner:
-    def __init__(self, state: ModelState, document: Document, database: Database, restores: int | None) -> None:
+    def __init__(
+        self,
+        state: ModelState,
+        document: Document,
+        database: Database,
+        restores: int | None,
+        earlier: Mapping[str, AttributeMigration],
+    ) -> None:
+        self.earlier = earlier
         self.state, self.document, self.database, self.restores = state, document, database, restores
         self.name_table = _namer([*database.table_names, *state.catalogue.table_names()])
         codes = {uid: dict(known) for uid, known in state.catalogue.codes.items()}
@@ -248,6 +296,7 @@ class _Planner:
             before=old,
             after=StoredAttribute(attribute=attribute.name, column=column),
             computed_after=0 if (entity.uid, attribute.uid) in self.live_formulas else None,
+            notation=stated_notation(attribute),
         )
         if old is None:
             writes = change.computed_after == 0 or attribute.default is not None or fill_text(attribute)
@@ -263,7 +312,14 @@ class _Planner:
             column = column.named(name_for(shape))
         origin = len(old.originals) if change.generation is None else change.generation
         slot = slots.take(origin, _same_conversion(old, shape))
-        original = Original(column=old.column.loosened(), until=self.state.number + 1, slot=slot)
+        if chosen := self.earlier.get(attribute.uid):
+            change = replace(change, notation=chosen.notation, open_ways=chosen.open_ways)
+        elif self.database.is_sound(table):
+            notation, open_ways = choose_notation(attribute, table, old.column)
+            change = replace(change, notation=notation, open_ways=open_ways)
+        original = Original(
+            column=old.column.loosened(), until=self.state.number + 1, slot=slot, notation=change.notation
+        )
         after = StoredAttribute(
             attribute=attribute.name, column=column, originals=(*old.originals, original), restored_from=self.restores
         )

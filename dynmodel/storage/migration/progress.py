@@ -1,4 +1,4 @@
-"""How far a review or a publish has come, for whoever listens in this context."""
+"""How far a review or a publish has come, for whoever listens in this context, and the places where it can stop."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,7 +7,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-Stage = Literal["waiting", "checking", "writing", "altering"]
+from dynmodel.errors import DynmodelError
+
+Stage = Literal["waiting", "checking", "writing", "altering", "switching"]
 
 
 class PublishProgress(BaseModel):
@@ -34,6 +36,21 @@ def listening(listener: Listener) -> Iterator[None]:
         _listeners.reset(token)
 
 
+@contextmanager
+def unreported() -> Iterator[None]:
+    """For short work that would only make the progress jump."""
+    token = _listeners.set(())
+    try:
+        yield
+    finally:
+        _listeners.reset(token)
+
+
+class PublishCancelledError(DynmodelError):
+    code = "CANCELLED"
+
+
 def report(stage: Stage, subject: str = "", fraction: float | None = None) -> None:
+    """A listener may raise PublishCancelledError. So a publish reports only before its commit."""
     for listener in _listeners.get():
         listener(PublishProgress(stage=stage, subject=subject, fraction=fraction))

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from dynmodel.schema.conversions import Directory, Fidelity, Shape, convert
+from dynmodel.schema.notation.formats import ColumnNotation
+from dynmodel.schema.notation.stored_texts import settled_by
 from dynmodel.schema.scope import Scope
 from dynmodel.storage.catalogue import Catalogue, Original, StoredAttribute
 from dynmodel.storage.classes.fields import check_storable
@@ -28,14 +30,21 @@ class _Step:
     target: Shape
     #: For a restore, the generation that was live in the restored version.
     generation: int | None
+    notation: ColumnNotation
 
 
 def generation_in(stored: StoredAttribute, version: int) -> int:
     return sum(original.until <= version for original in stored.originals)
 
 
-def convert_storable(value: Any, source: Shape, target: Shape, directory: Directory) -> tuple[Any, Fidelity]:
-    converted, fidelity = (value, Fidelity.EXACT) if source == target else convert(value, source, target, directory)
+def convert_storable(
+    value: Any, source: Shape, target: Shape, directory: Directory, notation: ColumnNotation
+) -> tuple[Any, Fidelity]:
+    # It was not among the rows from which the format was chosen.
+    notation = settled_by(notation, target.definition, value)
+    converted, fidelity = (
+        (value, Fidelity.EXACT) if source == target else convert(value, source, target, directory, notation)
+    )
     try:
         check_storable(converted)
     except ValueError:
@@ -60,7 +69,7 @@ class Replay:
         for generation in range(len(values), len(shapes)):
             step = self._step(uid, stored.originals[generation - 1], shapes[generation])
             start = self._origin(step, shapes, values, marks)
-            value, fidelity = self._convert(values[start], shapes[start], step.target)
+            value, fidelity = self._convert(values[start], shapes[start], step)
             values.append(value)
             marks.append(make_mark(value, start))
             fidelities.append(max(fidelity, fidelities[start], key=_BEST_FIRST.index))
@@ -72,12 +81,13 @@ class Replay:
             return last_written(values, marks, step.generation)
         for at in lineage(values, marks)[:0:-1]:
             is_kin = shapes[at].family == step.target.family
-            if is_kin and self._convert(values[at], shapes[at], step.target) == (values[at], Fidelity.EXACT):
+            if is_kin and self._convert(values[at], shapes[at], step) == (values[at], Fidelity.EXACT):
                 return at
         return len(values) - 1
 
-    def _convert(self, value: Any, source: Shape, target: Shape) -> tuple[Any, Fidelity]:
-        converted, fidelity = convert_storable(value, source, target, self._directory)
+    def _convert(self, value: Any, source: Shape, step: _Step) -> tuple[Any, Fidelity]:
+        target = step.target
+        converted, fidelity = convert_storable(value, source, target, self._directory, step.notation)
         # A number becomes a link only to a record that exists. A link stays one, since its target may be in the trash.
         if converted is not None and target.is_link and not source.is_link:
             if target not in self._records:
@@ -98,6 +108,6 @@ class Replay:
             if not shape.is_link:
                 shape = next(layout.shape(each) for _, each in layout.scope.document.attributes() if each.uid == uid)
             self._steps[uid, number] = _Step(
-                shape, original.slot.origin if original.slot and version.restores else None
+                shape, original.slot.origin if original.slot and version.restores else None, original.notation
             )
         return self._steps[uid, number]

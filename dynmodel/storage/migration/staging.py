@@ -5,7 +5,7 @@ They then replace the old ones in their own columns. So a row never holds both, 
 
 import secrets
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -91,6 +91,26 @@ class Staging:
         execute(
             f"UPDATE {target} SET {', '.join(assignments)} FROM (SELECT id, jsonb_object_agg(slot, value) cells "
             f"FROM {self._name} WHERE slot IN ({numbers}) GROUP BY id) s WHERE s.id = {target}.id"
+        )
+
+    def copy_rows(self, table: str, into: str, columns: Sequence[str]) -> None:
+        """For PostgreSQL: inserts these columns of `table` into another one, and each staged column with its values."""
+        values, join = {quote(name): quote(name) for name in columns}, ""
+        for each in self.columns[table]:
+            # No column of an entity has a space in its name.
+            values[quote(each.column.name)] = (
+                f"""CASE WHEN "new cells" ? '{each.number}' THEN ("new cells" ->> '{each.number}')::{each.db_type} """
+                f"ELSE ({each.otherwise})::{each.db_type} END"
+            )
+        if numbers := ", ".join(str(each.number) for each in self.columns[table]):
+            execute(f"ANALYZE {self._name} (slot, id)")
+            join = (
+                f'LEFT JOIN (SELECT id, jsonb_object_agg(slot, value) "new cells" FROM {self._name} '
+                f"WHERE slot IN ({numbers}) GROUP BY id) staged USING (id)"
+            )
+        execute(
+            f"INSERT INTO {quote(into)} ({', '.join(values)}) SELECT {', '.join(values.values())} "
+            f"FROM {quote(table)} {join}"
         )
 
     def close(self) -> None:

@@ -62,6 +62,7 @@ def test_publishing_the_live_document_again_changes_nothing(rows, text):
     assert (current_state(), dump_tables(), Version.objects.count()) == (state, tables, 1)
 
 
+@pytest.mark.slow
 def test_a_failure_at_any_statement_leaves_tables_version_and_classes_as_they_were(rows):
     candidate = edited(
         {"action": "create_entity", "entity": "Region", "attributes": [{"name": "name", "type": "string"}]},
@@ -245,3 +246,13 @@ def test_references_may_form_cycles_and_point_at_their_own_entity(rows):
     kiosk = records("Customer").get(id=2)
     assert kiosk.parent == kiosk.best_order.customer
     assert kiosk.parent.orders.count() == 1
+
+
+def test_an_untouched_entity_gets_fields_of_its_own_in_their_order(database):
+    attributes = "{name: a, type: string}, {name: b, type: reference, to: Kept}, {name: c, type: integer, max: 5}"
+    publish_yaml(f"entities: [{{name: Kept, attributes: [{attributes}]}}, {{name: Other}}]")
+    old = records("Kept").model
+    change(add("Other", "size", "integer"))
+    new = records("Kept").model
+    for model in (old, new):
+        assert [(each.name, each.model) for each in model._meta.fields] == [(name, model) for name in (*"abc", "id")]

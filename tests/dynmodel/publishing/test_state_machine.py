@@ -1,8 +1,8 @@
-"""Random edits, writes, deletes, undos, restores and purges, against a plain account of what every cell must hold.
+"""Random edits, reshapes, writes, deletes, undos, restores and purges, against a plain account of every cell.
 
 The account knows nothing of columns or marks. It notes each write, and what each cell held under each version.
 A record in the trash goes through the publishes that it has missed when it comes back, or at a purge.
-Set MACHINE_EXAMPLES for a longer run.
+Set MACHINE_EXAMPLES for a longer run, and ONLINE=1 to publish as for large tables on PostgreSQL.
 """
 
 import os
@@ -10,6 +10,7 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import count
 
+import pytest
 from django.db import connection
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
@@ -29,6 +30,7 @@ from dynmodel.publishing import purge
 from dynmodel.records import Records, undo_change_set
 from dynmodel.review.assessment import assess
 from dynmodel.schema import Document, ModelInvalidError, read_yaml, write_yaml
+from dynmodel.storage.models import FilledRecord
 from dynmodel.storage.state import current_state
 from tests.support.model import drop_entity_tables, go_back, live_yaml, publish_yaml, records
 
@@ -65,6 +67,8 @@ class Model:
     #: Each live colour, with those that it replaces.
     colours: dict
     has_items: bool = True
+    #: The further entities that a reshape adds.
+    others: tuple = ()
 
     def text(self):
         attributes = [
@@ -79,7 +83,7 @@ class Model:
         ]
         colours = [{"name": name, "uid": name, "replaces": old} for name, old in self.colours.items()]
         entities = [{"name": "Tag", "attributes": [{"name": "name", "type": "string"}]}]
-        entities += [{"name": "Item", "uid": "item", "attributes": attributes}] * self.has_items
+        entities += [{"name": "Item", "uid": "item", "attributes": attributes}] * self.has_items + list(self.others)
         return write_yaml(
             Document.model_validate({"enumerations": [{"name": "Colour", "values": colours}], "entities": entities})
         )
@@ -157,7 +161,7 @@ class Machine(RuleBasedStateMachine):
         self.delete(number)
 
     def teardown(self):
-        for model in (ActiveModel, Version, Change, ShapeSet):
+        for model in (ActiveModel, Version, Change, ShapeSet, FilledRecord):
             model.objects.all().delete()
         drop_entity_tables()
 
@@ -454,9 +458,39 @@ class Machine(RuleBasedStateMachine):
     def remove_entity(self):
         self.publish(replace(self.model, has_items=False))
 
+    @has_attributes
+    @rule(number=picks)
+    def reshape_and_restore(self, number):
+        """The attribute moves to a child, where a text also links to a list, and each link of a `many` is a record."""
+        uid, version, child = pick(self.model.attributes, number), current_state().number, next(self.names).upper()
+        moved, cells = self.model.attributes[uid], {key: self.cells[uid, key][-1][1] for key in self.ids}
+        is_many, is_text = moved.kind == "many", moved.kind in ("text", "short")
+        attributes = [
+            {"name": "item", **KINDS["reference"], "to": "Item"},
+            {"name": "value", **KINDS["reference" if is_many else moved.kind]},
+            {"name": "words", "type": "many", "to": f"{child}Word", "create_missing": True},
+        ]
+        given = {"item": "id", "value": moved.name, "words": moved.name if is_text else None}
+        fill = {"from": "Item" + f".{moved.name}" * is_many, "where": f"{moved.name} is not null", "with": given}
+        others = (
+            {"name": child, "attributes": attributes, "fill": fill},
+            {"name": f"{child}Word", "attributes": [{"name": "name", "type": "string", "unique": True}]},
+        )
+        kept = {key: each for key, each in self.model.attributes.items() if key != uid}
+        self.publish(replace(self.model, attributes=kept, others=others))
+        made = [
+            (key, each) for key, value in cells.items() if value is not None for each in (value if is_many else [value])
+        ]
+        assert sorted(records(child).values_list("item", "value")) == sorted(made)
+        words = {(key, word.strip()) for key, text in made if is_text for word in text.split(",")}
+        assert set(records(child).filter(words__isnull=False).values_list("item", "words__name")) == words
+        self.publish(self.versions[version], version)
+
     @rule(number=picks)
     def restore(self, number):
-        number = pick([each for each in self.versions if each >= self.oldest], number)
+        number = pick(
+            [each for each in self.versions if each >= self.oldest and not self.versions[each].others], number
+        )
         self.publish(self.versions[number], number)
 
     @precondition(lambda self: self.model.has_items and len(self.versions) > self.oldest + 4)
@@ -513,6 +547,7 @@ class Machine(RuleBasedStateMachine):
         assert (again.changes, again.migration.tables) == ([], {})
 
 
+@pytest.mark.slow
 def test_no_value_is_lost_whatever_is_published_written_deleted_and_restored(database):
     examples = os.environ.get("MACHINE_EXAMPLES")
     run_state_machine_as_test(

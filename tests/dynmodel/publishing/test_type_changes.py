@@ -1,3 +1,4 @@
+from datetime import date
 from decimal import Decimal
 
 import pytest
@@ -73,6 +74,7 @@ def test_a_default_that_stood_in_for_a_value_gives_way_to_the_original(database)
     assert values("Part", "size") == ["large", "5"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", SAMPLES)
 def test_a_value_survives_a_visit_to_every_other_type(database, source):
     value = TYPES[source].parse(SAMPLES[source])
@@ -123,3 +125,20 @@ def test_the_review_of_a_restore_counts_the_values_that_go_back_to_being_empty_o
         {"id": 1, "value": "x", "becomes": None},
         {"id": 2, "value": "2.5", "becomes": 3},
     )
+
+
+def test_attributes_that_change_together_each_get_their_type_and_constraints(database):
+    texts = "{name: size, type: string, required: true}, {name: code, type: string, unique: true}"
+    rest = "{name: note, type: string, index: true}, {name: extra, type: string}, {name: kept, type: string}"
+    publish_yaml(f"entities: [{{name: Part, attributes: [{texts}, {rest}]}}]")
+    records("Part").create(size="12", code="2031-01-30", note="1.5", extra="no JSON", kept="007")
+    types = {"size": "integer", "code": "date", "note": "float", "extra": "json"}
+    change(*(update("Part", name, type=type) for name, type in types.items()), confirm=True)
+    row = records("Part").values_list(*types, "kept").get()
+    assert row == (12, date(2031, 1, 30), 1.5, "no JSON", "007")
+    after = dump_tables()["dyn_part"]
+    assert {name for name, _, may_be_null in after["columns"] if not may_be_null} == {"id", "size"}
+    indexed = {(*each["columns"], each["unique"]) for each in after["constraints"].values() if not each["check"]}
+    assert {each for each in indexed if each[0] != "id"} == {("code", True), ("note", False)}
+    go_back(1)
+    assert records("Part").values_list(*types, "kept").get() == ("12", "2031-01-30", "1.5", "no JSON", "007")
