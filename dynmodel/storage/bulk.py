@@ -1,6 +1,6 @@
 """Writes many checked rows at once, with ids that the caller has chosen. It applies no check of its own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -36,25 +36,65 @@ def defer_foreign_keys() -> None:
             cursor.execute("SET CONSTRAINTS ALL DEFERRED")
 
 
+def next_ids(model: Any, given: Sequence[int | None]) -> list[int]:
+    """An id for each None among `given`, for rows that are about to be inserted in this order."""
+    count = given.count(None)
+    if connection.vendor == "sqlite":
+        first = max(last_id(model), *(key or 0 for key in given)) + 1
+        new: Iterator[int] = iter(range(first, first + count))
+    else:
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "SELECT nextval((SELECT pg_get_serial_sequence(%s, 'id')::regclass)) FROM generate_series(1, %s)",
+                [model._meta.db_table, count],
+            )
+            new = iter(sorted(key for (key,) in cursor.fetchall()))
+    return [next(new) if key is None else key for key in given]
+
+
 def insert_rows(model: Any, columns: Mapping[Any, Sequence[Any]]) -> bool:
     """`columns` has the values under each field. Returns False if it left out rows that broke a unique constraint."""
-    quote = connection.ops.quote_name
-    target = f"{quote(model._meta.db_table)} ({', '.join(quote(field.column) for field in columns)})"
-    insert = f"INSERT INTO {target} VALUES ({', '.join(['%s'] * len(columns))})"
-    rows = list(zip(*(_prepared(field, values) for field, values in columns.items()), strict=True))
-    with connection.cursor() as cursor:
-        try:
-            with transaction.atomic():
-                if connection.vendor == "sqlite":
-                    cursor.executemany(insert, rows)
-                else:
-                    with connection.wrap_database_errors, cursor.copy(f"COPY {target} FROM STDIN") as copy:
-                        for row in rows:
-                            copy.write_row(row)
-        except IntegrityError:
-            cursor.executemany(f"{insert} ON CONFLICT DO NOTHING", rows)
-            return False
+    try:
+        with transaction.atomic():
+            insert_all(model, columns)
+    except IntegrityError:
+        with connection.cursor() as cursor:
+            cursor.executemany(f"{_insert(model, columns)} ON CONFLICT DO NOTHING", _rows(columns))
+        return False
     return True
+
+
+def insert_all(model: Any, columns: Mapping[Any, Sequence[Any]]) -> None:
+    """As `insert_rows`, but raises IntegrityError, and the caller then rolls back."""
+    with connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            cursor.executemany(_insert(model, columns), _rows(columns))
+        else:
+            with connection.wrap_database_errors, cursor.copy(f"COPY {_target(model, columns)} FROM STDIN") as copy:
+                for row in _rows(columns):
+                    copy.write_row(row)
+
+
+def update_rows(model: Any, keys: Sequence[int], columns: Mapping[Any, Sequence[Any]], *, in_order: bool) -> None:
+    """Gives each row its own values. `in_order` is slower, and is for rows that may pass a unique value on."""
+    if not columns:
+        return
+    quote = connection.ops.quote_name
+    table, names = quote(model._meta.db_table), [quote(field.column) for field in columns]
+    values = [*(_prepared(field, column) for field, column in columns.items()), keys]
+    with connection.cursor() as cursor:
+        if in_order or connection.vendor == "sqlite":
+            assignments = ", ".join(f"{name} = %s" for name in names)
+            cursor.executemany(f"UPDATE {table} SET {assignments} WHERE id = %s", list(zip(*values, strict=True)))
+        else:
+            # With no length in the cast, a value that is too long is refused and not cut.
+            types = [*(field.db_type(connection).partition("(")[0] for field in columns), "bigint"]
+            given = f"unnest({', '.join(f'%s::{each}[]' for each in types)}) given ({', '.join(names)}, id)"
+            assignments = ", ".join(f"{name} = given.{name}" for name in names)
+            cursor.execute(
+                f"UPDATE {table} SET {assignments} FROM {given} WHERE {table}.id = given.id AND {table}.id = ANY(%s)",
+                [*map(list, values), list(keys)],
+            )
 
 
 def delete_rows(model: Any, keys: Sequence[int]) -> None:
@@ -62,6 +102,19 @@ def delete_rows(model: Any, keys: Sequence[int]) -> None:
     with connection.cursor() as cursor:
         table = connection.ops.quote_name(model._meta.db_table)
         cursor.executemany(f"DELETE FROM {table} WHERE id = %s", [(key,) for key in keys])
+
+
+def _target(model: Any, fields: Collection[Any]) -> str:
+    quote = connection.ops.quote_name
+    return f"{quote(model._meta.db_table)} ({', '.join(quote(field.column) for field in fields)})"
+
+
+def _insert(model: Any, fields: Collection[Any]) -> str:
+    return f"INSERT INTO {_target(model, fields)} VALUES ({', '.join(['%s'] * len(fields))})"
+
+
+def _rows(columns: Mapping[Any, Sequence[Any]]) -> list[tuple[Any, ...]]:
+    return list(zip(*(_prepared(field, values) for field, values in columns.items()), strict=True))
 
 
 def _prepared(field: Any, values: Sequence[Any]) -> Sequence[Any]:

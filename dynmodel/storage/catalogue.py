@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from dynmodel.schema.conversions import Shape
+from dynmodel.schema.notation.formats import ColumnNotation
 
 TABLE_PREFIX = "dyn_"
 #: The columns of a link table.
@@ -73,6 +74,8 @@ class Original(Entry):
     #: None if they are still inline, as release 0.1.0 kept them: in `column`, and in the column named `marks`.
     slot: Slot | None = None
     marks: str = ""
+    #: How that version read texts, so that a record which was in the trash is read alike.
+    notation: ColumnNotation = ColumnNotation()
 
     @property
     def marks_column(self) -> Column:
@@ -98,6 +101,11 @@ class StoredAttribute(Entry):
     @property
     def generations(self) -> list[Column]:
         return [*(original.column for original in self.originals), self.column]
+
+    def notation_after(self, version: int) -> ColumnNotation:
+        """How the texts that it had in that version were read, once it had a type with a format."""
+        later = (each.notation for each in self.originals if each.until > version)
+        return next((each for each in later if each != ColumnNotation()), ColumnNotation())
 
     def storage(self) -> list[Column]:
         """All its columns and link tables."""

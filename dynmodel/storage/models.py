@@ -6,6 +6,8 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from dynmodel.schema import Document, write_yaml
+from dynmodel.schema.sample_records.marker import samples_named
+from dynmodel.schema.sample_records.tables import SampleTable, follow_edits
 
 
 class Version(models.Model):
@@ -73,6 +75,26 @@ class Counter(models.Model):
         return f"Counter of {self.attribute}"
 
 
+class FilledRecord(models.Model):
+    """What a publish made one record from. It outlives the record, so that a deleted one is not made again."""
+
+    #: The entity's uid.
+    entity = models.TextField()
+    #: The key of a source record or link, or the digest of a name.
+    source = models.TextField()
+    record_id = models.BigIntegerField()
+    #: By attribute uid: digests of the fill's results, and of the values that the record got. Empty once erased.
+    given = models.JSONField(default=dict)
+    stored = models.JSONField(default=dict)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["entity", "source"], name="dynmodel_one_filled_record")]
+
+    def __str__(self) -> str:
+        return f"Filled record {self.record_id} of {self.entity}"
+
+
 class WorkingCopy(models.Model):
     """A user's unpublished editor text, valid or not."""
 
@@ -102,3 +124,34 @@ class WaitingImport(models.Model):
 
     def __str__(self) -> str:
         return f"Waiting import {self.pk}"
+
+
+class SampleSet(models.Model):
+    """Sample records that the builder has drafted. They are added by the first publish of a text that names them."""
+
+    #: That of the run that drafted them.
+    id = models.UUIDField(primary_key=True)
+    #: `SampleTable`s, and the uids of what they name. Both are emptied as the records are added.
+    tables = models.JSONField()
+    uids = models.JSONField()
+    count = models.PositiveIntegerField()
+    created_date = models.DateTimeField(default=timezone.now)
+    #: The rest is set as the records are added. `version` is the number of the one that was live afterwards.
+    change_set = models.UUIDField(null=True)
+    added_date = models.DateTimeField(null=True)
+    version = models.PositiveIntegerField(null=True)
+    came_with_version = models.BooleanField(default=False)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Sample set {self.pk}"
+
+    @classmethod
+    def named_in(cls, text: str) -> "SampleSet | None":
+        return cls.objects.filter(id=named).first() if (named := samples_named(text)) else None
+
+    def tables_in(self, document: Document) -> tuple[SampleTable, ...]:
+        """In that document's names. There are none once the records have been added."""
+        return follow_edits([SampleTable.model_validate(each) for each in self.tables], self.uids, document)

@@ -1,20 +1,22 @@
 """The live model as this process holds it. One small query tells whether it is still the live one."""
 
+import json
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 from uuid import UUID
 
 from django.db import connection
 
 from dynmodel.errors import NotFoundError
 from dynmodel.schema import Document
-from dynmodel.schema.collector import collector_paused
+from dynmodel.schema.collector import collect_classes, collector_paused
+from dynmodel.schema.document import Entity
 from dynmodel.schema.names import quote
 from dynmodel.schema.scope import Scope
-from dynmodel.storage.catalogue import Catalogue
+from dynmodel.storage.catalogue import Catalogue, Table
 from dynmodel.storage.classes.building import build_classes
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 from dynmodel.storage.layout import Layout
@@ -32,12 +34,25 @@ class ModelState:
     number: int = 0
     layout: Layout = field(default_factory=lambda: Layout(Scope(Document()), Catalogue()))
     classes: dict[str, EntityClass] = field(default_factory=dict)
+    #: Its entities and tables, by their stored text. The next version shares those that it has not changed.
+    parts: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
     @collector_paused()
     def of(cls, active: ActiveModel) -> "ModelState":
-        layout = Layout(Scope(active.version.read()), Catalogue.model_validate(active.catalogue))
-        return cls(active.stamp, active.version_id, active.version.number, layout, build_classes(layout))
+        known, parts = _latest.parts, {}
+
+        def read(kind: type[Entity | Table], stored: Any) -> Any:
+            text = kind.__name__ + json.dumps(stored)
+            parts[text] = known.get(text) or kind.model_validate(stored)
+            return parts[text]
+
+        document, catalogue = active.version.document, active.catalogue
+        entities = [read(Entity, each) for each in document.get("entities", ())]
+        tables = {uid: read(Table, each) for uid, each in catalogue.get("tables", {}).items()}
+        scope = Scope(Document.model_validate({**document, "entities": entities}))
+        layout = Layout(scope, Catalogue.model_validate({**catalogue, "tables": tables}))
+        return cls(active.stamp, active.version_id, active.version.number, layout, build_classes(layout), parts)
 
     @property
     def document(self) -> Document:
@@ -103,6 +118,7 @@ def current_state() -> ModelState:
 
 def remember(state: ModelState) -> ModelState:
     global _latest
+    collect_classes(sum(len(each.fields) for each in _latest.classes.values()))
     _latest = state
     return state
 

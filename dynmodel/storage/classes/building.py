@@ -1,7 +1,7 @@
 """The Django model classes of one version, all built together in a registry of their own."""
 
 from collections.abc import Callable
-from copy import deepcopy
+from copy import copy, deepcopy
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from django.utils.html import escape
 from django.utils.translation import get_language
 from django.utils.translation import gettext_lazy as _
 
-from dynmodel.schema.document import Attribute, Entity
+from dynmodel.schema.document import Attribute, Element, Entity
 from dynmodel.schema.hosts import host_models, is_host
 from dynmodel.schema.scope import Member
 from dynmodel.schema.values import ValueRules
@@ -43,15 +43,21 @@ def _protect(collector: Any, field: Any, holders: Any, using: str) -> None:
 
 _ON_DELETE: dict[str, Any] = {"protect": _protect, "cascade": models.CASCADE, "set_null": models.SET_NULL}
 
+#: By the identity of an attribute, which its rules keep alive, and its column: those rules and a field of no class.
+_Patterns = dict[tuple[int, str], tuple[ValueRules, Any]]
+_last_patterns: _Patterns = {}
+
 
 def build_classes(layout: Layout) -> dict[str, EntityClass]:
     """By entity name."""
+    global _last_patterns
     builder = _Builder(layout)
     # A ready registry clears the caches of all its classes each time that one is added.
     builder.registry.ready = False
     classes = {entity.name: builder.entity_class(entity) for entity in layout.scope.document.entities}
     builder.registry.ready = True
     builder.registry.clear_cache()
+    _last_patterns = builder.patterns
     return classes
 
 
@@ -60,6 +66,11 @@ def _in_active_language(label_in: Callable[[str], str]) -> str:
 
 
 _per_language = lazy(_in_active_language, str)
+
+
+def _label_of(element: Element) -> Any:
+    """A plain text where it can be, which is much lighter than a lazy one."""
+    return _per_language(element.label_in) if isinstance(element.label, dict) else element.label_in()
 
 
 def _label(table: str) -> str:
@@ -72,6 +83,7 @@ class _Builder:
         self.layout = layout
         self.registry = private_registry()
         self.names = python_names(layout.scope.document)
+        self.patterns: _Patterns = {}
 
     def entity_class(self, entity: Entity) -> EntityClass:
         fields = {each.name: self._attribute_field(entity, each) for each in entity.all_attributes}
@@ -79,7 +91,7 @@ class _Builder:
             self.layout.table(entity.name)[0],
             BaseClasses.record,
             {self.names[entity.name][each.attribute.uid]: each.field for each in fields.values()},
-            verbose_name=_per_language(entity.label_in),
+            verbose_name=_label_of(entity),
             verbose_name_plural=_per_language(entity.plural_in),
         )
         for each in fields.values():
@@ -112,19 +124,35 @@ class _Builder:
         )
 
     def _attribute_field(self, entity: Entity, attribute: Attribute) -> AttributeField:
+        """A field that follows from its attribute alone is copied from the last version, which is much quicker."""
+        if attribute.to or attribute.formula or attribute.enumeration or attribute.type == "file":
+            return self._new_field(entity, attribute)
+        key = id(attribute), self.layout.catalogue.tables[entity.uid].attributes[attribute.uid].column.name
+        if (pattern := _last_patterns.get(key)) is None:
+            new = self._new_field(entity, attribute)
+            pattern = new.rules, new.field
+        self.patterns[key], field = pattern, copy(pattern[1])
+        # A class has its fields in the order of these numbers.
+        field.creation_counter = models.Field.creation_counter
+        models.Field.creation_counter += 1
+        return AttributeField(pattern[0], field, entity, self.layout)
+
+    def _new_field(self, entity: Entity, attribute: Attribute) -> AttributeField:
         rules = ValueRules.of(attribute, self.layout.scope.document)
         options: dict[str, Any] = {
-            "verbose_name": _per_language(attribute.label_in),
+            "verbose_name": _label_of(attribute),
             # The admin prints help texts as markup.
-            "help_text": escape(attribute.description or ""),
+            "help_text": escape(attribute.description) if attribute.description else "",
             "blank": not attribute.required or bool(attribute.default_formula or attribute.on_save),
         }
         if attribute.type != "many":
             options |= {"null": not attribute.required, "unique": attribute.unique}
         if rules.choices:
-            options["choices"] = [(value.name, _per_language(value.label_in)) for value in rules.choices]
+            options["choices"] = [(value.name, _label_of(value)) for value in rules.choices]
         if attribute.default is not None:
             options["default"] = partial(deepcopy, rules.default) if attribute.type == "json" else rules.default
+        if attribute.accept:
+            options["images_only"] = True
         field: Any
         if attribute.formula:
             field = value_field(self.layout.shape(attribute), ComputedField, editable=False, **options)

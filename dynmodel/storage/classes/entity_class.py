@@ -1,6 +1,6 @@
 """An entity's Django class, together with what the document says of each of its fields."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -8,10 +8,12 @@ from typing import Any, ClassVar
 from django.db import models
 from django.db.models import F, QuerySet
 
+from dynmodel.compiled import CompiledQuery
 from dynmodel.schema.clock import in_active_zone
 from dynmodel.schema.document import Attribute, Entity, Rule
 from dynmodel.schema.formulas.checking import Formula, check_condition, check_formula
 from dynmodel.schema.formulas.tree import members_read
+from dynmodel.schema.record_naming import RecordNaming, record_naming
 from dynmodel.schema.scope import KEY_UID
 from dynmodel.schema.values import ValueRules
 from dynmodel.storage.classes.numbers import next_value
@@ -21,14 +23,18 @@ from dynmodel.storage.formulas.numbering import numbered_formula
 from dynmodel.storage.layout import Layout
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class AttributeField:
     rules: ValueRules
     field: Any
     entity: Entity
     layout: Layout
 
-    @property
+    def __repr__(self) -> str:
+        # The admin puts each column into an error that it then catches, and `layout` holds the whole model.
+        return f"<AttributeField {self.entity.name}.{self.attribute.name}>"
+
+    @cached_property
     def attribute(self) -> Attribute:
         return self.rules.attribute
 
@@ -37,11 +43,11 @@ class AttributeField:
         """The Python name. It is the attribute's own unless Django has a use for that."""
         return str(self.field.name)
 
-    @property
+    @cached_property
     def is_many(self) -> bool:
         return self.attribute.type == "many"
 
-    @property
+    @cached_property
     def is_column(self) -> bool:
         return not self.is_many and self.attribute.formula is None
 
@@ -56,11 +62,16 @@ class AttributeField:
         return self.layout.checked(check_formula, self.entity, getattr(self.attribute, key), self.attribute, key=key)
 
     @cached_property
+    def uids_read(self) -> frozenset[str]:
+        """Of the stored attributes that its formula reads, in any record."""
+        return frozenset(member.attribute.uid for member in members_read(self.formula.tree))
+
+    @cached_property
     def program(self) -> Program:
         return Program(self.formula.tree, self.layout)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class EntityClass:
     entity: Entity
     model: type[Any]
@@ -68,10 +79,22 @@ class EntityClass:
     fields: dict[str, AttributeField]
     layout: Layout
 
+    def __repr__(self) -> str:
+        return f"<EntityClass {self.entity.name}>"
+
     @cached_property
     def display(self) -> AttributeField | None:
         attribute = self.entity.display_attribute
         return self.fields[attribute.name] if attribute else None
+
+    @cached_property
+    def naming(self) -> RecordNaming:
+        return record_naming(self.entity)
+
+    @cached_property
+    def name_fields(self) -> list[AttributeField]:
+        """What screens and messages call a record by. Text is matched with `display`."""
+        return [self.fields[each.name] for each in self.naming.attributes]
 
     @cached_property
     def formulas(self) -> list[AttributeField]:
@@ -92,9 +115,14 @@ class EntityClass:
     def _conditions(self) -> dict[tuple[str, str], Program]:
         return {}
 
+    @cached_property
+    def compiled_queries(self) -> dict[tuple[str, ...], CompiledQuery]:
+        """For `dynmodel.records`. Kept here, they go when the version does."""
+        return {}
+
     def records(self, computing: Iterable[AttributeField | None] = ()) -> QuerySet[Any]:
-        """All records. Of `computing` and the display attribute, the formulas come with the same query."""
-        wanted = (each for each in (self.display, *computing) if each and each.attribute.formula)
+        """All records. Of `computing` and the attributes that name one, the formulas come with the same query."""
+        wanted = (each for each in (self.display, *self.name_fields, *computing) if each and each.attribute.formula)
         records: QuerySet[Any] = self.model.objects.annotate(**{each.field.cache_key: F(each.name) for each in wanted})
         return records
 
@@ -133,9 +161,19 @@ class EntityClass:
         return next_value(numbered, inputs, field.field, field.attribute.uid, alike, parse)
 
     def apply_default_formulas(
-        self, record: Any, given: Collection[str] = (), givens: Givens = NOTHING_GIVEN
+        self,
+        record: Any,
+        given: Collection[str] = (),
+        givens: Givens = NOTHING_GIVEN,
+        *,
+        lock: Callable[[Any, AttributeField], None] | None = None,
+        known: dict[Any, Any] | None = None,
     ) -> list[AttributeField]:
-        """Gives each empty attribute its computed default, unless its name is in `given`. Returns those."""
+        """Gives each empty attribute its computed default, unless its name is in `given`. Returns those.
+
+        `lock` is called with the record and each of them, before its formula reads anything. `known` keeps results for
+        further records of the same write, for a caller who changes nothing in between that the formulas read.
+        """
         waiting = [
             each
             for name, each in self.fields.items()
@@ -145,12 +183,20 @@ class EntityClass:
         while waiting:
             # One that reads another goes after it.
             pending = {each.attribute.uid for each in waiting}
-            each = min(
-                waiting, key=lambda it: any(read.attribute.uid in pending for read in members_read(it.formula.tree))
-            )
-            setattr(record, each.field.attname, self.computed_default(each, record, givens=givens, numbers=True))
+            each = min(waiting, key=lambda it: not pending.isdisjoint(it.uids_read))
+            if lock:
+                lock(record, each)
+            results = {} if known is None or numbered_formula(each.program) else known
+            if (inputs := (each, *self._inputs_of(each, record))) not in results:
+                results[inputs] = self.computed_default(each, record, givens=givens, numbers=True)
+            setattr(record, each.field.attname, results[inputs])
             waiting.remove(each)
         return done
+
+    def _inputs_of(self, field: AttributeField, record: Any) -> list[str]:
+        """Those of the record's own values that the formula reads, spelt so that they can be compared."""
+        names = [each.field.attname for each in self._columns if each.attribute.uid in field.uids_read]
+        return [repr(getattr(record, name)) for name in (*names, "pk")]
 
     @cached_property
     def _columns(self) -> list[AttributeField]:
@@ -166,8 +212,9 @@ class Record(models.Model):
         abstract = True
 
     def __str__(self) -> str:
-        viewer = current_viewer.get()
-        if (display := self._entity_class.display) and (viewer is None or viewer.may_see_name(self)):
+        if viewer := current_viewer.get():
+            return viewer.name_of(self)
+        if display := self._entity_class.display:
             value = getattr(self, display.name)
             if value is not None:
                 return str(dict(display.field.flatchoices).get(value, in_active_zone(value)))

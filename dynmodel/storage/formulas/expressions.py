@@ -56,7 +56,7 @@ class Viewer(Protocol):
     def row_limits(self, entity: str) -> tuple[str, ...] | None:
         """The conditions of which a row must meet one to be seen. None if no row is hidden."""
 
-    def may_see_name(self, record: Any) -> bool: ...
+    def name_of(self, record: Any) -> str: ...
 
 
 #: For the admin's pages, where Django follows links by itself. Elsewhere `viewed_by` says it for each query.
@@ -90,9 +90,13 @@ class Program:
         entities = filter(None, map(self.layout.scope.entity, sorted(targets)))
         return [entity.name for entity in entities if entity.permissions.hides_rows]
 
-    def sql(self, connection: Any, result: TypeName | None, viewer: Viewer | None, *, is_filter: bool) -> Sql:
+    def row_limits(self, viewer: Viewer | None) -> tuple[tuple[str, tuple[str, ...]], ...]:
+        """Each entity that it reads and of which the viewer sees only some rows, with the conditions for those."""
         pairs = ((name, viewer.row_limits(name)) for name in self._entities_read if viewer)
-        texts = tuple((name, wheres) for name, wheres in pairs if wheres is not None)
+        return tuple((name, wheres) for name, wheres in pairs if wheres is not None)
+
+    def sql(self, connection: Any, result: TypeName | None, viewer: Viewer | None, *, is_filter: bool) -> Sql:
+        texts = self.row_limits(viewer)
         key = connection.vendor, result, texts, is_filter
         if key not in self._compiled:
             backend = backend_of(connection)
@@ -116,6 +120,12 @@ class Program:
         """Like `value`, as the formula itself has it: a number is a Decimal, and an enum value is its code."""
         return _ExactValue(self, F("pk"), models.Field(), givens)
 
+    def holds_for(self, viewer: Viewer) -> "FormulaValue":
+        """Like `holds`, but its paths and rollups read only the rows that the viewer may see."""
+        expression = self.holds()
+        expression.viewer = viewer
+        return expression
+
     def evaluate(self, row: UnsavedRow, givens: Givens = NOTHING_GIVEN) -> Any:
         return evaluate_together([self], row, givens)[0]
 
@@ -130,6 +140,7 @@ def evaluate_together(programs: Sequence[Program], row: UnsavedRow, givens: Give
 
 class FormulaValue(Expression):
     unsaved: UnsavedRow | None = None
+    viewer: Viewer | None = None
 
     def __init__(self, program: Program, key: Any, output_field: Any, givens: Givens = NOTHING_GIVEN) -> None:
         """`key` is the record's id, from which the alias of its table is taken."""
@@ -143,7 +154,7 @@ class FormulaValue(Expression):
         (self.key,) = exprs
 
     def viewer_of(self, compiler: Any) -> Viewer | None:
-        return None
+        return self.viewer
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
         text, parameters, viewer = [], [], self.viewer_of(compiler)

@@ -16,7 +16,7 @@ from dynmodel.schema.formulas.functions import (
     QUOTIENT_PLACES,
     WHITESPACE,
 )
-from dynmodel.schema.formulas.tree import Call, Constant, EnumName, Given, Node, Read, Rollup
+from dynmodel.schema.formulas.tree import FIRST, KEYS, Call, Constant, EnumName, Given, Node, Read, Rollup
 from dynmodel.schema.types import TypeName
 from dynmodel.storage.formulas.statements import GivenValue, Parameter, Sql, Statements, joined, parameter
 
@@ -99,7 +99,11 @@ _TEMPLATES = {
     "time_text": "left({0}::text, 8)",
     "datetime_text": """to_char({0} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"')""",
     "uuid_text": "{0}::text",
-    "date": f"CASE WHEN extract(year FROM {_LOCAL}) BETWEEN 1 AND 9999 THEN {_LOCAL}::date END",
+    # The first test is only a quicker way to pass the second.
+    "date": (
+        "CASE WHEN {0} BETWEEN '0001-01-03 00:00+00' AND '9999-12-29 00:00+00' "
+        f"OR extract(year FROM {_LOCAL}) BETWEEN 1 AND 9999 THEN {_LOCAL}::date END"
+    ),
     **{name: f"extract({name} FROM {{0}})" for name in ("year", "month", "day")},
     "weekday": "extract(isodow FROM {0})",
     "add_days": _shift_date(""),
@@ -113,9 +117,14 @@ _TEMPLATES = {
     "years_between": "extract(year FROM age({1}::timestamp, {0}::timestamp))",
     "hours_between": _quotient(_SECONDS, "3600"),
 }
-_ROLLUPS = {"count": "count({0})::numeric", "avg": f"round(avg({{0}} + {_PLACES}), {QUOTIENT_PLACES})"}
+_ROLLUPS = {
+    "count": "count({0})::numeric",
+    "avg": f"round(avg({{0}} + {_PLACES}), {QUOTIENT_PLACES})",
+    KEYS: "string_agg(DISTINCT ({0})::text, ' ')",
+}
 #: Text is ordered by code point here, as on SQLite, whatever the database's locale.
 _ORDERING = ("<", "<=", ">", ">=", "least", "greatest", "min", "max")
+_PLAIN = re.compile(r'\(*[\w."]+(\)|::\w+)*')
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
@@ -124,11 +133,30 @@ def compile_formula(tree: Node, statements: Statements, result: TypeName | None)
     return [*sql, {"integer": "::bigint", "float": "::float8"}.get(str(result), "")]
 
 
+def compile_group_key(tree: Node, statements: Statements) -> Sql:
+    return _Compiler(statements).sql(tree)
+
+
+def compile_aggregate(node: Rollup, statements: Statements) -> Sql:
+    """The sum, the least or the greatest of a group's values."""
+    if isinstance(node.value, Read) and node.value.member.attribute.type == "integer":
+        # Faster than on `numeric`, and a sum does not overflow either.
+        return [f"{node.function}(", *statements.read(node.value), ")"]
+    return [f"{node.function}(", *_Compiler(statements).operand(node.function, node.value), ")"]
+
+
+def _is_plain(sql: Sql) -> bool:
+    """Whether it is one column or parameter, with at most casts around it."""
+    return bool(_PLAIN.fullmatch("".join(piece if isinstance(piece, str) else "x" for piece in sql)))
+
+
 def _fill(template: str, arguments: Sequence[Sql]) -> Sql:
     pieces = _PLACEHOLDER.split(template)
     numbers = [name for name in pieces[1::2] if name.isdigit()]
     tail: Sql = []
-    if len(numbers) > len(set(numbers)):
+    # Summaries group by a moment's day, and a subquery keeps PostgreSQL from sharing a scan among workers. The other
+    # templates need theirs even for a plain value: the planner would work out a constant that a CASE guards against.
+    if len(numbers) > len(set(numbers)) and not (template == _TEMPLATES["date"] and _is_plain(arguments[0])):
         # Each argument is written and worked out once. OFFSET keeps the planner from copying it back in.
         named = joined(", ", ([*argument, f" AS v{at}"] for at, argument in enumerate(arguments)))
         tail = [" FROM (SELECT ", *named, " OFFSET 0) given"]
@@ -156,13 +184,13 @@ class _Compiler:
                 names = self.statements.layout.enum_shape(str(node.value.type.target)).names_by_code
                 return _fill("{0}::jsonb ->> {1}", [parameter(json.dumps(names)), self.sql(node.value)])
             case Rollup():
-                return self._rollup(node)
+                return self.statements.first(node) if node.function == FIRST else self._rollup(node)
             case Call(operation=clock) if clock in CLOCKS:
                 return self._typed([Parameter(CLOCKS[clock])], node)
-        sql = self._call(node.operation, [self._operand(node.operation, each) for each in node.arguments])
+        sql = self._call(node.operation, [self.operand(node.operation, each) for each in node.arguments])
         return _fill("NULLIF({0}, '') COLLATE \"default\"", [sql]) if node.type.kind == "text" else sql
 
-    def _operand(self, operation: str, node: Node) -> Sql:
+    def operand(self, operation: str, node: Node) -> Sql:
         sql = self.sql(node)
         if operation in _ORDERING and node.type.kind == "text":
             return _fill('{0} COLLATE "C"', [sql])
@@ -197,7 +225,11 @@ class _Compiler:
     def _rollup(self, node: Rollup) -> Sql:
         source, key = self.statements.open(node)
         # An aggregate that names no column of its own rows would belong to the query around it.
-        value = _fill("CASE WHEN {0} IS NOT NULL THEN {1} END", [key, self._operand(node.function, node.value)])
+        counts, where = _fill("{0} IS NOT NULL", [key]), [" AND ", *self.sql(node.where)]
+        if self.statements.hides_rows:
+            # In the WHERE it could run on a hidden row, and tell of that by failing or by taking long.
+            counts, where = [*counts, *where], []
+        value = _fill("CASE WHEN {0} THEN {1} END", [counts, self.operand(node.function, node.value)])
         folded = _fill(_ROLLUPS.get(node.function, f"{node.function}({{0}})"), [value])
-        sql: Sql = ["(SELECT ", *folded, *source, " AND ", *self.sql(node.where), ")"]
+        sql: Sql = ["(SELECT ", *folded, *source, *where, ")"]
         return _fill('{0} COLLATE "default"', [sql]) if node.type.kind == "text" else sql

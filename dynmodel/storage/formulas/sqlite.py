@@ -15,7 +15,7 @@ from uuid import UUID
 from weakref import WeakValueDictionary
 
 from dynmodel.schema.formulas.functions import CLOCKS, OPERATIONS, ROLLUPS
-from dynmodel.schema.formulas.tree import Call, Constant, EnumName, Given, Node, Read, Rollup, Type
+from dynmodel.schema.formulas.tree import FIRST, KEYS, Call, Constant, EnumName, Given, Node, Read, Rollup, Type
 from dynmodel.schema.hosts import key_type
 from dynmodel.schema.types import TypeName
 from dynmodel.storage.classes.fields import SQLITE_EXACT_DIGITS, check_storable
@@ -32,6 +32,7 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
     "datetime": lambda value: datetime.fromisoformat(value).replace(tzinfo=UTC),
     "uuid": UUID,
 }
+_FOLD_AT = 1000
 _CASTS = {"integer": "INTEGER", "decimal": "NUMERIC", "float": "REAL"}
 
 
@@ -76,6 +77,8 @@ class _Routine:
         self.statements = statements
         self.evaluate: Evaluator = lambda inputs: None
         self.finish: Callable[[Any], Any] = _encode
+        #: For an aggregate: makes one value of many, so that a large group is not kept in memory.
+        self.fold: Callable[[list[Any]], Any] | None = None
         self._positions: dict[Node, int] = {}
         self._inputs: list[Sql] = []
         self._decoders: list[Callable[[Any], Any]] = []
@@ -115,13 +118,20 @@ class _Routine:
             return self.statements.read(node)
         if isinstance(node, Call):
             return [Parameter(lambda: _encode(CLOCKS[node.operation]()))]
+        if node.function == FIRST:
+            return self.statements.first(node)
         source, key = self.statements.open(node)
         inner = _Routine(self.statements)
         value, where = inner.evaluator(node.value), inner.evaluator(node.where)
         inner.evaluate = lambda inputs: value(inputs) if where(inputs) else None
-        inner.finish = lambda values: _encode(ROLLUPS[node.function](values)) if values else None
+        fold = _join_keys if node.function == KEYS else ROLLUPS[node.function]
+        inner.finish = lambda values: _encode(fold(values)) if values else None
         # An aggregate that names no column of its own rows would belong to the query around it.
         return ["(SELECT ", *inner.call("dynmodel_rollup", key), *source, ")"]
+
+
+def _join_keys(keys: list[Any]) -> str:
+    return " ".join(map(str, set(keys)))
 
 
 _numbers = count(1)
@@ -139,6 +149,25 @@ def compile_formula(tree: Node, statements: Statements, result: TypeName | None)
     return ["CAST(", *sql, f" AS {_CASTS[result]})"] if result in _CASTS else sql
 
 
+def compile_group_key(tree: Node, statements: Statements) -> Sql:
+    """Equal values get one spelling, which 1.5 and 1.50 would not have as texts."""
+    if isinstance(tree, Read) and tree.member.attribute.type in ("reference", "enum", "integer", "boolean"):
+        return statements.read(tree)
+    routine = _Routine(statements)
+    routine.evaluate = routine.evaluator(tree)
+    if tree.type.kind == "number":
+        routine.finish = OPERATIONS["number_text"]
+    return routine.call("dynmodel_formula")
+
+
+def compile_aggregate(node: Rollup, statements: Statements) -> Sql:
+    """The sum, the least or the greatest of a group's values."""
+    routine, fold = _Routine(statements), ROLLUPS[node.function]
+    routine.evaluate, routine.fold = routine.evaluator(node.value), fold
+    routine.finish = lambda values: _encode(fold(values)) if values else None
+    return routine.call("dynmodel_rollup")
+
+
 def _formula(number: int, *raw: Any) -> Any:
     routine = _routines[number]
     return routine.finish(routine.run(raw))
@@ -153,6 +182,8 @@ class _Rollup:
         self.routine = self.routine or _routines[number]
         if (value := self.routine.run(raw)) is not None:
             self.values.append(value)
+            if self.routine.fold and len(self.values) >= _FOLD_AT:
+                self.values = [self.routine.fold(self.values)]
 
     def finalize(self) -> Any:
         return self.routine.finish(self.values) if self.routine else None

@@ -30,6 +30,7 @@ def worn(shop):
     execute(f"ALTER TABLE dyn_customer {', '.join(f'DROP c{at}' for at in spent)}")
 
 
+@pytest.mark.slow
 def test_purged_columns_do_not_count_for_good(worn):
     execute("CREATE INDEX mine ON dyn_customer (lower(name)) WHERE name LIKE 'C%'")
     execute("GRANT SELECT, UPDATE (name) ON dyn_customer TO pg_monitor")
@@ -50,6 +51,7 @@ def test_purged_columns_do_not_count_for_good(worn):
     assert go_back(2).changed
 
 
+@pytest.mark.slow
 def test_a_view_of_a_table_that_must_be_rebuilt_is_named_by_the_review(worn):
     execute("CREATE VIEW mine AS SELECT name FROM dyn_customer")
     findings = findings_of(add("Customer", "note", "text"))

@@ -131,7 +131,9 @@ def test_every_type_comes_back_exactly(database):
     assert records("Part").values().get() == {"id": 1, **row}
 
 
-def test_inline_originals_move_out_and_every_version_still_comes_back(database):
+@pytest.mark.parametrize("way", ["database", "online"] if connection.vendor == "postgresql" else ["database"])
+def test_inline_originals_move_out_and_every_version_still_comes_back(database, request, way):
+    request.getfixturevalue(way)
     start_with("1.50", "large", "3")
     publish_yaml(parts("decimal"), confirm=True)
     publish_yaml(parts("integer"), confirm=True)

@@ -1,7 +1,7 @@
 """Each case is published twice: in Quick with the SQL for plain rows, and in Slow wholly in Python."""
 
 from collections import Counter
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pytest
@@ -22,6 +22,13 @@ TEXTS = [
 ]
 INTEGERS = [0, 7, -42, 99, 100, 1000, -1000, 10**18, -(2**63), 2**63 - 1, None]
 DECIMALS = [*map(Decimal, ("0", "1", "-1.5", "10.00", "99.99", "100", "0.01", "1" * 24 + ".25")), None]
+DAYS = [date(2031, 1, 30), date(2028, 2, 29), date.min, date.max, date(999, 12, 31), None]
+DAY_TEXTS = [
+    *(f"2031-{month:02}-{day}" for month in (1, 2, 4, 12) for day in ("01", "28", "29", "30", "31")),
+    *("2028-02-29", "0000-01-01", "0999-01-01", "2031-13-01", "2031-00-10", "2031-01-00", "2031-01-32", "20310130"),
+    *("2031-01-30\n", " 2031-01-30", "2031-01-30T10:00", "30/01/2031", "٢٠٣١-01-30", "today", "", None),
+]
+MOMENTS = [datetime(2031, 1, 30, *time, tzinfo=UTC) for time in ((), (23,), (0, 0, 0, 1))] + [None]
 CASES = [
     (TEXTS, "type: text", "type: integer"),
     (TEXTS, "type: text", "type: integer, min: 5, max: 999"),
@@ -38,6 +45,15 @@ CASES = [
     (DECIMALS, "type: decimal, digits: 30", "type: integer"),
     (DECIMALS, "type: decimal, digits: 30", "type: decimal, digits: 3, places: 1"),
     (DECIMALS, "type: decimal, digits: 30", "type: decimal, digits: 28, places: 4"),
+    (["1.200", "3,5", "12", "1.25", "7,25", "2,5", None], "type: text", "type: decimal, places: 3"),
+    (["1.200", "12", "2.500"], "type: text", "type: decimal, places: 3"),
+    (["1.200", "$1,200.50", "12", "0.5"], "type: text", "type: decimal, places: 3"),
+    (TEXTS, "type: text", "type: decimal, places: 3, decimal_mark: comma"),
+    (DAY_TEXTS, "type: text", "type: date"),
+    (DAYS, "type: date", "type: datetime"),
+    (DAYS, "type: date", "type: string, length: 10"),
+    (DAYS, "type: date", "type: string, length: 4"),
+    (MOMENTS, "type: datetime", "type: date"),
 ]
 CHECKS = [
     (INTEGERS, "type: integer", "type: integer, required: true, min: 0"),
@@ -109,6 +125,7 @@ def read_all(table, stored):
     return [history for batch in generations.read_generations(table, stored) for history in batch]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("way_back", "rebuilds"), [("restore", False), ("edit", True)])
 def test_sql_gives_the_findings_values_and_marks_that_python_gives(seen, monkeypatch, way_back, rebuilds):
     if rebuilds:
@@ -123,7 +140,7 @@ def test_sql_gives_the_findings_values_and_marks_that_python_gives(seen, monkeyp
 
     seen.clear()
     for name in ("Quick", "Slow"):
-        records(name).filter(id=2).update(a0=8, a3=Decimal("1.5"), a6="new", a8="5", a12=5)
+        records(name).filter(id=2).update(a0=8, a3=Decimal("1.5"), a6="new", a8="5", a12=5, a19=date(2000, 1, 1))
     if way_back == "restore":
         first = Version.objects.get(number=1).id
         assert_alike(review_restore(first, baseline_version_id=current_state().version_id))
