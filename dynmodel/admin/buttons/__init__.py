@@ -1,0 +1,1 @@
+"""The buttons of automations, on a record's page and among a list's actions."""

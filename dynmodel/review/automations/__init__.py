@@ -1,0 +1,1 @@
+"""Findings on automations: which records they meet, what they send and reveal, and whether they may go round."""
