@@ -21,6 +21,21 @@ from dynmodel.storage.formulas import Givens, Program
 #: The attribute at fault, or None for the record as a whole, and what is wrong.
 Problem = tuple[AttributeField | None, str]
 WHOLE_RECORD = "__all__"
+_PROGRAM_LIMIT_EXCEEDED = "54000"
+
+
+class Clash(str):
+    """The message that a unique value is taken."""
+
+    __slots__ = ("holder",)
+    #: The id of the record that has the value. The user may not be allowed to see it.
+    holder: int
+
+    @classmethod
+    def of(cls, message: str, holder: int) -> "Clash":
+        clash = cls(message)
+        clash.holder = holder
+        return clash
 
 
 class InvalidRecordError(InvalidArgumentError):
@@ -45,6 +60,11 @@ def masked(problem: Problem, access: Access) -> Problem:
 def in_words(problem: Problem, access: Access) -> str:
     each, message = masked(problem, access)
     return f"{capfirst(each.field.verbose_name)}: {message}" if each else message
+
+
+def is_too_large(error: Exception) -> bool:
+    """Whether PostgreSQL has refused a row for its size."""
+    return getattr(error.__cause__, "sqlstate", None) == _PROGRAM_LIMIT_EXCEEDED
 
 
 def has_constraints(entity_class: EntityClass) -> bool:
@@ -105,26 +125,27 @@ def clashes(record: Any, access: Access, unchecked: Collection[AttributeField] =
     entity_class: EntityClass = record._entity_class
     entity, layout, problems = entity_class.entity, entity_class.layout, list[Problem]()
 
-    def has_twin(fields: list[AttributeField], where: str | None = None) -> bool:
+    def find_twin(fields: list[AttributeField], where: str | None = None) -> int | None:
         if any(each in unchecked or each.is_empty_in(record) for each in fields):
-            return False
+            return None
         values = {each.field.attname: getattr(record, each.field.attname) for each in fields}
         others = entity_class.model.objects.exclude(pk=record.pk).filter(**values)
         if where:
             condition = Program(check_condition(layout.scope, entity, where).tree, layout)
             others = others.filter(condition.value(models.BooleanField()))
-        return bool(others.exists())
+        return next(iter(others.values_list("pk", flat=True)[:1]), None)
 
     for each in entity_class.fields.values():
-        if each.attribute.unique and has_twin([each]):
-            problems.append((each, record.unique_error_message(type(record), (each.name,)).messages[0]))
+        if each.attribute.unique and (twin := find_twin([each])) is not None:
+            problems.append((each, Clash.of(record.unique_error_message(type(record), (each.name,)).messages[0], twin)))
     for unique in entity.unique:
         fields = [entity_class.fields[name] for name in unique.attributes]
-        if not has_twin(fields, unique.where):
+        if (twin := find_twin(fields, unique.where)) is None:
             continue
         if all(map(access.may_see, fields)):
             labels = ", ".join(str(each.field.verbose_name) for each in fields)
-            problems.append((None, _("Another record already has these values: %(labels)s.") % {"labels": labels}))
+            message = _("Another record already has these values: %(labels)s.") % {"labels": labels}
+            problems.append((None, Clash.of(message, twin)))
         else:
             problems.append((None, _("This record would be a duplicate of another.")))
     return problems

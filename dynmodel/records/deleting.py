@@ -11,6 +11,8 @@ from django.utils.translation import gettext as _
 
 from dynmodel.errors import PermissionDeniedError, ProtectedRecordError
 from dynmodel.records.access import Access
+from dynmodel.records.automations.refusals import AutomationRefusedError
+from dynmodel.records.automations.triggering import events_of, triggering
 from dynmodel.records.changelog.writing import ChangeLog
 from dynmodel.records.constraints import Problem, has_constraints, in_words, violations
 from dynmodel.records.names import record_names
@@ -129,11 +131,14 @@ class Deletion:
                 for owner in {lock.entity_class for lock in locks}
             }
             raise DeletionRefusedError(f"{_('Nothing was deleted.')} {locks[0].refusal(write.access).message}", holders)
-        counts, broken = self._apply(write, origin=origin)
-        if broken:
-            message = _("Nothing was deleted, since that would leave records invalid. Change those first. %(causes)s")
-            causes = " ".join(describe_broken(broken, write.access)[:3])
-            raise DeletionRefusedError(message % {"causes": causes}, dict(broken))
+        try:
+            with triggering(write):
+                for entity_class, keys in self.deleted.items():
+                    events_of(write).before_delete(write, entity_class, keys, self._gone)
+                counts, broken = self._apply(write, origin=origin)
+                _require_none(broken, write.access)
+        except AutomationRefusedError as error:
+            raise DeletionRefusedError(f"{_('Nothing was deleted.')} {error.message}", {}) from error
         return counts
 
     def _changed(self) -> dict[EntityClass, set[int]]:
@@ -152,7 +157,7 @@ class Deletion:
                 RowLocks(self.state, owner).lock_related(keys)
                 olds[owner] = read_old_values(write, owner, keys)
         earlier = {owner: violations(owner, records) for owner, records in olds.items()}
-        signalled = [] if rehearses else self._records_to_signal()
+        signalled = [] if rehearses or write.sandbox else self._records_to_signal()
         for record in signalled:
             pre_delete.send(type(record), instance=record, using=DEFAULT_DB_ALIAS, origin=origin)
         bulk.defer_foreign_keys()
@@ -217,6 +222,12 @@ class Deletion:
         return DeletionRefusedError(f"{what} is still needed by {cause}", dict(holders))
 
 
+def _require_none(broken: Broken, access: Access) -> None:
+    if broken:
+        message = _("Nothing was deleted, since that would leave records invalid. Change those first. %(causes)s")
+        raise DeletionRefusedError(message % {"causes": " ".join(describe_broken(broken, access)[:3])}, dict(broken))
+
+
 def describe_broken(broken: Broken, access: Access, limit: int = 10) -> list[str]:
     """A sentence for each of the first records that the user may see, and one for all the others."""
     lines = []
@@ -230,7 +241,10 @@ def describe_broken(broken: Broken, access: Access, limit: int = 10) -> list[str
 
 
 def delete_records(write: WriteTransaction, entity_class: EntityClass, keys: Collection[int]) -> Deletion:
-    """Deletes those records that the user can see. A cascade is carried out whatever they may delete directly."""
+    """Deletes those records that the user can see. A cascade is carried out whatever they may delete directly.
+
+    It is refused if it would delete or change a record outside the scope of their token.
+    """
     write.access.require("delete", entity_class.entity)
     rows = write.access.rows(entity_class).values_list("pk", flat=True)
     own = [key for batch in batched(keys) for key in rows.filter(pk__in=batch)]
@@ -242,5 +256,11 @@ def delete_records(write: WriteTransaction, entity_class: EntityClass, keys: Col
         if any(allowed.filter(pk__in=batch).count() < len(batch) for batch in batched(deletion.selected)):
             what = "this record" if len(own) == 1 else "all of these records"
             raise PermissionDeniedError(f"None of your groups may delete {what} of {entity_class.entity.name}.")
+    reached = [each.entity for each in deletion.deleted] + [each.entity for each in deletion.emptied]
+    if not all(write.access.scope.includes(each.uid) for each in reached):
+        raise PermissionDeniedError(
+            "Nothing was deleted, since that would also delete or change records of an entity that this token is "
+            "not for. Use a token that includes the entities which link here."
+        )
     deletion.carry_out(write)
     return deletion

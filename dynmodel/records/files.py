@@ -1,6 +1,5 @@
 """Which uploaded files something still needs: a record, an original or the change log."""
 
-import shutil
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import starmap
@@ -11,7 +10,7 @@ from dynmodel.records.changelog.inline_originals import INLINE, logged_inline
 from dynmodel.records.changelog.shapes import changes_holding, shape_sets
 from dynmodel.records.models import Change
 from dynmodel.storage.catalogue import Catalogue, Table
-from dynmodel.storage.files import uploads_folder
+from dynmodel.storage.files import delete_upload, is_upload_folder
 from dynmodel.storage.migration.database import Database
 from dynmodel.storage.migration.originals import file_paths
 
@@ -47,7 +46,5 @@ def _inline_paths(entity_uid: str, table: Table) -> Iterator[str]:
 
 
 def delete_on_commit(folders: Iterable[str]) -> None:
-    for name in folders:
-        # Host code can put any text in a file's column, and only the folder of an upload may go.
-        if len(name) == 32 and name.isalnum():
-            transaction.on_commit(partial(shutil.rmtree, uploads_folder() / name, ignore_errors=True))
+    for name in filter(is_upload_folder, folders):
+        transaction.on_commit(partial(delete_upload, name))

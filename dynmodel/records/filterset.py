@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 
 from dynmodel.errors import InvalidArgumentError
 from dynmodel.records.access import Access
+from dynmodel.records.days import MAX_DAYS, is_day, moment_condition, parse_day_or_moment
 from dynmodel.schema.names import quote, suggest
 from dynmodel.schema.parsing import parse_boolean, parse_text
 from dynmodel.schema.types.numbers import INTEGER
@@ -70,6 +71,20 @@ class _LinkFilter(ValueFilter):
         return records.filter(pk__in=links.filter(**{f"target__{self.lookup_expr}": value}))
 
 
+class _MomentFilter(ValueFilter):
+    """On a datetime, where a date stands for the whole day."""
+
+    def filter(self, records: QuerySet[Any], value: Any) -> QuerySet[Any]:
+        if value is None or self.lookup_expr == "isnull":
+            return super().filter(records, value)  # type: ignore[no-any-return]
+        if self.lookup_expr == "in" and sum(map(is_day, value)) > MAX_DAYS:
+            raise refusal(self.parameter, f"It takes {MAX_DAYS} whole days at most. Use `range` for a longer span.")
+        return records.filter(moment_condition(self.field_name, self.lookup_expr, value))
+
+
+_FILTER_CLASSES: dict[str, type[ValueFilter]] = {"many": _LinkFilter, "datetime": _MomentFilter}
+
+
 class RecordFilterSet(django_filters.FilterSet):  # type: ignore[misc]
     """Filters the rows that one user may see. `filterset_class` gives the subclass for an entity."""
 
@@ -87,7 +102,7 @@ class RecordFilterSet(django_filters.FilterSet):  # type: ignore[misc]
         if each := self.entity_class.fields.get(name):
             self.access.require_visible(each)
         elif name != "id":
-            known = [*self.access.visible(self.entity_class), "id", *CONTROLS]
+            known = [*self.access.visible(self.entity_class), "id", *CONTROLS, "where"]
             raise refusal(parameter, f"There is no such parameter.{suggest(name, known)}")
         if lookup not in (lookups := _lookups(each)):
             raise refusal(parameter, f"{name} has no lookup {quote(lookup)}.{suggest(lookup, lookups)}")
@@ -108,7 +123,7 @@ def filterset_class(entity_class: EntityClass) -> type[RecordFilterSet]:
 
 def _filters(entity_class: EntityClass) -> Iterator[ValueFilter]:
     for each in (None, *entity_class.fields.values()):
-        filter_class = _LinkFilter if each and each.is_many else ValueFilter
+        filter_class = _FILTER_CLASSES.get(each.attribute.type, ValueFilter) if each else ValueFilter
         yield from (filter_class(each, lookup) for lookup in _lookups(each))
 
 
@@ -127,6 +142,8 @@ def _parser(each: AttributeField | None, lookup: str) -> Callable[[Any], Any]:
         parse = INTEGER.parse
     elif each.is_many:
         parse = each.rules.parse_key
+    elif each.attribute.type == "datetime":
+        parse = parse_day_or_moment
     else:
         # Part of an address is a fair thing to look for, though it is no address.
         parse = parse_text if each.attribute.definition.is_text else each.rules.parse

@@ -1,32 +1,40 @@
 """From a record as JSON, or as a form's texts, to a write."""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
 from django.core.files import File
 from django.utils.datastructures import MultiValueDict
 
-from dynmodel.errors import InvalidArgumentError
 from dynmodel.records.access import Access
-from dynmodel.records.constraints import InvalidRecordError, Problem
+from dynmodel.records.constraints import Clash, InvalidRecordError, Problem
+from dynmodel.records.link_keys import resolve_link
 from dynmodel.records.saving import RecordWriter
 from dynmodel.schema.names import suggest
 from dynmodel.schema.parsing import parse_json_integer
-from dynmodel.storage.classes.entity_class import AttributeField, Record
+from dynmodel.storage.classes.entity_class import AttributeField, EntityClass, Record
 
 
 def write_json(
-    writer: RecordWriter, access: Access, record: Record | None, data: Any, *, whole: bool = True, prefix: str = ""
+    writer: RecordWriter,
+    access: Access,
+    record: Record | None,
+    data: Any,
+    *,
+    whole: bool = True,
+    prefix: str = "",
+    created: Mapping[int, int] | None = None,
 ) -> Record:
     """Changes `record`, or with None creates one. With `whole`, `data` must name the required attributes.
 
     `id`, formulas and `on_save` attributes in `data` are ignored, so that a record can be sent back as it was read.
-    `prefix` goes before each name in a refusal.
+    A link may be an object with a unique attribute of its target. `prefix` goes before each name in a refusal.
+    `created` gives by id the positions of a list's new records. A refusal takes those ids back, so it names the item.
     """
     if not isinstance(data, dict):
-        raise InvalidArgumentError.for_fields({prefix.rstrip(".") or "body": ["Expected a JSON object."]})
+        raise InvalidRecordError.for_fields({prefix.rstrip(".") or "body": ["Expected a JSON object."]})
     fields, inputs, problems = writer.entity_class.fields, {}, list[Problem]()
     for name, each in fields.items():
         attribute = each.attribute
@@ -34,7 +42,8 @@ def write_json(
             access.require_visible(each)
             try:
                 if not (attribute.formula or attribute.on_save):
-                    inputs[each] = _input(each, record, data)
+                    given = _input(each, record, data)
+                    inputs[each] = resolve_link(access, each, given) if attribute.to else given
             except ValueError as error:
                 problems.append((each, str(error)))
         elif whole and attribute.required and attribute.default is attribute.default_formula is None:
@@ -50,7 +59,10 @@ def write_json(
             writer.update(record, inputs, problems=problems, check=not unknown)
         refused = {}
     except InvalidRecordError as error:
-        refused = dict(error.fields or {})
+        refused = {
+            name: [_naming_holder(each, access, writer.entity_class, created or {}) for each in messages]
+            for name, messages in (error.fields or {}).items()
+        }
     if record is None or unknown or refused:
         raise InvalidRecordError.for_fields({prefix + name: each for name, each in (unknown | refused).items()})
     return record
@@ -61,6 +73,17 @@ def lock_for_json(writer: RecordWriter, items: Iterable[Any], keys: Collection[i
     fields = writer.entity_class.fields
     records = (item for item in items if isinstance(item, dict))
     writer.lock_related(keys, ({fields[name]: item[name] for name in item if name in fields} for item in records))
+
+
+def _naming_holder(message: str, access: Access, entity_class: EntityClass, created: Mapping[int, int]) -> str:
+    if isinstance(message, Clash) and message.holder in created:
+        return Clash.of(f"{message} It is item {created[message.holder]} of this list.", message.holder)
+    if not (isinstance(message, Clash) and access.may("view", entity_class.entity)):
+        return message
+    # The record is looked for afresh, since this very transaction may have changed who sees it.
+    if not access.rows(entity_class).filter(pk=message.holder).exists():
+        return message
+    return Clash.of(f"{message} It is {entity_class.entity.name} {message.holder}.", message.holder)
 
 
 def _input(field: AttributeField, record: Record | None, data: dict[str, Any]) -> Any:

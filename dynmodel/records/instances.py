@@ -7,6 +7,7 @@ from typing import Any
 
 from dynmodel.errors import NotFoundError
 from dynmodel.records.access import unrestricted
+from dynmodel.records.automations.triggering import triggering
 from dynmodel.records.orm import live_class
 from dynmodel.records.rules.retries import retry_deadlocks
 from dynmodel.records.saving import RecordWriter
@@ -28,7 +29,7 @@ def save_instance(
         raise TypeError(f"{kept.entity.name} has no `many` named {quote(min(unknown))}.")
     # Takes over the id of a linked record that was saved after it was assigned.
     record._prepare_related_fields_for_save(operation_name="save")  # type: ignore[attr-defined]
-    with write_transaction(unrestricted(), actor=outer and outer.actor) as write:
+    with write_transaction(unrestricted(), actor=outer and outer.actor) as write, triggering(write) as outcome:
         entity_class = live_class(kept, write.state)
         writer, live = RecordWriter(write, entity_class), StoredTable.of(entity_class).fields
         columns = {live[each.attribute.uid]: each for each in kept.fields.values() if each.is_column}
@@ -50,6 +51,7 @@ def save_instance(
         else:
             writer.update(stored, inputs, check=False)
         writer.check(stored, links=not is_put_off)
+    outcome.show(stored)
     for each, own in columns.items():
         value = getattr(stored, each.field.attname)
         setattr(record, own.field.attname, value.name if each.attribute.type == "file" else value)

@@ -1,19 +1,21 @@
 """Loads many new records at once, far quicker than `RecordWriter` and as one entry of the log."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from django.db import models
 from django.db.models import Exists, OuterRef, QuerySet
 
 from dynmodel.records.changelog.writing import ChangeLog
+from dynmodel.records.rules.lock_plans import computes_from_own_entity
 from dynmodel.records.rules.locked import find_locks, parent_links
 from dynmodel.records.rules.on_save import OnSave
+from dynmodel.records.rules.row_locks import RowLocks
 from dynmodel.records.tables import batched
 from dynmodel.records.transactions import WriteTransaction
 from dynmodel.schema.document import Rule
 from dynmodel.storage import bulk
-from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
+from dynmodel.storage.classes.entity_class import AttributeField, EntityClass, Record
 
 
 class BulkLoad:
@@ -27,7 +29,18 @@ class BulkLoad:
         self._write, self.entity_class, self._model = write, entity_class, entity_class.model
         self.base = bulk.last_id(self._model)
         self.givens = write.givens
+        #: Whether each record must be inserted before the next one's values are computed, since they may read it.
+        self.goes_in_turn = computes_from_own_entity(entity_class)
+        self._locks = RowLocks(write.state, entity_class)
         bulk.defer_foreign_keys()
+
+    def apply_defaults(self, record: Record, given: Collection[str]) -> list[AttributeField]:
+        """As `EntityClass.apply_default_formulas`. It also locks what the record's `on_save` will read."""
+        lock = self._locks.lock_for_formula
+        computed = self.entity_class.apply_default_formulas(record, given, self.givens, lock=lock)
+        for each in OnSave.of(self.entity_class).fields:
+            lock(record, each)
+        return computed
 
     def insert(self, keys: Sequence[int], columns: Mapping[AttributeField, Sequence[Any]]) -> set[int]:
         """`keys` ascend. Returns those that were left out because they repeat a unique value."""

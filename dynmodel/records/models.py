@@ -3,6 +3,15 @@
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+#: The source of the changes that an automation's steps make.
+AUTOMATION_SOURCE = "automation"
+#: Starts the source of a node's changes.
+AGENT_SOURCE = "agent:"
+
+
+def agent_source(agent: str, run_id: object) -> str:
+    return f"{AGENT_SOURCE}{agent}:{run_id}"
+
 
 class ShapeSet(models.Model):
     """The types that an entity's stored attributes had for a while. Logged values are read by them."""

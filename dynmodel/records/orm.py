@@ -1,9 +1,10 @@
 """Makes the ORM's own writes on an entity's class go into the change log, and never into a retired column.
 
-These apply no rule and no permission, as a plain `save()` never does in Django. `locked` and `on_save` do hold.
+These apply no rule and no permission, as a plain `save()` never does in Django. `locked` and `on_save` do hold,
+and automations fire.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
@@ -11,6 +12,7 @@ from django.db import IntegrityError, connection, models, transaction
 from django.db.models import ProtectedError
 
 from dynmodel.errors import StaleBaselineError
+from dynmodel.records.automations.triggering import events_of, triggering
 from dynmodel.records.changelog.writing import ChangeLog
 from dynmodel.records.constraints import InvalidRecordError
 from dynmodel.records.deleting import Deletion, DeletionRefusedError
@@ -18,6 +20,7 @@ from dynmodel.records.rules.changing import changing
 from dynmodel.records.rules.locked import require_open_parents
 from dynmodel.records.rules.on_save import OnSave
 from dynmodel.records.rules.retries import retry_deadlocks
+from dynmodel.records.rules.row_locks import RowLocks
 from dynmodel.records.tables import batched
 from dynmodel.records.transactions import WriteTransaction, write_transaction
 from dynmodel.storage.classes.entity_class import EntityClass, Record
@@ -50,12 +53,18 @@ class _OrmWrite:
         self._log, self._on_save = ChangeLog(write, self._live), OnSave.of(self._live)
 
     def changing(
-        self, keys: Iterable[int], uids: Collection[str] | None = None
+        self, keys: Iterable[int], uids: Collection[str] | None = None, values: Mapping[str, Any] | None = None
     ) -> AbstractContextManager[Collection[int]]:
-        return changing(self._write, self._log, keys, uids)
+        """`values` are what the records are to get, by Python name."""
+        links = (each for each in self._kept.fields.values() if each.attribute.inline)
+        given = ((each, (values or {}).get(name)) for each in links for name in (each.name, each.field.attname))
+        keyed = ((each, getattr(value, "pk", value)) for each, value in given)
+        coming = {each.attribute.uid: key for each, key in keyed if isinstance(key, int)}
+        return changing(self._write, self._log, keys, uids, coming=coming)
 
     def apply_defaults(self, record: Record) -> None:
-        self._kept.apply_default_formulas(record, givens=self._write.givens)
+        locks = RowLocks(self._write.state, self._live)
+        self._kept.apply_default_formulas(record, givens=self._write.givens, lock=locks.lock_for_formula)
 
     def before_insert(self, records: Sequence[Any]) -> None:
         links, shared = [each for each in self._kept.fields.values() if each.attribute.inline], dict[Any, Any]()
@@ -69,6 +78,7 @@ class _OrmWrite:
             {each.attribute.uid: each.field.to_python(getattr(record, each.field.attname)) for each in links}
             for record in records
         ]
+        events_of(self._write).before_create(self._write, self._live, parents)
         require_open_parents(self._write, self._live, parents)
 
     def after_insert(self, records: Sequence[Any]) -> None:
@@ -87,9 +97,13 @@ class _OrmWrite:
 
 
 @contextmanager
-def _writing(model: Any) -> Iterator[_OrmWrite]:
+def _writing(model: Any, records: Iterable[Any] = ()) -> Iterator[_OrmWrite]:
+    """`records` are the objects that are being saved. They get what automations set, or the next save would undo it."""
     with write_transaction() as write:
-        yield _OrmWrite(write, model._entity_class)
+        with triggering(write) as outcome:
+            yield _OrmWrite(write, model._entity_class)
+        for record in records:
+            outcome.show(record)
 
 
 def delete_as_django(
@@ -124,7 +138,7 @@ class RecordQuerySet(models.QuerySet[Any]):
             raise ValueError("A record's id cannot be changed, since its history and its links go by it.")
         fields = self.model._entity_class.fields.values()
         uids = [each.attribute.uid for each in fields if values.keys() & {each.name, each.field.attname}]
-        with _writing(self.model) as write, write.changing(self.values_list("pk", flat=True), uids) as keys:
+        with _writing(self.model) as write, write.changing(self.values_list("pk", flat=True), uids, values) as keys:
             # On PostgreSQL, another record may have come to match since these were locked.
             records = self.filter(pk__in=list(keys)) if connection.vendor == "postgresql" else self
             count = models.QuerySet.update(records, **values)
@@ -151,7 +165,7 @@ class RecordQuerySet(models.QuerySet[Any]):
     ) -> list[Any]:
         records = list(objs)
         options |= dict(zip(("update_conflicts", "update_fields", "unique_fields"), args, strict=False))
-        with _writing(self.model) as write:
+        with _writing(self.model, records) as write:
             write.before_insert(records)
             if not (ignore_conflicts or options.get("update_conflicts")):
                 super().bulk_create(records, batch_size, **options)
@@ -184,9 +198,9 @@ class LoggedRecord(Record):
         abstract = True
 
     def save(self, **options: Any) -> None:
-        with _writing(self) as write:
+        with _writing(self, [self]) as write:
             keys = [] if self.pk is None else [self._meta.pk.to_python(self.pk)]
-            with write.changing(keys) as existing:
+            with write.changing(keys, values=vars(self)) as existing:
                 if self._state.adding:
                     write.apply_defaults(self)
                 if existing:

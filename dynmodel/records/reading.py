@@ -1,7 +1,7 @@
 """Records as JSON values, for the REST API and for export."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from hashlib import sha256
 from typing import Any
@@ -10,6 +10,8 @@ from django.db.models import QuerySet
 from pydantic_core import to_json
 
 from dynmodel.records.access import Access
+from dynmodel.records.plain_reads import PlainRows
+from dynmodel.records.queries import find_record, is_record_id, no_such_record
 from dynmodel.schema.types.definition import as_it_is
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 from dynmodel.storage.files import download_url
@@ -18,13 +20,31 @@ from dynmodel.storage.files import download_url
 class RecordReader:
     """Goes from rows straight to JSON values, without making model instances."""
 
-    def __init__(self, entity_class: EntityClass, access: Access) -> None:
-        self._entity_class, self._access = entity_class, access
-        self.fields = access.visible(entity_class)
+    def __init__(self, entity_class: EntityClass, access: Access, only: Collection[str] | None = None) -> None:
+        self._entity_class, self._access, self._is_whole = entity_class, access, only is None
+        self.fields = {
+            name: each for name, each in access.visible(entity_class).items() if only is None or name in only
+        }
         self._in_row = {name: each for name, each in self.fields.items() if not each.is_many}
 
     def rows(self, records: QuerySet[Any]) -> QuerySet[Any, tuple[Any, ...]]:
         return records.values_list("id", *(each.field.attname for each in self._in_row.values()))
+
+    def row(self, key: int | str) -> Sequence[Any]:
+        """Of one record that the user may see. Raises NotFoundError."""
+        entity_class = self._entity_class
+        if (plain := self.plain_rows()) is None:
+            return find_record(self.rows(self._access.rows(entity_class)), entity_class, key)  # type: ignore[no-any-return]
+        if not (is_record_id(str(key)) and (row := plain.get(int(key)))):
+            raise no_such_record(entity_class, key)
+        return row
+
+    def plain_rows(self) -> PlainRows | None:
+        """None where the SQL may differ between calls: a formula or a grant can read the clock or the user."""
+        fields = self._in_row.values()
+        if self._is_whole and self._access.sees_all(self._entity_class) and all(each.is_column for each in fields):
+            return PlainRows(self._entity_class, tuple(each.field.attname for each in fields))
+        return None
 
     def dump(self, rows: Sequence[Sequence[Any]]) -> list[dict[str, Any]]:
         # A column at a time, since most columns need nothing done to their values.
@@ -46,12 +66,14 @@ class RecordReader:
         names = ["id", *(each.field.attname for each in self._in_row.values())]
         return self.dump([[getattr(record, name) for name in names] for record in saved])
 
-    def etag(self, record: dict[str, Any]) -> str:
-        """A digest of the stored values that the user sees, and after a dash one of the formulas' results, if any."""
+    def etag(self, record: dict[str, Any], expanded: dict[str, Any] | None = None) -> str:
+        """A digest of the stored values that the user sees. After a dash come those of what else an answer shows."""
         computed = {name: record[name] for name, each in self.fields.items() if each.attribute.formula}
         stored = {name: value for name, value in record.items() if name not in computed}
         digests = (
-            sha256(to_json(part, inf_nan_mode="strings")).hexdigest()[:20] for part in (stored, computed) if part
+            sha256(to_json(part, inf_nan_mode="strings")).hexdigest()[:20]
+            for part in (stored, computed, expanded)
+            if part
         )
         return f'"{"-".join(digests)}"'
 

@@ -15,9 +15,10 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from dynmodel.errors import PermissionDeniedError
+from dynmodel.records.automations.triggering import events_of, triggering
 from dynmodel.records.changelog.encoding import Values, is_same
 from dynmodel.records.changelog.writing import ChangeLog
-from dynmodel.records.constraints import InvalidRecordError, Problem, clashes, violations
+from dynmodel.records.constraints import InvalidRecordError, Problem, clashes, is_too_large, violations
 from dynmodel.records.queries import find_record, is_record_id
 from dynmodel.records.reading import linked_keys
 from dynmodel.records.rules.exemptions import is_affected, reads_any
@@ -25,18 +26,16 @@ from dynmodel.records.rules.locked import find_locks, require_open_parents, requ
 from dynmodel.records.rules.old_values import read_old_values
 from dynmodel.records.rules.on_save import OnSave
 from dynmodel.records.rules.row_locks import RowLocks
-from dynmodel.records.tables import batched
 from dynmodel.records.transactions import WriteTransaction
 from dynmodel.schema.document import Action
 from dynmodel.schema.formulas.tree import Node
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass, Record
-from dynmodel.storage.files import check_size, repeatable
+from dynmodel.storage.files import check_image, check_size, check_stored_image, repeatable
 from dynmodel.storage.formulas import Givens
 
 #: Python values. A link is an id or a record, a `many` several of those, and a new file a Django `File`.
 Inputs = Mapping[AttributeField, Any]
 
-_PROGRAM_LIMIT_EXCEEDED = "54000"
 RACE = gettext_lazy("Another request has just taken a unique value or changed a linked record. Nothing was saved.")
 
 
@@ -59,7 +58,8 @@ class RecordWriter:
     """Raises InvalidRecordError, PermissionDeniedError or RecordLockedError. The caller then rolls back.
 
     With `check=False` the rules and required links are left to a later `check`, for a record that is saved together
-    with its children. `problems` are those that the caller has found already, and are reported with the rest.
+    with its children, inside `triggering`. Otherwise each write runs its automations, and shows what they have set.
+    `problems` are those that the caller has found already, and are reported with the rest.
     """
 
     def __init__(self, write: WriteTransaction, entity_class: EntityClass, *, links_exist: bool = False) -> None:
@@ -105,24 +105,43 @@ class RecordWriter:
         locks = find_locks(write.state, write.givens, entity_class, keys, write)
         olds = read_old_values(write, entity_class, [key for key in keys if key not in locks])
         write.opened.update({(entity_class, key): old for key, old in olds.items()})
+        events_of(write).before_update(write, entity_class, keys)
 
     def create(
         self, inputs: Inputs, *, key: int | None = None, check: bool = True, problems: Sequence[Problem] = ()
     ) -> Record:
         """An attribute that is not among `inputs` gets its default."""
+        with triggering(self._write) as outcome:
+            record = self._create(inputs, key, check, problems)
+        outcome.show(record)
+        return record
+
+    def update(self, record: Record, inputs: Inputs, *, check: bool = True, problems: Sequence[Problem] = ()) -> bool:
+        """`record` is as `lock` gave it, and gets the new values. Returns whether any of them differs."""
+        with triggering(self._write) as outcome:
+            is_changed = self._update(record, inputs, check, problems)
+        outcome.show(record)
+        return is_changed
+
+    def _create(self, inputs: Inputs, key: int | None, check: bool, problems: Sequence[Problem]) -> Record:
         self._access.require("add", self.entity_class.entity)
         record, found = self.entity_class.model(pk=key), list(problems)
         save = _Save(self.lock_related([], [inputs]), self._write.givens, is_new=True)
         values = self._accept(record, inputs, found)
         if not found:
             computed = self.entity_class.apply_default_formulas(
-                record, [each.attribute.name for each in values], self._write.givens
+                record, [each.attribute.name for each in values], self._write.givens, lock=save.locks.lock_for_formula
             )
             self._assign(record, {each: getattr(record, each.field.attname) for each in computed}, found, computed=True)
-        links = (each for each in self._columns if each.attribute.inline)
-        require_open_parents(self._write, self.entity_class, [self._table.values_of(record, links)])
+        parents = self._table.values_of(record, (each for each in self._columns if each.attribute.inline))
+        require_open_parents(self._write, self.entity_class, [parents])
         self._require_sound(record, [each for each in self._columns if not each.attribute.on_save], found)
+        for each in self._on_save.fields:
+            save.locks.lock_for_formula(record, each)
         self._require_none(self._on_save.prepare_new(record, save.givens))
+        events_of(self._write).before_create(self._write, self.entity_class, [parents])
+        if self._write.sandbox and key is None:
+            record.pk = self._write.sandbox.new_key(self.entity_class)
         self._store(record, values, force_insert=True)
         linked = self._write_links(record, values, {})
         if self._on_save.needs_stored:
@@ -133,8 +152,7 @@ class RecordWriter:
         self._conclude(record, save, check)
         return record  # type: ignore[no-any-return]
 
-    def update(self, record: Record, inputs: Inputs, *, check: bool = True, problems: Sequence[Problem] = ()) -> bool:
-        """`record` is as `lock` gave it, and gets the new values. Returns whether any of them differs."""
+    def _update(self, record: Record, inputs: Inputs, check: bool, problems: Sequence[Problem]) -> bool:
         self._access.require("change", self.entity_class.entity)
         save = self._begin(record, inputs)
         if (wheres := self._access.limits("change", self.entity_class.entity)) is not None:
@@ -154,6 +172,8 @@ class RecordWriter:
         if edits and not self._on_save.needs_stored:
             self._require_none(self._on_save.compute(record, save.givens))
             columns += self._on_save.fields
+        if edits:
+            events_of(self._write).before_update(self._write, self.entity_class, [record.pk], edits)
         self._store(record, values, update_fields=[each.name for each in columns])
         linked = self._write_links(record, values, before)
         if edits and self._on_save.needs_stored:
@@ -167,6 +187,7 @@ class RecordWriter:
     def note_changed_children(self, record: Record) -> None:
         """Before `check`: the save has gone on to change inline children, which `on_save` counts as a change."""
         save = self._unchecked[record.pk]
+        events_of(self._write).rows_changed(self._write, self.entity_class, record.pk)
         if self._on_save.reads_lists or (self._on_save and not (save.is_new or save.changed)):
             before = self._table.values_of(record, self._on_save.fields)
             self._log.extend_updates({record.pk: before}, {record.pk: self._store_on_save(record, save)})
@@ -284,6 +305,8 @@ class RecordWriter:
                     and value == getattr(record, each.field.attname)
                 )
                 self._validate(each, value, checks_links=not (self._links_exist or computed or stays))
+                if each.attribute.accept and value is not None:
+                    _check_image(each, value, record)
             except ValidationError as error:
                 problems += [(each, message) for message in error.messages]
             except ValueError as error:
@@ -305,8 +328,7 @@ class RecordWriter:
             field.field.run_validators(value)
         elif checks_links:
             keys = value if field.is_many else [value]
-            targets = self._access.link_targets(field).values_list("pk", flat=True)
-            found = {key for batch in batched(keys) for key in targets.filter(pk__in=batch)}
+            found = self._access.link_targets_among(field, keys)
             if missing := [str(key) for key in keys if key not in found]:
                 raise ValueError(f"{field.attribute.to} has no record {', '.join(missing[:10])}.")
 
@@ -331,12 +353,12 @@ class RecordWriter:
         try:
             # Finding out which value clashed needs a transaction that is still usable.
             with transaction.atomic(savepoint=self._may_clash):
-                models.Model.save(record, **options)
+                (_save_without_signals if self._write.sandbox else models.Model.save)(record, **options)
         except IntegrityError:
             problems = clashes(record, self._access) if self._may_clash else []
             raise InvalidRecordError.of(problems or [(None, str(RACE))], self._access) from None
         except OperationalError as error:
-            if getattr(error.__cause__, "sqlstate", None) != _PROGRAM_LIMIT_EXCEEDED:
+            if not is_too_large(error):
                 raise
             message = _("The record is too large for PostgreSQL, so shorten some values: %(cause)s")
             cause = str(error).partition("\n")[0]
@@ -350,8 +372,25 @@ class RecordWriter:
         return after
 
 
+def _save_without_signals(record: Record, *, force_insert: bool = False, update_fields: Sequence[str] = ()) -> None:
+    rows = models.QuerySet[Any](type(record))
+    if force_insert:
+        rows.bulk_create([record])
+    elif update_fields:
+        columns = (each.attname for each in record._meta.fields if each.name in update_fields)
+        rows.filter(pk=record.pk).update(**{name: getattr(record, name) for name in columns})
+
+
 def _is_upload(value: Any) -> bool:
     return isinstance(value, File) and not (isinstance(value, FieldFile) and value._committed)  # type: ignore[attr-defined]
+
+
+def _check_image(field: AttributeField, value: Any, record: Record) -> None:
+    """The file that the record has may stay, since it may be from before `accept`."""
+    if _is_upload(value):
+        check_image(value)
+    elif value != getattr(record, field.name).name:
+        check_stored_image(field.field, value)
 
 
 def _typed(field: AttributeField, value: Any) -> Any:

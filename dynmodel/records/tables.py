@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from django.db import transaction
 
-from dynmodel.records.changelog.encoding import Values, decode, encode
+from dynmodel.records.changelog.encoding import Values, decode, encode, encode_all
 from dynmodel.records.changelog.shapes import Shapes, store_shapes
 from dynmodel.storage import bulk
 from dynmodel.storage.catalogue import SOURCE, TARGET
@@ -57,6 +57,12 @@ class StoredTable:
         if field.attribute.type in ("enum", "file"):
             value = field.field.get_prep_value(value)
         return encode(value, self.shapes[field.attribute.uid])
+
+    def logged_column(self, field: AttributeField, values: Sequence[Any]) -> Sequence[Any]:
+        """As `logged` for each of them, but quicker."""
+        if field.attribute.type in ("enum", "file"):
+            values = list(map(field.field.get_prep_value, values))
+        return encode_all(values, self.shapes[field.attribute.uid])
 
     def python_value(self, field: AttributeField, logged: Any) -> Any:
         shape = self.shapes[field.attribute.uid]
@@ -107,7 +113,7 @@ class StoredTable:
                 columns[model._meta.get_field(field_name(column))] = values
         is_whole = bulk.insert_rows(model, columns)
         for uid in self._links:
-            self._add_links(uid, {key: values.get(uid) for key, values in records.items()})
+            self.add_links(uid, {key: values.get(uid) for key, values in records.items()})
         return is_whole
 
     def update(self, keys: Sequence[int], values: Values) -> None:
@@ -119,7 +125,15 @@ class StoredTable:
         had, has = set(before or ()), set(after or ())
         for batch in batched(decode(sorted(had - has), self.shapes[uid])):
             self._links[uid].filter(**{_SOURCE: key, f"{_TARGET}__in": batch}).delete()
-        self._add_links(uid, {key: sorted(has - had)})
+        self.add_links(uid, {key: sorted(has - had)})
+
+    def replace_links(self, uid: str, targets: Mapping[int, list[Any] | None]) -> None:
+        """Gives each record just these links."""
+        before, shape = self.links(uid, list(targets)), self.shapes[uid]
+        kept = {key: set(decode(linked, shape) or ()) for key, linked in targets.items()}
+        links = self._links[uid].filter(**{f"{_SOURCE}__in": list(before)}).values_list("id", _SOURCE, _TARGET)
+        bulk.delete_rows(links.model, [link for link, key, target in links if target not in kept[key]])
+        self.add_links(uid, {key: sorted({*(has or ())} - {*before.get(key, ())}) for key, has in targets.items()})
 
     def remove_links_to(self, uid: str, keys: Sequence[int], targets: Collection[Any]) -> Counter[str]:
         """Like `delete`, it returns how many rows went, by Django model."""
@@ -138,7 +152,16 @@ class StoredTable:
         counts[self.entity_class.model._meta.label] = self._rows.filter(id__in=keys).delete()[0]
         return counts
 
-    def _add_links(self, uid: str, targets: Mapping[int, list[Any] | None]) -> None:
+    def remove(self, keys: Sequence[int]) -> None:
+        """As `delete`, but no signal of Django's is sent."""
+        for links in self._links.values():
+            for batch in batched(keys):
+                bulk.delete_rows(
+                    links.model, list(links.filter(**{f"{_SOURCE}__in": batch}).values_list("id", flat=True))
+                )
+        bulk.delete_rows(self._rows.model, keys)
+
+    def add_links(self, uid: str, targets: Mapping[int, list[Any] | None]) -> None:
         rows, shape = self._links[uid], self.shapes[uid]
         pairs = ((key, target) for key, linked in targets.items() for target in decode(linked, shape) or ())
         for batch in batched(pairs):

@@ -6,17 +6,23 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 from uuid import UUID, uuid4
 
 from django.db import DEFAULT_DB_ALIAS, IntegrityError, connections, transaction
 
 from dynmodel.records.access import Access, unrestricted
+from dynmodel.signals import write_starting
 from dynmodel.storage.classes.entity_class import EntityClass
 from dynmodel.storage.files import uploads_folder
 from dynmodel.storage.formulas import NOTHING_GIVEN, Givens
 from dynmodel.storage.locks import writing_rows
 from dynmodel.storage.state import ModelState
+from dynmodel.tokens.scopes import require_writable
+
+if TYPE_CHECKING:
+    from dynmodel.records.automations.events import Events
+    from dynmodel.records.sandbox import Sandbox
 
 _OPEN, _SHARED = "_dynmodel_write", "_dynmodel_change_set"
 
@@ -40,6 +46,12 @@ class WriteTransaction:
     #: The records of a form, by entity and id, with their `old()` values. `locked` did not hold for them before the
     #: form's first write, and is not tested again.
     opened: dict[tuple[EntityClass, int], Givens] = field(default_factory=dict)
+    #: False for imports and undo, unless they are asked to. Use `dataclasses.replace` to set it.
+    fires_automations: bool = True
+    #: Where writes are noted for their automations, innermost last. `automations.triggering` opens one.
+    events: list["Events"] = field(default_factory=list)
+    #: Set where the writes will be rolled back into a sandbox. They use up no id, and nothing hears of them.
+    sandbox: "Sandbox | None" = None
 
     @property
     def state(self) -> ModelState:
@@ -70,13 +82,17 @@ def write_transaction(
     actor: Any = None,
     dry_run: bool = False,
     state: ModelState | None = None,
+    sandbox: "Sandbox | None" = None,
 ) -> Iterator[WriteTransaction]:
     """All of it happens or none, and it is one change set. `transaction.set_rollback` inside it takes it back too.
 
     Inside another it is a savepoint in the same change set, and takes over the user and source that are not given.
     With no user at all, nothing is restricted. `state` is for a publish, which holds the lock already.
     """
+    require_writable(user)
     known, outer = _connection(), open_transaction()
+    if outer is None and sandbox is None:
+        write_starting.send(None)
     joins_host = outer is None and source is None and connections[DEFAULT_DB_ALIAS].in_atomic_block
     uploads = outer.uploads if outer else []
     earlier_uploads, may_have_committed, committed = len(uploads), False, list[bool]()
@@ -90,6 +106,7 @@ def write_transaction(
                 access = outer.access if user is None or user is outer.access.user else Access(user, outer.state)
                 acting = actor or user or outer.actor
                 current = replace(outer, access=access, actor=acting, source=source or outer.source, last_checks=[])
+                current = replace(current, events=[]) if dry_run else current
             else:
                 assert state is not None
                 current = WriteTransaction(
@@ -98,6 +115,8 @@ def write_transaction(
                     source=source or "python",
                     change_set=_change_set_of_host() if joins_host else uuid4(),
                     uploads=uploads,
+                    fires_automations=sandbox is None,
+                    sandbox=sandbox,
                 )
             if outer is None:
                 transaction.on_commit(lambda: committed.append(True))
@@ -123,6 +142,15 @@ def write_transaction(
             for path in uploads[earlier_uploads:]:
                 shutil.rmtree(uploads_folder() / path.partition("/")[0], ignore_errors=True)
             del uploads[earlier_uploads:]
+
+
+def check_as_at_commit(write: WriteTransaction) -> None:
+    """For the end of a dry run, which never reaches the checks that wait for the commit. Raises what they would."""
+    for check in write.last_checks:
+        check()
+    # SQLite could tell only by reading whole tables. It has one writer, so the links that were checked still hold.
+    if connections[DEFAULT_DB_ALIAS].vendor == "postgresql":
+        connections[DEFAULT_DB_ALIAS].check_constraints()
 
 
 def _connection() -> dict[str, Any]:

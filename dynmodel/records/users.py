@@ -3,11 +3,12 @@
 from typing import Any
 
 from django.contrib.auth import get_user_model
-from django.db.models import Q, QuerySet
+from django.db.models import CharField, QuerySet, TextField
 
 from dynmodel.records.access import Access
-from dynmodel.records.search import MAX_SEARCH_WORDS
 from dynmodel.storage.classes.entity_class import AttributeField
+from dynmodel.storage.text.matching import any_holds, search_terms
+from dynmodel.storage.text.sorting import Alphabetical
 
 
 def is_user_model(target: str | None) -> bool:
@@ -26,12 +27,19 @@ def may_pick_users(access: Access, field: AttributeField) -> bool:
     return is_user_model(field.attribute.to) and may_write and access.may_edit(field)
 
 
-def users_named(text: str) -> QuerySet[Any]:
+def by_username() -> Any:
+    """For `order_by`. A project's users may sign in with a number."""
+    model: Any = get_user_model()
+    is_text = isinstance(model._meta.get_field(model.USERNAME_FIELD), CharField | TextField)
+    return Alphabetical(model.USERNAME_FIELD) if is_text else model.USERNAME_FIELD
+
+
+def users_named(text: str, *, inactive_too: bool = False) -> QuerySet[Any]:
     """The active users in whose username or full name each word occurs, by username."""
     model: Any = get_user_model()
     columns = {field.name for field in model._meta.concrete_fields}
     names = columns & {model.USERNAME_FIELD, "first_name", "last_name", "full_name"}
-    users: QuerySet[Any] = model._default_manager.order_by(model.USERNAME_FIELD, "pk")
-    for word in text.strip().split(maxsplit=MAX_SEARCH_WORDS - 1):
-        users = users.filter(Q(*((f"{name}__icontains", word) for name in sorted(names)), _connector=Q.OR))
-    return users.filter(is_active=True) if "is_active" in columns else users
+    users: QuerySet[Any] = model._default_manager.order_by(by_username(), "pk")
+    for word in search_terms(text):
+        users = users.filter(any_holds(sorted(names), word))
+    return users.filter(is_active=True) if "is_active" in columns and not inactive_too else users

@@ -9,13 +9,14 @@ from uuid import UUID
 from django.db.models import Count, Max, Min, Q, QuerySet
 
 from dynmodel.records.changelog.reading import ChangeReader
-from dynmodel.records.models import Change
+from dynmodel.records.models import AUTOMATION_SOURCE, Change
 from dynmodel.storage.classes.entity_class import EntityClass
 from dynmodel.storage.state import ModelState
 
 IN_TRASH = Q(action=Change.Action.DELETE, is_undone=False, has_values=True)
 #: How many changes one query looks at in the search for change sets.
 _WINDOW = 1000
+_BY_HAND = ~Q(source=AUTOMATION_SOURCE)
 
 
 class Kind(NamedTuple):
@@ -24,6 +25,8 @@ class Kind(NamedTuple):
     entity_class: EntityClass
     action: str
     is_side_effect: bool
+    #: Whether automations have made all of them, so that they go with the write which set those off.
+    is_automated: bool = False
 
 
 @dataclass
@@ -90,20 +93,19 @@ def summarise(reader: ChangeReader, ids: Collection[UUID], only: Q | None = None
         at=Max("occurred_at"),
         number=Min("version"),
         by=Max("actor"),
-        through=Max("source"),
+        through=Max("source", filter=_BY_HAND),
     )
     loaded: dict[tuple[UUID, str], int] = {}
     for key, entity, after in changes.filter(action=Change.Action.LOAD).values_list("change_set", "entity", "after"):
         loaded[key, entity] = loaded.get((key, entity), 0) + after["count"]
     found: dict[UUID, ChangeSet] = {}
-    for row in sorted(groups, key=lambda row: (row["is_side_effect"], row["newest"])):
+    for row in sorted(groups, key=lambda row: (not row["through"], row["is_side_effect"], row["newest"])):
         key, entity_class = row["change_set"], reader.access.state.class_with(row["entity"])
         assert entity_class is not None
-        each = found.setdefault(
-            key, ChangeSet(key, row["at"], row["by"], row["through"], bool(row["undoing"]), row["number"])
-        )
+        source = row["through"] or AUTOMATION_SOURCE
+        each = found.setdefault(key, ChangeSet(key, row["at"], row["by"], source, bool(row["undoing"]), row["number"]))
         records = loaded.get((key, row["entity"]), 0) if row["action"] == Change.Action.LOAD else row["records"]
-        kind = Kind(entity_class, row["action"], row["is_side_effect"])
+        kind = Kind(entity_class, row["action"], row["is_side_effect"], not row["through"])
         each.parts.append(Part(kind, records, row["key"], is_undone=not row["pending"]))
     return [found[key] for key in ids if key in found]
 
@@ -111,8 +113,12 @@ def summarise(reader: ChangeReader, ids: Collection[UUID], only: Q | None = None
 def pending_kinds(state: ModelState, change_set: UUID, only: Q | None = None) -> list[Kind]:
     """What an undo would take back, whoever may see it. It is for deciding about rights, and not for showing."""
     changes = Change.objects.filter(only or Q(), change_set=change_set, is_undone=False)
-    rows = sorted(changes.values_list("entity", "action", "is_side_effect").distinct())
-    return [Kind(found, action, is_side) for uid, action, is_side in rows if (found := state.class_with(uid))]
+    rows = changes.values_list("entity", "action", "is_side_effect").annotate(by_hand=Count("id", filter=_BY_HAND))
+    return [
+        Kind(found, action, is_side, not (by_hand or only))
+        for uid, action, is_side, by_hand in sorted(rows)
+        if (found := state.class_with(uid))
+    ]
 
 
 def fingerprints(change_set: UUID) -> list[str]:

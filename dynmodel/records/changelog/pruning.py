@@ -7,8 +7,10 @@ from datetime import timedelta
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from dynmodel.records.automations.retention import prune_firings
 from dynmodel.records.changelog.inline_originals import INLINE
 from dynmodel.records.changelog.storing import store_values
+from dynmodel.records.idempotency.keys import prune_keys
 from dynmodel.records.models import Change, PrunedChangeSet
 from dynmodel.records.tables import BATCH_SIZE
 from dynmodel.schema.document import History
@@ -38,6 +40,9 @@ def prune_history() -> Pruned:
     deleted = sum(_in_batches(uid, _delete_expired) for uid in uids)
     emptied = sum(_in_batches(uid, _drop_values) for uid in uids)
     PrunedChangeSet.objects.filter(~Exists(Change.objects.filter(change_set=OuterRef("pk")))).delete()
+    prune_keys(current_state().document)
+    for entity in current_state().document.entities:
+        prune_firings(entity)
     return Pruned(deleted, emptied)
 
 

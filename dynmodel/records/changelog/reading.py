@@ -141,6 +141,8 @@ class ChangeReader:
         }
 
     def _dump(self, change: Change, values: Values) -> dict[str, Any]:
+        if not values:
+            return {}
         entity_class, then = self.entity_class(change), self.shapes[change.shape_set_id]
         now = StoredTable.of(entity_class).shapes
         return {

@@ -5,12 +5,14 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from dynmodel.records.automations.retention import purge_attribute, purge_entities
 from dynmodel.records.changelog.converting import convert_logged
 from dynmodel.records.changelog.encoding import is_same
 from dynmodel.records.changelog.inline_originals import INLINE
 from dynmodel.records.changelog.shapes import ShapeReader, Shapes, as_row, shape_sets
 from dynmodel.records.changelog.storing import in_batches, store_values
 from dynmodel.records.models import Change, ShapeSet
+from dynmodel.signals import values_erased
 from dynmodel.storage.catalogue import StoredAttribute, Table
 from dynmodel.storage.migration.originals import originals_model
 from dynmodel.storage.physical import stored_rows
@@ -44,6 +46,9 @@ def scrub_entities(uids: Collection[str], placeholder: str) -> None:
     """Logged links to them get `placeholder` as their target, so their ids are never taken for those of new records."""
     Change.objects.filter(entity__in=uids).delete()
     ShapeSet.objects.filter(entity__in=uids).delete()
+    purge_entities(uids)
+    for uid in uids:
+        values_erased.send(None, entity=uid, keys=None)
     for row, shapes in shape_sets() if uids else ():
         cut = {
             uid: shape.model_copy(update={"target": placeholder})
@@ -55,6 +60,8 @@ def scrub_entities(uids: Collection[str], placeholder: str) -> None:
 
 
 def scrub_attribute(entity_uid: str, uid: str) -> None:
+    purge_attribute(uid)
+    values_erased.send(None, entity=entity_uid, keys=None)
     for changes in in_batches(of_entity(entity_uid).filter(_names(uid) | _HAS_INLINE, record_id__isnull=False)):
         for change in changes:
             for values in (change.before, change.after, change.before.get(INLINE, {})):
@@ -69,6 +76,8 @@ def scrub_originals(state: ModelState, entity_uid: str, uid: str) -> None:
     """The attribute's values from before a conversion become what the conversions make of them."""
     stored, reader = state.catalogue.tables[entity_uid].attributes[uid], ShapeReader(state)
     changes = of_entity(entity_uid).filter(record_id__isnull=False, has_values=True)
+    purge_attribute(uid, stored.originals[-1].until)
+    values_erased.send(None, entity=entity_uid, keys=None)
     # A record that was deleted with no value here may be due one of its originals by now.
     is_due = Q(version__lt=stored.originals[-1].until) & (_names(uid) | Q(action=Change.Action.DELETE))
     for batch in in_batches(changes.filter(is_due | _HAS_INLINE)):

@@ -12,6 +12,7 @@ from dynmodel.records.changelog.directory import DirectoryWithTrash
 from dynmodel.records.changelog.encoding import decode, encode
 from dynmodel.records.models import Change, ShapeSet
 from dynmodel.schema.conversions import Fidelity, Shape
+from dynmodel.schema.notation.formats import ColumnNotation
 from dynmodel.storage.migration.replay import Replay, convert_storable
 from dynmodel.storage.state import ModelState
 
@@ -58,12 +59,19 @@ class ShapeReader:
             self._sets[shape_set] = _parsed(ShapeSet.objects.get(id=shape_set))
         return self._sets[shape_set]
 
-    def converted(self, logged: Any, source: Shape | None, target: Shape) -> tuple[Any, Fidelity]:
+    def notation(self, change: Change, uid: str) -> ColumnNotation:
+        """How a later type change read the texts that the attribute had at the time of this change."""
+        stored = self._state.catalogue.tables[change.entity].attributes.get(uid)
+        return stored.notation_after(change.version) if stored else ColumnNotation()
+
+    def converted(
+        self, logged: Any, source: Shape | None, target: Shape, notation: ColumnNotation
+    ) -> tuple[Any, Fidelity]:
         """A logged value as a publish would have converted it, again as a logged value."""
         if logged is None or source is None:
             return None, Fidelity.EXACT
         held_as = target if target.holds(source) else source
-        value, fidelity = convert_storable(decode(logged, source), held_as, target, self._directory)
+        value, fidelity = convert_storable(decode(logged, source), held_as, target, self._directory, notation)
         return encode(value, target), fidelity
 
     @cached_property

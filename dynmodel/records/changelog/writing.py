@@ -1,15 +1,15 @@
 """Appends to the log, in the transaction of the write itself."""
 
-import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
 from django.utils import timezone
+from pydantic_core import to_json
 
 from dynmodel.records.access import Access, unrestricted
-from dynmodel.records.changelog.encoding import Values, is_same
+from dynmodel.records.changelog.encoding import Values, differing, is_same
 from dynmodel.records.changelog.horizon import HOLD_FEED
 from dynmodel.records.changelog.inline_originals import read_inline
 from dynmodel.records.changelog.reading import ChangeReader
@@ -53,7 +53,9 @@ class ChangeLog:
         entries: list[_Entry] = []
         for key, new in after.items():
             old = before[key]
-            if uids := [uid for uid in new if not is_same(old[uid], new[uid])]:
+            if len(uids := differing(old, new)) == len(old) > 0:
+                entries.append((key, old.copy(), new.copy()))
+            elif uids:
                 entries.append((key, {uid: old[uid] for uid in uids}, {uid: new[uid] for uid in uids}))
         self._append(Change.Action.UPDATE, entries)
         return len(entries)
@@ -69,12 +71,14 @@ class ChangeLog:
                     if change.action == Change.Action.UPDATE:
                         change.before.setdefault(uid, before[key][uid] if change.has_values else None)
                     change.after[uid] = after[key][uid] if change.has_values else None
+                    self._note(change.action, [(key, {uid: before[key][uid]}, {uid: after[key][uid]})], [change.pk])
             Change.objects.bulk_update(last.values(), ["before", "after"], batch_size=100)
 
     def loaded(self, first: int, last: int, count: int) -> None:
         """`count` records, which are all that there are from the id `first` to `last`."""
         if count:
-            self._insert(Change.Action.LOAD, [(None, {}, {"first": first, "last": last, "count": count})], True)
+            entries: list[_Entry] = [(None, {}, {"first": first, "last": last, "count": count})]
+            self._note(Change.Action.LOAD, entries, self._insert(Change.Action.LOAD, entries, True))
 
     @contextmanager
     def watching(self, keys: Iterable[int], uids: Collection[str] | None = None) -> Iterator[Collection[int]]:
@@ -87,11 +91,14 @@ class ChangeLog:
     def _append(self, action: str, entries: Iterable[_Entry]) -> None:
         has_values = self._entity.history.keep_days > 0
         for batch in batched(entries):
-            if not has_values:
-                batch = [(key, dict.fromkeys(before), dict.fromkeys(after)) for key, before, after in batch]
-            self._insert(action, batch, has_values)
+            kept = batch if has_values else [(key, dict.fromkeys(old), dict.fromkeys(new)) for key, old, new in batch]
+            self._note(action, batch, self._insert(action, kept, has_values))
 
-    def _insert(self, action: str, entries: Sequence[_Entry], has_values: bool) -> None:
+    def _note(self, action: str, entries: Sequence[_Entry], sequences: Sequence[int]) -> None:
+        if self._write.events:
+            self._write.events[-1].logged(self._write, self.table.entity_class, action, entries, sequences)
+
+    def _insert(self, action: str, entries: Sequence[_Entry], has_values: bool) -> Sequence[int]:
         """In SQL of its own, since every write comes through here and the ORM would take as long as the write."""
         write, database = self._write, connections[DEFAULT_DB_ALIAS]
         self._shape_set = self._shape_set or self.table.shape_set()
@@ -110,24 +117,26 @@ class ChangeLog:
         }
         fields: Any = Change._meta
         constants = [fields.get_field(name).get_db_prep_save(value, database) for name, value in shared.items()]
-        rows = [(key, json.dumps(before), json.dumps(after)) for key, before, after in entries]
         insert = f'INSERT INTO {fields.db_table} ({", ".join(shared)}, record_id, "before", "after")'
         slots = ", ".join(["%s"] * len(shared))
         with database.cursor() as cursor:
             if database.vendor == "sqlite":
-                cursor.executemany(f"{insert} VALUES ({slots}, %s, %s, %s)", [(*constants, *row) for row in rows])
+                rows = [(*constants, key, to_json(old).decode(), to_json(new).decode()) for key, old, new in entries]
+                cursor.executemany(f"{insert} VALUES ({slots}, %s, %s, %s)", rows)
                 cursor.execute("SELECT last_insert_rowid()")
                 last = cursor.fetchone()[0]
                 sequences: Sequence[int] = range(last - len(rows) + 1, last + 1)
             else:
-                values = ", ".join(["(%s::bigint, %s::jsonb, %s::jsonb)"] * len(rows))
+                given = "(entry ->> 0)::bigint, (entry -> 1)::jsonb, (entry -> 2)::jsonb"
                 cursor.execute(
-                    f"{insert} SELECT {slots}, given.* FROM ({HOLD_FEED}) held, (VALUES {values}) given RETURNING id",
-                    [*constants, *(value for row in rows for value in row)],
+                    f"{insert} SELECT {slots}, {given} FROM ({HOLD_FEED}) held, json_array_elements(%s::json) entry "
+                    "RETURNING id",
+                    [*constants, to_json(entries).decode()],
                 )
                 sequences = [sequence for (sequence,) in cursor.fetchall()]
         if record_changed.has_listeners(Change):
             transaction.on_commit(lambda: _announce(write.state, sequences), robust=True)
+        return sequences
 
 
 def _filled(values: Values) -> Values:

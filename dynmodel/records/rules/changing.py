@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
-from dynmodel.records.changelog.encoding import is_same
+from dynmodel.records.automations.triggering import events_of
+from dynmodel.records.changelog.encoding import Values, is_same
 from dynmodel.records.changelog.writing import ChangeLog
 from dynmodel.records.rules.locked import find_locks, is_lockable, parent_links, require_open_parents
 from dynmodel.records.rules.old_values import read_old_values
@@ -19,16 +20,22 @@ def changing(
     keys: Iterable[int],
     uids: Collection[str] | None = None,
     gone: Gone | None = None,
+    coming: Values | None = None,
 ) -> Iterator[Collection[int]]:
-    """As `ChangeLog.watching`. Raises RecordLockedError or InvalidRecordError, and the caller then rolls back."""
+    """As `ChangeLog.watching`. Raises RecordLockedError or InvalidRecordError, and the caller then rolls back.
+
+    `coming` has the inline references that the records are to get, if the caller knows them.
+    """
     table, entity_class = log.table, log.table.entity_class
     on_save = OnSave.of(entity_class)
     if not (on_save or is_lockable(write.state, entity_class)):
         with log.watching(keys, uids) as existing:
+            events_of(write).before_update(write, entity_class, existing, coming)
             yield existing
         return
     watched = None if uids is None else {*uids, *on_save.uids}
     before = table.read(keys, watched, lock=True)
+    events_of(write).before_update(write, entity_class, before, coming)
     locks = find_locks(write.state, write.givens, entity_class, before, write)
     olds = read_old_values(write, entity_class, before) if on_save else {}
     yield before.keys()

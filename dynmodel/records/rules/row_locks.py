@@ -7,10 +7,10 @@ from typing import Any
 
 from django.db import connection
 
-from dynmodel.records.rules.lock_plans import Mode, Path, lock_plan
+from dynmodel.records.rules.lock_plans import Mode, Path, lists_read_by, lock_plan
 from dynmodel.schema.scope import Member
 from dynmodel.storage.catalogue import SOURCE, TARGET
-from dynmodel.storage.classes.entity_class import EntityClass
+from dynmodel.storage.classes.entity_class import AttributeField, EntityClass, Record
 from dynmodel.storage.state import ModelState
 
 #: Shared and exclusive. Neither holds up a record that only comes to point at the locked one.
@@ -31,6 +31,13 @@ class RowLocks:
     def lock_related(self, keys: Collection[int], linking: Mapping[str, Iterable[Any]] | None = None) -> None:
         """`keys` are stored records. `linking` has, by attribute uid, the ids that a write is about to link to."""
         self._follow(self.plan, keys, linking or {})
+
+    def lock_for_formula(self, record: Record, field: AttributeField) -> None:
+        """Before a new record's attribute is computed. A default may just have given the link that it follows."""
+        if self.plan and lists_read_by(field):
+            links = (each for each in record._entity_class.fields.values() if each.is_column and each.attribute.to)
+            keys = {each.attribute.uid: getattr(record, each.field.attname) for each in links}
+            self.lock_related([], {uid: [key] for uid, key in keys.items() if key is not None})
 
     def lock_parents(self, keys: Collection[int]) -> None:
         """Before the records themselves are locked, since a form and a cascade go from the parent to its children."""

@@ -11,6 +11,7 @@ from dynmodel.schema.formulas.checking import check_formula
 from dynmodel.schema.formulas.syntax import FormulaError
 from dynmodel.schema.formulas.tree import TEXT
 from dynmodel.storage.formulas import Program
+from dynmodel.storage.migration.notations import stated_notation
 
 
 def give_converted_fills(table: StoredTable, shapes: ShapeReader, values: Values, known: Collection[str]) -> None:
@@ -32,4 +33,6 @@ def give_converted_fills(table: StoredTable, shapes: ShapeReader, values: Values
             row = {key: (other.field, table.python_value(other, values[key])) for key, other in columns}
             result = Program(tree, layout).evaluate(row)
             if str(result).strip():
-                values[uid] = shapes.converted(encode(result, source), source, target)[0]
+                values[uid] = shapes.converted(encode(result, source), source, target, stated_notation(each.attribute))[
+                    0
+                ]

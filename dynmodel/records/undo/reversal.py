@@ -4,13 +4,14 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 from django.db import IntegrityError, transaction
 from django.utils.text import Truncator, capfirst
 from django.utils.translation import gettext as _
 
 from dynmodel.errors import PermissionDeniedError
+from dynmodel.records.automations.triggering import events_of
 from dynmodel.records.changelog.encoding import Values, decode, is_same
 from dynmodel.records.changelog.shapes import ShapeReader
 from dynmodel.records.changelog.writing import ChangeLog
@@ -22,6 +23,8 @@ from dynmodel.records.rules.on_save import OnSave
 from dynmodel.records.rules.row_locks import RowLocks
 from dynmodel.records.tables import batched
 from dynmodel.records.transactions import WriteTransaction
+from dynmodel.records.undo.automated import AutomatedChanges
+from dynmodel.records.undo.hidden_values import note_hidden_values
 from dynmodel.records.undo.outcome import Remarks, UndoConflictError
 from dynmodel.records.undo.returning import ReturningRecords
 from dynmodel.schema.conversions import Fidelity
@@ -33,7 +36,13 @@ class Reversal:
     """For one entity. Each method takes changes of different records, and returns those that it took back in full."""
 
     def __init__(
-        self, write: WriteTransaction, entity_class: EntityClass, shapes: ShapeReader, left: Remarks, notes: Remarks
+        self,
+        write: WriteTransaction,
+        entity_class: EntityClass,
+        shapes: ShapeReader,
+        left: Remarks,
+        notes: Remarks,
+        automated: AutomatedChanges,
     ) -> None:
         """`left` gets what cannot be taken back, and `notes` what comes back a little changed."""
         self._write, self._access, self._shapes, self._left, self._notes = write, write.access, shapes, left, notes
@@ -47,13 +56,17 @@ class Reversal:
         #: What rules and `on_save` are given for each record that it is to update, and those that it has changed.
         self._olds: dict[int, Givens] = {}
         self._changed: set[int] = set()
+        self._automated = automated
+        #: The id and the attribute's uid for each value that only an automation had set.
+        self.automated_values: set[tuple[int, str]] = set()
 
     def begin(self, keys: Iterable[Any]) -> None:
         """Before the undo's first write, for all the records that it is to update."""
-        if self._on_save or self.entity_class.entity.rules or self._locks.plan:
+        if self._on_save or self.entity_class.entity.rules or self._locks.plan or self._write.fires_automations:
             stored = self._table.read(set(keys), (), lock=True)
             self._locks.lock_related(stored.keys())
             self._olds = read_old_values(self._write, self.entity_class, stored)
+            events_of(self._write).before_update(self._write, self.entity_class, stored)
 
     def conclude(self) -> None:
         """After the undo's last write, before its checks. Raises OnSaveError.
@@ -98,7 +111,12 @@ class Reversal:
         if (each := self._table.fields.get(uid)) is None:
             self._notes.add(_("A change to an attribute that has been removed since stays as it is."))
             return None
-        if not self._access.may_edit(each):
+        if self._automated.includes(change):
+            self.automated_values.add((_key(change), uid))
+        elif self._access.may_edit(each):
+            # The newest change comes first, so this is the one that decides what the value ends up as.
+            self.automated_values.discard((_key(change), uid))
+        else:
             raise PermissionDeniedError(_("This changed a value that none of your groups may change."))
         (before, fidelity), (after, after_fidelity) = (self._today(change, uid, side) for side in ("before", "after"))
         if fidelity is Fidelity.LOST:
@@ -110,7 +128,8 @@ class Reversal:
             return (sorted(set(present[uid] or ()) - added | removed) or None,)
         is_as_left = is_same(present[uid], after) and after_fidelity is Fidelity.EXACT
         if not (is_as_left or is_same(present[uid], before)) and self._is_edited(change, uid, present[uid], after):
-            self._leave(change, _("%(label)s has been changed since.") % {"label": _label(each)})
+            label = _label(each) if self._access.may_see(each) else _("A value that you may not see")
+            self._leave(change, _("%(label)s has been changed since.") % {"label": label})
             return None
         if fidelity is Fidelity.ALTERED:
             self._notes.about(self.entity_class, _key(change), self._about_fit(change, each, fidelity))
@@ -172,6 +191,8 @@ class Reversal:
         for key in sorted(edited):
             self._left.about(self.entity_class, key, _("It has been changed since."))
         if doomed := {key: values for key, values in present.items() if key not in edited}:
+            gone = {self.entity_class.entity.name: doomed}
+            events_of(self._write).before_delete(self._write, self.entity_class, doomed, gone)
             self.log.deleted(doomed)
             self._table.delete(list(doomed))
             self.removed.update(doomed)
@@ -192,9 +213,14 @@ class Reversal:
         for change in returning.outdated:
             for uid, fidelity in returning.misfits(change):
                 if (each := self._table.fields.get(uid)) and self._access.may_see(each):
-                    self._notes.about(self.entity_class, _key(change), self._about_fit(change, each, fidelity))
+                    text = self._about_fit(change, each, fidelity)
+                    if each.attribute.required and records[_key(change)][uid] is None:
+                        self._refuse(_key(change), f"{text} {_way_to_fill(each)}")
+                    self._notes.about(self.entity_class, _key(change), text)
             if change.version != self._write.state.number:
                 self._require_valid(_key(change), records[_key(change)])
+        note_hidden_values(self._notes, self._access, self.entity_class, self._shapes, returning.outdated)
+        events_of(self._write).before_create(self._write, self.entity_class, records.values())
         if records and not self._table.insert(records):
             stored = self._table.read(records, ())
             self._refuse_clashes({key: values for key, values in records.items() if key not in stored})
@@ -212,11 +238,18 @@ class Reversal:
 
     def _today(self, change: Change, uid: str, side: str) -> tuple[Any, Fidelity]:
         then = self._shapes[change.shape_set_id].get(uid)
-        return self._shapes.converted(getattr(change, side).get(uid), then, self._table.shapes[uid])
+        return self._shapes.converted(
+            getattr(change, side).get(uid), then, self._table.shapes[uid], self._shapes.notation(change, uid)
+        )
 
     def _about_fit(self, change: Change, field: AttributeField, fidelity: Fidelity) -> str:
+        if not self._access.may_see(field):
+            return _("A value that you may not see does not fit as it was any more.")
         then = self._shapes[change.shape_set_id][field.attribute.uid]
         value = Truncator(then.dump(decode(change.before[field.attribute.uid], then))).chars(60)
+        if field.is_many and fidelity is Fidelity.ALTERED:
+            text = _("Only a part of “%(value)s” matches records, and %(label)s leaves the rest out.")
+            return text % {"value": value, "label": _label(field)}
         if fidelity is Fidelity.LOST:
             return _("“%(value)s” does not fit %(label)s any more.") % {"value": value, "label": _label(field)}
         return _("“%(value)s” is cut or rounded to fit %(label)s.") % {"value": value, "label": _label(field)}
@@ -234,9 +267,12 @@ class Reversal:
                 if logged is not None and not each.attribute.to and each.attribute.type != "file":
                     each.rules.check(self._table.python_value(each, logged))
             except ValueError as error:
-                refusal = Remarks(self._access)
-                refusal.about(self.entity_class, key, in_words((each, str(error)), self._access))
-                raise UndoConflictError(refusal.lines) from None
+                self._refuse(key, in_words((each, str(error)), self._access))
+
+    def _refuse(self, key: int, reason: str) -> NoReturn:
+        refusal = Remarks(self._access)
+        refusal.about(self.entity_class, key, reason)
+        raise UndoConflictError(refusal.lines) from None
 
     def _refuse_clashes(self, records: dict[int, Values]) -> None:
         refusal = Remarks(self._access)
@@ -250,6 +286,12 @@ class Reversal:
 def _key(change: Change) -> int:
     assert change.record_id is not None
     return change.record_id
+
+
+def _way_to_fill(field: AttributeField) -> str:
+    if field.attribute.to:
+        return _("It is required, so first add the record that it is to link to.")
+    return _("It is required.")
 
 
 def _label(field: AttributeField) -> str:

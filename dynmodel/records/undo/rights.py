@@ -45,8 +45,8 @@ class RowRights:
         if wheres := self._limits["add"]:
             self._to_meet[wheres] |= _keys(changes, Change.Action.DELETE)
 
-    def require_afterwards(self, written: set[int], own: QuerySet[Change]) -> None:
-        """`own` are the undo's own changes."""
+    def require_afterwards(self, written: set[int], own: QuerySet[Change], automated: set[tuple[int, str]]) -> None:
+        """`own` are the undo's own changes. `automated` has the id and uid of each value that an automation had set."""
         for wheres, keys in self._to_meet.items():
             rows = self._access.meeting(self._access.all_rows(self._entity_class), self._entity_class, wheres)
             for batch in batched(keys & written):
@@ -55,7 +55,9 @@ class RowRights:
             if each.attribute.to and self._access.hides_links(each):
                 moved: set[Any] = set()
                 updates = self._own(own).filter(action=Change.Action.UPDATE, after__has_key=uid, has_values=True)
-                for before, after in updates.values_list("before", "after").iterator():
+                for key, before, after in updates.values_list("record_id", "before", "after").iterator():
+                    if (key, uid) in automated:
+                        continue
                     moved |= set(before[uid] or ()) ^ set(after[uid] or ()) if each.is_many else {after[uid]} - {None}
                 hidden = each.field.related_model.objects.exclude(pk__in=self._access.link_targets(each).values("pk"))
                 if any(hidden.filter(pk__in=batch).exists() for batch in batched(moved)):

@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 
 from dynmodel.errors import InvalidArgumentError, NotFoundError, PermissionDeniedError
 from dynmodel.http.paging import MAX_SIZE
+from dynmodel.records.automations.triggering import triggering
 from dynmodel.records.changelog.reading import ChangeReader
 from dynmodel.records.constraints import in_words
 from dynmodel.records.deleting import holders_of
@@ -19,10 +20,11 @@ from dynmodel.records.models import Change, PrunedChangeSet
 from dynmodel.records.rules.on_save import OnSaveError
 from dynmodel.records.tables import batched
 from dynmodel.records.transactions import WriteTransaction
+from dynmodel.records.undo.automated import AutomatedChanges
 from dynmodel.records.undo.outcome import Remarks, UndoConflictError, Undone
 from dynmodel.records.undo.reversal import Reversal
 from dynmodel.records.undo.rights import RowRights
-from dynmodel.schema.document import Action
+from dynmodel.schema.document import Action, Entity
 from dynmodel.storage import bulk
 from dynmodel.storage.classes.entity_class import AttributeField
 
@@ -38,13 +40,23 @@ REVERSE_PERMISSIONS: dict[str, Action] = {
 DELETIONS = Q(action=Change.Action.DELETE) | Q(is_side_effect=True)
 
 
-def undo(write: WriteTransaction, change_set: UUID, *, only: Q | None = None, keep_later_edits: bool = False) -> Undone:
+def undo(
+    write: WriteTransaction,
+    change_set: UUID,
+    *,
+    only: Q | None = None,
+    keep_later_edits: bool = False,
+    fire_automations: bool = False,
+) -> Undone:
     """Takes back the change set, or those of its changes that `only` matches. The caller rolls back a refusal.
 
     Raises NotFoundError, PermissionDeniedError, InvalidArgumentError for a broken rule, or UndoConflictError. With
     `keep_later_edits`, what has been edited since is left as it is and the rest is undone. `locked` does not stop it.
     """
-    return _Undo(replace(write, undoes=change_set, passes_locks=True), change_set, keep_later_edits).run(only or Q())
+    fires = fire_automations and write.sandbox is None
+    write = replace(write, undoes=change_set, passes_locks=True, fires_automations=fires)
+    with triggering(write):
+        return _Undo(write, change_set, keep_later_edits).run(only or Q())
 
 
 class _Undo:
@@ -58,16 +70,18 @@ class _Undo:
         # Locking its first change makes two undos of one change set take turns.
         first = self._changes.select_for_update().order_by("id").only("actor", "change_set").first()
         is_own = first is not None and first.actor == self._write.actor_name and first.actor is not None
-        if first is None or not (is_own or self._access.user.is_superuser or self._visible(self._changes).exists()):
+        is_known = (is_own or self._access.user.is_superuser) and self._access.scope.entities is None
+        if first is None or not (is_known or self._visible(self._changes).exists()):
             raise NotFoundError("There is no such change set. It may have changed nothing, or be too old.")
         pending = self._changes.filter(only, is_undone=False)
-        self._prepare(pending)
+        automated = AutomatedChanges(self._access, first.change_set, only)
+        self._prepare(pending, automated)
         for uid, reversal in self._reversals.items():
             updates = pending.filter(entity=uid, action=Change.Action.UPDATE)
             reversal.begin(updates.values_list("record_id", flat=True))
         rights = {each: RowRights(self._access, each.entity_class) for each in self._reversals.values()}
         for each in rights.values():
-            each.require_beforehand(pending, is_own=is_own)
+            each.require_beforehand(automated.leave_out(pending), is_own=is_own)
         bulk.defer_foreign_keys()
         for run in self._runs(pending.filter(entity__in=self._reversals)):
             Change.objects.filter(id__in=[change.pk for change in self._take_back(run)]).update(is_undone=True)
@@ -78,7 +92,10 @@ class _Undo:
         self._mend_links()
         self._conclude()
         for reversal, each in rights.items():
-            each.require_afterwards(reversal.written, self._own_changes)
+            each.require_afterwards(reversal.written, self._own_changes, reversal.automated_values)
+        if self._left and automated.go_beyond_rights():
+            whole = _("It includes the work of an automation, which you may only undo as a whole.")
+            raise UndoConflictError([*self._left.lines, whole])
         if self._left and not self._keep_later_edits:
             raise UndoConflictError(self._left.lines, avoidable=True)
         self._require_rules()
@@ -87,19 +104,27 @@ class _Undo:
     def _visible(self, changes: QuerySet[Change]) -> QuerySet[Change]:
         return changes & self._reader.changes()
 
-    def _prepare(self, pending: QuerySet[Change]) -> None:
+    def _prepare(self, pending: QuerySet[Change], automated: AutomatedChanges) -> None:
         kinds = sorted(set(pending.values_list("entity", "action").distinct()))
         if not kinds:
             raise UndoConflictError([_("This has been undone already.")])
+        own = set(automated.leave_out(pending).values_list("entity", "action").distinct())
         for uid, action in kinds:
             if (entity_class := self._write.state.class_with(uid)) is None:
                 self._notes.add(_("Records of an entity that has been removed from the model stay as they are."))
                 continue
-            if self._access.may("view", entity_class.entity):
-                self._access.require(REVERSE_PERMISSIONS[action], entity_class.entity)
-            elif not self._access.may(REVERSE_PERMISSIONS[action], entity_class.entity):
-                raise PermissionDeniedError(_("This also changed records that none of your groups may change."))
-            self._reversals[uid] = Reversal(self._write, entity_class, self._reader.shapes, self._left, self._notes)
+            if not self._access.scope.includes(uid):
+                raise PermissionDeniedError(_("This also changed records of an entity that this token is not for."))
+            if (uid, action) in own:
+                self._require(REVERSE_PERMISSIONS[action], entity_class.entity)
+            shapes = self._reader.shapes
+            self._reversals[uid] = Reversal(self._write, entity_class, shapes, self._left, self._notes, automated)
+
+    def _require(self, action: Action, entity: Entity) -> None:
+        if self._access.may("view", entity):
+            self._access.require(action, entity)
+        elif not self._access.may(action, entity):
+            raise PermissionDeniedError(_("This also changed records that none of your groups may change."))
 
     def _runs(self, pending: QuerySet[Change]) -> Iterator[list[Change]]:
         """Neighbouring changes of one kind, in which no record comes twice."""

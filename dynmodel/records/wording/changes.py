@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy, ngettext
 
 from dynmodel.records.changelog.change_sets import ChangeSet, Part
 from dynmodel.records.changelog.reading import ChangeReader
-from dynmodel.records.models import Change
+from dynmodel.records.models import AGENT_SOURCE, Change
 from dynmodel.records.wording.display import Names, links_in, value_in_words
 from dynmodel.records.wording.labels import counted_records
 from dynmodel.schema.conversions import Shape
@@ -19,7 +19,10 @@ from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 _SOURCES = {
     "admin": gettext_lazy("Admin"),
     "api": gettext_lazy("API"),
+    "automation": gettext_lazy("Automation"),
     "import": gettext_lazy("Import"),
+    "mcp": gettext_lazy("Assistant (MCP)"),
+    "publish": gettext_lazy("Model change"),
     "python": gettext_lazy("Python code"),
 }
 _DONE: dict[str, Any] = {
@@ -54,6 +57,9 @@ class WordedChange:
 
 
 def source_in_words(source: str) -> str:
+    if source.startswith(AGENT_SOURCE):
+        agent, _colon, run_id = source.removeprefix(AGENT_SOURCE).rpartition(":")
+        return str(gettext_lazy("Agent “%(agent)s”, run %(run)s") % {"agent": agent, "run": run_id[:8]})
     return str(_SOURCES.get(source) or capfirst(source))
 
 

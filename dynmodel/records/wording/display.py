@@ -15,7 +15,7 @@ from dynmodel.records.names import record_names
 from dynmodel.records.tables import StoredTable, batched
 from dynmodel.records.users import is_user_model, user_name
 from dynmodel.records.wording.labels import grouped
-from dynmodel.schema.clock import moment_text
+from dynmodel.schema.clock import moment_text, time_text
 from dynmodel.schema.conversions import Shape
 from dynmodel.schema.hosts import HOST_MARK, host_models
 from dynmodel.storage.classes.entity_class import AttributeField
@@ -95,7 +95,6 @@ def _plain(value: Any, shape: Shape) -> str:
             return str(shape.dump(value))
         case "datetime":
             return moment_text(value, seconds=True)
-    # The usual formats drop the seconds, so two different times would read the same.
-    if getattr(value, "second", 0):
-        return f"{value:%H:%M:%S}"
+        case "time":
+            return time_text(value)
     return str(formats.localize(value))

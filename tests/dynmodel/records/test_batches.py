@@ -1,5 +1,7 @@
 from contextlib import suppress
 
+import pytest
+
 from dynmodel.records import batches, read_changes
 from dynmodel.records.constraints import InvalidRecordError
 from dynmodel.records.transactions import write_transaction
@@ -13,6 +15,7 @@ entities:
 """
 
 
+@pytest.mark.slow
 def test_a_batch_logs_in_order_just_the_writes_that_were_not_refused(database, monkeypatch):
     publish_yaml(MODEL)
     monkeypatch.setattr(batches, "BATCH_SIZE", 2)

@@ -12,7 +12,7 @@ from dynmodel.records import Records
 from dynmodel.records.rules import row_locks
 from dynmodel.storage.files import uploads_folder
 from tests.support.contention import meanwhile
-from tests.support.model import publish_yaml, values
+from tests.support.model import publish_yaml, records, values
 from tests.support.server import DATABASE_URL
 from tests.support.threads import race
 
@@ -166,3 +166,39 @@ def test_an_import_that_loses_a_deadlock_counts_each_row_once(store, caplog, tmp
 
     assert (sorted(values("Line", "qty")), len(caplog.messages)) == ([1, 1, 6, 6], 1)
     assert "2 added" in output.getvalue()
+
+
+NUMBERED = """
+entities:
+  - name: Order
+    attributes: [{name: name, type: string}]
+  - name: Parcel
+    attributes: [{name: order, type: reference, to: Order}]
+  - name: Line
+    attributes:
+      - {name: parcel, type: reference, to: Parcel}
+      - {name: order, type: reference, to: Order, default_formula: parcel.order}
+      - {name: place, type: integer, default_formula: count(order.lines) + 1}
+  - name: Note
+    attributes:
+      - {name: order, type: reference, to: Order}
+      - {name: place, type: integer, on_save: count(order.notes)}
+"""
+
+
+def test_two_writers_do_not_compute_one_value_from_a_list_that_both_add_to(database):
+    publish_yaml(NUMBERED)
+    Records("Order").create([{}, {}])
+    Records("Parcel").create({"order": 1})
+
+    for create in (
+        partial(Records("Line").create, {"order": 1}),
+        partial(Records("Line").create, {"parcel": 1}),
+        partial(records("Line").create, order_id=1),
+        partial(Records("Note").create, {"order": 1}),
+    ):
+        meanwhile(create, create)
+
+    assert values("Line", "place") == [1, 2, 3, 4, 5, 6]
+    assert len(set(values("Note", "place"))) == 2
+    assert not meanwhile(*(partial(Records("Line").create, {"order": key}) for key in (1, 2)))[0]

@@ -12,6 +12,7 @@ from tests.support.model import change, records, update, values
 from tests.support.threads import race
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_trash", [False, True])
 def test_nothing_stays_of_an_erased_record_but_that_it_is_gone(customers, api, django_user_model, in_trash):
     customers.create({"name": "Bob", "code": "008", "scan": ContentFile(b"b", "bob.txt")})

@@ -6,6 +6,7 @@ import json
 import os
 import random
 import re
+from urllib.parse import quote
 
 import pytest
 
@@ -125,7 +126,67 @@ class World:
         return [(name, key) for name, rows in self.rows.items() for key in rows if key not in self.seen[name]]
 
 
-def api_answers(client):
+def grouped(records, key, value):
+    keys = sorted({key(each) for each in records}, key=lambda each: (each is None, each))
+    return [{"by": [one], "values": [sum(value(each) for each in records if key(each) == one)]} for one in keys]
+
+
+def questions(world):
+    """By path: the results of a `where`, an `expand` or a summary."""
+    teams, customers, orders = ({each["id"]: each for each in world.expected(name)} for name in CONDITIONS)
+
+    def team_of(order):
+        return teams.get(customers.get(order["customer"], {}).get("team"), {})
+
+    def orders_of(customer):
+        return [each for each in orders.values() if each["customer"] == customer["id"]]
+
+    def matching(records, holds):
+        return [each for each in records.values() if holds(each)]
+
+    def expanded(key):
+        customer = customers.get(key)
+        return customer | {"team": teams.get(customer["team"], customer["team"])} if customer else key
+
+    answers = {
+        "Order/?where=customer.name is null": matching(orders, lambda each: each["customer"] not in customers),
+        "Order/?where=customer.team.name in ('team-1-', 'team-2-') or 1 / (total - 5000) is null": matching(
+            orders, lambda each: team_of(each).get("id") in (1, 2)
+        ),
+        "Order/?where=customer.team.revenue > 900": matching(
+            orders, lambda each: team_of(each).get("revenue", 0) > 900
+        ),
+        "Customer/?where=count(orders where total > 400) = 1": matching(
+            customers, lambda each: sum(order["total"] > 400 for order in orders_of(each)) == 1
+        ),
+        "Customer/?where=count(copied) = 0": matching(
+            customers, lambda each: not any(each["id"] in order["copies"] for order in orders.values())
+        ),
+        "Order/?expand=customer.team,copies.team": [
+            each | {"customer": expanded(each["customer"]), "copies": list(map(expanded, each["copies"]))}
+            for each in orders.values()
+        ],
+        "Order/summary/?by=customer.team.name&value=sum(total)": grouped(
+            orders.values(), lambda each: team_of(each).get("name"), lambda each: each["total"]
+        ),
+        "Order/summary/?by=customer&value=count(copies)&where=rank * 2 < 14": grouped(
+            matching(orders, lambda each: each["rank"] < 7),
+            lambda each: each["customer"],
+            lambda each: len(each["copies"]),
+        ),
+        "Customer/summary/?by=team_name&value=sum(orders.total)": grouped(
+            customers.values(),
+            lambda each: each["team_name"],
+            lambda each: sum(one["total"] for one in orders_of(each)),
+        ),
+        "Team/summary/?by=count(customers)&value=sum(revenue)": grouped(
+            teams.values(), lambda each: len(world.visible("Customer", team=each["id"])), lambda each: each["revenue"]
+        ),
+    }
+    return {f"data/{quote(path, safe='/?=&')}": results for path, results in answers.items()}
+
+
+def api_answers(client, world):
     def get(path):
         response = client.get(f"/api/v1/{path}")
         body = b"".join(response.streaming_content) if response.streaming else response.content
@@ -133,7 +194,8 @@ def api_answers(client):
 
     lists = ["Team/?ordering=-revenue", "Team/?revenue__gt=500", "Customer/?search=team", "Customer/?ordering=largest"]
     lists += ["Customer/?team_name__isnull=true", "Order/?copies__isnull=false", "Order/?copies__in=1,2,3"]
-    paths = [f"data/{each}" for each in lists] + ["changes/?size=200"]
+    paths = [f"data/{each}" for each in lists] + ["changes/?size=200", *questions(world)]
+    paths += ["data/Order/export/?where=customer.name>'b'", "data/Order/summary/?value=max(customer.name)&search=team"]
     for name, count in (("Team", 4), ("Customer", 8), ("Order", 12)):
         paths += [f"data/{name}/", f"data/{name}/export/"]
         paths += [f"data/{name}/{key}/{tail}" for key in range(1, count + 1) for tail in ("", "history/")]
@@ -152,16 +214,17 @@ def admin_answers(client, world):
         assert response.status_code in (200, 404), path
         text = b"".join(response.streaming_content).decode() if response.streaming else response.text
         # Tokens differ on every page, and a server's clock is printed beside the inputs for times.
-        answers[path] = re.sub(r'value="[^"]{40,}"', "", text)
+        answers[path] = re.sub(r'(value=|"csrf": )"[^"]{40,}"', "", text)
     return answers
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_route_gives_what_the_oracle_allows_and_hidden_rows_change_no_answer(seed, make_user, client):
     me = make_user("me", groups=["Sales"])
     world = World(seed, me.pk, [make_user(name, groups=["Sales"]).pk for name in ("second", "third")])
     client.force_login(me)
-    api, admin = api_answers(client), admin_answers(client, world)
+    api, admin = api_answers(client, world), admin_answers(client, world)
 
     def results(path):
         return json.loads(api[path][2])["results"]
@@ -184,6 +247,8 @@ def test_every_route_gives_what_the_oracle_allows_and_hidden_rows_change_no_answ
     assert results("data/Customer/?team_name__isnull=true") == [each for each in customers if not each["team_name"]]
     assert results("data/Order/?copies__isnull=false") == [each for each in orders if each["copies"]]
     assert results("data/Order/?copies__in=1,2,3") == [each for each in orders if {1, 2, 3} & set(each["copies"])]
+    for path, expected in questions(world).items():
+        assert results(path) == expected, path
 
     assert world.hidden()
     pages = {**{path: answer[2] for path, answer in api.items()}, **admin}
@@ -193,6 +258,6 @@ def test_every_route_gives_what_the_oracle_allows_and_hidden_rows_change_no_answ
         Records(name).update(key, {"name": f"a team's {key}"} | ({"total": 5000} if name == "Order" else {}))
     for key in [key for name, key in world.hidden() if name == "Order"][:2]:
         Records("Order").delete(key)
-    assert api_answers(client) == api
+    assert api_answers(client, world) == api
     changed = admin_answers(client, world)
     assert [path for path in admin if changed[path] != admin[path]] == []

@@ -3,6 +3,7 @@
 import csv
 import io
 from dataclasses import dataclass, field
+from uuid import uuid4
 
 import pytest
 from django.core.exceptions import ValidationError
@@ -34,10 +35,11 @@ entities:
       - {name: grade, type: integer, default_formula: "1 + 1", permissions: {change: [Bosses]}}
       - {name: tags, type: many, to: Tag, required: true}
       - {name: scan, type: file}
+      - {name: code, type: string, unique: true}
     rules: [{name: cheap, check: price < 100 * count(tags)}]
     permissions: {add: [Clerks], change: [Clerks]}
 """
-FIRST = {"shelf": 1, "name": "pen", "note": "blue", "price": "5.00", "tags": [1]}
+FIRST = {"shelf": 1, "name": "pen", "note": "blue", "price": "5.00", "tags": [1], "code": "first"}
 NEW = {"shelf": 1, "name": "ink", "tags": [1]}
 
 
@@ -52,28 +54,29 @@ class Case:
     not_by: set = field(default_factory=set)
 
 
+NO_FILE = {"import", "list"}
 NO_USER, NO_INPUT = {"host"}, {"form", "form shown again", "inline", "import"}
 CASES = [
     Case("defaults are computed", NEW, {"slug": "INK", "grade": 2, "tags": [1], "note": None}),
     Case("blank text is null", NEW | {"note": "  "}, {"note": None}),
     Case("a decimal gets its places", NEW | {"price": "7.5"}, {"price": "7.50"}),
     Case("a rule sees the links", NEW | {"price": "150", "tags": [1, 2]}, {"price": "150.00", "tags": [1, 2]}),
-    Case("a file is kept", NEW | {"scan": "scan.txt"}, {"name": "ink"}, not_by={"import"}),
+    Case("a file is kept", NEW | {"scan": "scan.txt"}, {"name": "ink"}, not_by=NO_FILE),
     Case("a required text is blank", NEW | {"name": " "}, None),
     Case("a required many is empty", NEW | {"tags": []}, None),
     Case("a text is too long", NEW | {"name": "x" * 11}, None),
     Case("a number is out of bounds", NEW | {"price": "-1"}, None),
     Case("a unique value is taken", NEW | {"name": "pen"}, None),
     Case("a link leads nowhere", NEW | {"tags": [1, 9]}, None),
-    Case("a rule refuses an upload", NEW | {"price": "150", "scan": "scan.txt"}, None, not_by={"import"}),
+    Case("a rule refuses an upload", NEW | {"price": "150", "scan": "scan.txt"}, None, not_by=NO_FILE),
     Case("null passes no permission", NEW | {"grade": None}, None, not_by=NO_USER | NO_INPUT),
     Case("a value passes no permission", NEW | {"grade": 5}, None, not_by=NO_USER | NO_INPUT),
     Case("a value changes", {"price": "6"}, {"price": "6.00", "note": "blue", "tags": [1]}, updates=True),
     Case("a text is emptied", {"note": " "}, {"note": None}, updates=True),
     Case("links change", {"tags": [2]}, {"tags": [2]}, updates=True),
     Case("a change breaks a rule", {"price": "100"}, None, updates=True),
-    Case("a file is replaced", {"scan": "scan.txt"}, {"note": "blue"}, updates=True, not_by={"import"}),
-    Case("a change to a file is refused", {"price": "100", "scan": "scan.txt"}, None, True, {"import"}),
+    Case("a file is replaced", {"scan": "scan.txt"}, {"note": "blue"}, updates=True, not_by=NO_FILE),
+    Case("a change to a file is refused", {"price": "100", "scan": "scan.txt"}, None, True, NO_FILE),
     Case("the last link goes", {"tags": []}, None, updates=True),
 ]
 
@@ -95,6 +98,26 @@ def by_python(user, client, key, values):
     except DynmodelError:
         return False
     return True
+
+
+def by_list(user, client, key, values):
+    send = client.patch if key else client.post
+    return send("/api/v1/data/Item/", [values | {"id": key}], "application/json").status_code < 300
+
+
+def by_upsert(user, client, key, values):
+    """Each case is tried first as a dry run, which must say the same."""
+    items, item = Records("Item", user=user), values | {"code": "first" if key else uuid4().hex}
+
+    def is_saved(dry_run):
+        try:
+            return bool(items.upsert([item], key="code", dry_run=dry_run))
+        except DynmodelError:
+            return False
+
+    foreseen = is_saved(dry_run=True)
+    assert is_saved(dry_run=False) == foreseen
+    return foreseen
 
 
 def by_host(user, client, key, values):
@@ -138,6 +161,8 @@ def by_import(user, client, key, values):
 PATHS = {
     "rest": (by_rest, "api"),
     "python": (by_python, "python"),
+    "list": (by_list, "api"),
+    "upsert": (by_upsert, "python"),
     "host": (by_host, "python"),
     "form": (by_form, "admin"),
     "form shown again": (by_form_shown_again, "admin"),
@@ -146,6 +171,7 @@ PATHS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", PATHS)
 def test_every_path_checks_stores_and_logs_alike(path, make_user, client):
     publish_yaml(MODEL)
@@ -196,6 +222,7 @@ entities:
       - {name: note, type: string}
       - {name: price, type: integer}
       - {name: weight, type: integer}
+      - {name: code, type: string, unique: true}
       - {name: revision, type: integer, required: true, on_save: "coalesce(old(revision), 0) + 1"}
       - {name: editor, type: reference, to: auth.User, on_save: user()}
     locked: note = 'final'
@@ -217,12 +244,13 @@ RULED_CASES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", PATHS)
 def test_every_path_gives_old_values_works_out_on_save_and_keeps_to_locks(path, make_user, client):
     publish_yaml(RULED)
     clerk, items, (write, source) = make_user("clerk", groups=["Clerks"]), Records("Item"), PATHS[path]
     Records("Shelf").create([{"name": "top"}, {"name": "sealed"}])
-    records("Item").create(shelf_id=1, name="pen", price=5, weight=20)
+    records("Item").create(shelf_id=1, name="pen", price=5, weight=20, code="first")
     client.force_login(clerk)
 
     for case in (case for case in RULED_CASES if path not in case.not_by):
