@@ -1,6 +1,7 @@
 """The one sequence of checks. A review shows its result, and a publish runs it again under its lock."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, field_serializer
@@ -9,15 +10,27 @@ from dynmodel.errors import StaleBaselineError
 from dynmodel.review.access.comparison import Comparison
 from dynmodel.review.access.effects import EntityAccess, access_effects
 from dynmodel.review.access.inference import check_inference
+from dynmodel.review.access.moved_values import check_moved_values
 from dynmodel.review.access.spelling import check_group_names
 from dynmodel.review.access.widening import check_widening
+from dynmodel.review.automations.conditions import check_conditions
+from dynmodel.review.automations.leaks import check_leaks
+from dynmodel.review.automations.loops import check_possible_loops
+from dynmodel.review.automations.revisions import revisions
+from dynmodel.review.automations.sending import check_sending
 from dynmodel.review.constraints import check_constraints
 from dynmodel.review.conversions import check_values
+from dynmodel.review.creations import plan_creations
 from dynmodel.review.design import check_design, check_identities
+from dynmodel.review.first_values import check_first_values
 from dynmodel.review.history import check_history
 from dynmodel.review.on_save import check_on_save
+from dynmodel.review.presentation import check_presentation
 from dynmodel.review.removals import check_removals
+from dynmodel.review.returning_values import check_returning_values
 from dynmodel.review.row_size import check_row_sizes
+from dynmodel.review.sample_records.preview import SamplesReview
+from dynmodel.review.sample_records.waiting import review_samples
 from dynmodel.review.tables import check_defaults, check_tables
 from dynmodel.schema import (
     Change,
@@ -50,6 +63,8 @@ class Review(BaseModel):
     findings: tuple[Finding, ...] = ()
     #: Who would reach how many records, for each entity whose grants change.
     access: tuple[EntityAccess, ...] = ()
+    #: The sample records that the text names. Any that would be added count for `has_changes`.
+    samples: SamplesReview | None = None
 
     @field_serializer("previews")
     def _as_in_a_document(self, previews: tuple[Entity, ...]) -> list[dict[str, object]]:
@@ -64,6 +79,13 @@ class Assessment:
     #: None when the document has errors of its own.
     migration: Migration | None
     access: tuple[EntityAccess, ...] = ()
+    #: They hold the records that the migration creates, for a publish to write.
+    cells: Cells | None = None
+
+    @property
+    def sound_cells(self) -> Cells | None:
+        """None if any finding blocks the publish."""
+        return None if with_severity(self.findings, Severity.ERROR) else self.cells
 
     @property
     def has_changes(self) -> bool:
@@ -97,21 +119,64 @@ def assess(
     `restores` is the number of the version whose document it is, if its values are to come back too. `with_access`
     adds the counts for each member, which no finding depends on.
     """
-    changes = diff(state.document, document)
-    if errors := validate(document) or [*check_identities(document, state), *check_defaults(document)]:
-        return Assessment(document, changes, errors, None)
+    if errors := document_errors(document, state):
+        return Assessment(document, diff(state.document, document), errors, None)
     database = Database(state.catalogue)
-    migration = plan_migration(state, document, database, restores)
-    cells, comparison = Cells(migration), Comparison(migration)
-    access = []
-    if not (findings := list(check_tables(migration, database)) or list(check_row_sizes(migration, cells))):
-        findings = [*check_removals(migration), *check_values(migration, cells), *check_constraints(migration, cells)]
-        findings += check_on_save(migration)
+    return assess_migration(plan_migration(state, document, database, restores), database, with_access=with_access)
+
+
+def document_errors(document: Document, state: ModelState) -> list[Finding]:
+    """What stands against even planning a migration."""
+    return validate(document) or [*check_identities(document, state), *check_defaults(document)]
+
+
+def check_cells(migration: Migration, cells: Cells) -> Iterator[Finding]:
+    """The checks that count records one by one. They must read no more than `cells.subsets` where those are set."""
+    yield from check_values(migration, cells)
+    yield from check_first_values(migration, cells)
+
+
+def assess_migration(
+    migration: Migration,
+    database: Database,
+    *,
+    with_access: bool = False,
+    own_cells: Cells | None = None,
+    cells_checked: Collection[str] = (),
+    constraints_kept: Collection[str] = (),
+    columns_counted: Collection[str] = (),
+) -> Assessment:
+    """An online publish does some checks itself, and some advice is then left out.
+
+    It passes cells for which it has run `plan_creations`, the uids of the entities for which it has run `check_cells`,
+    those of the entities that it holds to their constraints, and the tables whose removed columns it has counted.
+    """
+    state, document = migration.state, migration.layout.scope.document
+    changes = diff(state.document, document)
+    unchecked = replace(migration, tables={uid: it for uid, it in migration.tables.items() if uid not in cells_checked})
+    cells, comparison = own_cells or Cells(migration), Comparison(migration)
+    access, automations = [], revisions(migration)
+    findings = list(check_tables(migration, database))
+    created = [] if findings or own_cells else plan_creations(migration, cells)
+    if not (findings := findings or list(check_row_sizes(migration, cells))):
+        findings = [
+            *created,
+            *check_removals(migration, columns_counted),
+            *check_cells(unchecked, cells),
+            *check_constraints(migration, cells, constraints_kept),
+            *check_on_save(migration),
+        ]
+        findings += [] if own_cells else check_conditions(automations, migration, cells)
+        findings += check_returning_values(migration, cells)
         findings += check_widening(comparison, cells)
+        findings += check_moved_values(comparison, cells)
         access = access_effects(comparison, cells) if with_access else []
     advice = [*check_design(document, state), *check_inference(comparison), *check_group_names(document)]
+    advice += [*check_presentation(document, state), *check_possible_loops(automations)]
+    advice += check_leaks(automations, comparison)
+    findings += check_sending(automations)
     return Assessment(
-        document, changes, [*findings, *check_history(document, state), *advice], migration, tuple(access)
+        document, changes, [*findings, *check_history(document, state), *advice], migration, tuple(access), cells
     )
 
 
@@ -123,7 +188,7 @@ def review(snapshot: Snapshot) -> Review:
             source = read_snapshot(snapshot, state)
         except ModelInvalidError as error:
             return Review(has_changes=True, valid=False, findings=error.findings)
-        return _review(source, snapshot.baseline_version_id, state)
+        return _review(source, snapshot.baseline_version_id, state, text=snapshot.candidate_yaml)
 
     return read_consistently(read)
 
@@ -135,7 +200,9 @@ def review_restore(version_id: UUID, *, baseline_version_id: UUID | None) -> Rev
     return read_consistently(lambda state: _review(source, baseline_version_id, state, version.number))
 
 
-def _review(source: Source, baseline_version_id: UUID | None, state: ModelState, restores: int | None = None) -> Review:
+def _review(
+    source: Source, baseline_version_id: UUID | None, state: ModelState, restores: int | None = None, text: str = ""
+) -> Review:
     baseline, document = state.document_of(baseline_version_id), source.document
     try:
         require_current(baseline_version_id, state)
@@ -144,12 +211,15 @@ def _review(source: Source, baseline_version_id: UUID | None, state: ModelState,
         assessment = Assessment(document, diff(baseline, document), [stale, *validate(document)], None)
     else:
         assessment = assess(document, state, restores, with_access=True)
-    before, findings = {entity.uid: entity for entity in baseline.entities}, source.locate(assessment.findings)
+    samples, of_samples = review_samples(text, document, assessment.sound_cells)
+    before = {entity.uid: entity for entity in baseline.entities}
+    findings = [*source.locate(assessment.findings), *of_samples]
     return Review(
-        has_changes=assessment.has_changes,
+        has_changes=assessment.has_changes or bool(samples and samples.count),
         valid=not with_severity(findings, Severity.ERROR),
         changes=tuple(assessment.changes),
         previews=tuple(entity for entity in document.entities if entity != before.get(entity.uid)),
         findings=tuple(sorted(findings, key=lambda finding: list(Severity).index(finding.severity))),
         access=assessment.access,
+        samples=samples,
     )

@@ -1,6 +1,6 @@
 """Findings on rules, `locked` and `unique`, which are about whole records as they will be after the publish."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +12,17 @@ from dynmodel.review.row_size import fits
 from dynmodel.review.samples import MAX_SAMPLES, shown
 from dynmodel.schema import Attribute, Entity, Finding, Severity
 from dynmodel.schema.formulas.checking import check_condition, check_formula
-from dynmodel.schema.formulas.tree import BOOLEAN, Call, Constant, Given, Node, as_unchanged, members_read, walk
+from dynmodel.schema.formulas.tree import (
+    BOOLEAN,
+    Call,
+    Constant,
+    Given,
+    Node,
+    as_unchanged,
+    members_read,
+    reads_one_record,
+    walk,
+)
 from dynmodel.schema.names import counted
 from dynmodel.schema.renames import as_renamed, old_names
 from dynmodel.schema.scope import Member, Scope
@@ -35,13 +45,13 @@ class _RuleCheck:
 
     def run(self, layout: Layout) -> Iterator[Finding]:
         entity, rule = self.entity, self.entity.rules[self.position]
-        if found := _records_where(entity, _whoever_writes(self.tree), False, layout):
+        if found := records_where(entity, whoever_writes(self.tree), False, layout):
             message = (
                 f"The rule {rule.name} of {entity.name} would be broken by {counted(found['rows'], 'record')}. "
                 "Correct them first, or change the rule."
             )
             yield Finding.about([entity], "RULE_BROKEN", message, "rules", self.position, **found)
-        elif _has_givens(self.tree) and (found := _records_where(entity, as_unchanged(self.tree), False, layout)):
+        elif has_givens(self.tree) and (found := records_where(entity, as_unchanged(self.tree), False, layout)):
             message = (
                 f"The rule {rule.name} of {entity.name} depends on the write or on who makes it. Saved as they are, "
                 f"with nobody acting, {counted(found['rows'], 'record')} would fail it. Edits of attributes that it "
@@ -55,8 +65,8 @@ class _RuleCheck:
 class _LockCheck(_RuleCheck):
     def run(self, layout: Layout) -> Iterator[Finding]:
         entity = self.entity
-        found = _records_where(entity, self.tree, True, layout) or {"rows": 0}
-        whom = " with nobody acting; it depends on the user" if _has_givens(self.tree) else ""
+        found = records_where(entity, self.tree, True, layout) or {"rows": 0}
+        whom = " with nobody acting; it depends on the user" if has_givens(self.tree) else ""
         message = (
             f"The `locked` of {entity.name} would lock {counted(found['rows'], 'record')} now{whom}. "
             "A locked record and its inline children cannot be changed or deleted, except by an undo."
@@ -64,18 +74,18 @@ class _LockCheck(_RuleCheck):
         yield Finding.about([entity], "RECORDS_LOCKED", message, "locked", severity=Severity.ADVICE, **found)
 
 
-def _has_givens(tree: Node) -> bool:
+def has_givens(tree: Node) -> bool:
     return any(isinstance(node, Given) for node in walk(tree))
 
 
-def _whoever_writes(tree: Node) -> Node:
+def whoever_writes(tree: Node) -> Node:
     """The condition with each part unknown that depends on the write, so that it is false only if it is for any."""
     if isinstance(tree, Call) and tree.operation in ("and", "or", "not"):
-        return replace(tree, arguments=tuple(map(_whoever_writes, tree.arguments)))
-    return Constant(BOOLEAN, None) if _has_givens(tree) else tree
+        return replace(tree, arguments=tuple(map(whoever_writes, tree.arguments)))
+    return Constant(BOOLEAN, None) if has_givens(tree) else tree
 
 
-def _records_where(entity: Entity, tree: Node, result: bool, layout: Layout) -> dict[str, Any]:
+def records_where(entity: Entity, tree: Node, result: bool, layout: Layout) -> dict[str, Any]:
     """A finding's `rows` and `samples`, or nothing if the condition has that result for no record."""
     own = {each.attribute.name: each for each in members_read(tree) if each.owner is entity and not each.is_list}
     members = [own[each.name] for each in entity.all_attributes if each.name in own]
@@ -120,12 +130,24 @@ class _UniqueCheck:
             editor.add_constraint(rehearsed, self.index.constraint())
 
 
-def check_constraints(migration: Migration, cells: Cells) -> Iterator[Finding]:
-    checks = list(_due_checks(migration))
+def check_constraints(migration: Migration, cells: Cells, kept: Collection[str] = ()) -> Iterator[Finding]:
+    """`kept` has the uids of entities that are known to keep their `unique`, and the rules of `check_own_rules`."""
+    checks = [
+        each
+        for each in _due_checks(migration)
+        if each.entity.uid not in kept or (type(each) is _RuleCheck and not reads_one_record(each.tree))
+    ]
     needed = [each for check in checks for each in check.needs(migration.layout.scope)]
     with rehearsal(migration, cells, needed) as layout:
         findings = [finding for check in checks for finding in check.run(layout)]
     yield from findings
+
+
+def check_own_rules(migration: Migration, uids: Collection[str], future: Layout) -> Iterator[Finding]:
+    """Those rules of these entities that read no other record, on tables that have their future values."""
+    for each in _due_checks(migration):
+        if each.entity.uid in uids and type(each) is _RuleCheck and reads_one_record(each.tree):
+            yield from each.run(future)
 
 
 def _due_checks(migration: Migration) -> Iterator[_RuleCheck | _UniqueCheck]:
@@ -135,7 +157,7 @@ def _due_checks(migration: Migration) -> Iterator[_RuleCheck | _UniqueCheck]:
     renaming = Scope(scope.document, old_names(live.document, scope.document))
     before = {each.uid: each for each in live.document.entities}
     for entity in scope.document.entities:
-        if entity.uid not in live.catalogue.tables:
+        if entity.uid not in live.catalogue.tables and entity.uid not in migration.receiving:
             continue
         known = set()
         if (entity.rules or entity.locked) and entity.uid in before:
@@ -143,9 +165,11 @@ def _due_checks(migration: Migration) -> Iterator[_RuleCheck | _UniqueCheck]:
         for key, position, text in _conditions(entity):
             formula = check_condition(scope, entity, text, key=key)
             touched = any(member.attribute.uid in rewritten for member in members_read(formula.tree))
-            if touched or (key, text) not in known or _formulas_change(formula.uses, migration, renaming):
+            if touched or (key, text) not in known or formulas_change(formula.uses, migration, renaming):
                 yield (_RuleCheck if key == "rules" else _LockCheck)(entity, position, formula.tree)
-        if step := migration.tables.get(entity.uid):
+        if entity.uid in migration.receiving:
+            yield from (_UniqueCheck(entity, UniqueIndex.of(entity, each, migration.layout)) for each in entity.unique)
+        elif step := migration.tables.get(entity.uid):
             for index in step.uniques:
                 if not index.uids.isdisjoint(rewritten) or index.name not in live.catalogue.tables[entity.uid].uniques:
                     yield _UniqueCheck(entity, index)
@@ -157,7 +181,7 @@ def _conditions(entity: Entity) -> Iterator[tuple[str, int, str]]:
         yield "locked", 0, entity.locked
 
 
-def _formulas_change(uses: frozenset[Member], migration: Migration, renaming: Scope) -> bool:
+def formulas_change(uses: frozenset[Member], migration: Migration, renaming: Scope) -> bool:
     """Whether a formula attribute among `uses`, or one that those use, may give other results than it does now."""
     for member in uses:
         if text := member.attribute.formula:
@@ -165,7 +189,7 @@ def _formulas_change(uses: frozenset[Member], migration: Migration, renaming: Sc
             earlier = as_renamed(live.entity, member.owner, renaming).attributes if live else ()
             if _meaning(member.attribute) not in map(_meaning, earlier):
                 return True
-            if _formulas_change(check_formula(migration.layout.scope, member.owner, text).uses, migration, renaming):
+            if formulas_change(check_formula(migration.layout.scope, member.owner, text).uses, migration, renaming):
                 return True
     return False
 

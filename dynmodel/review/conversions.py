@@ -1,11 +1,12 @@
 """Findings on what each attribute's values become, with counts and a few samples."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 
-from dynmodel.review.samples import MAX_SAMPLES, shown
+from dynmodel.review.duplicates import Duplicates
+from dynmodel.review.formats import FormatCheck
+from dynmodel.review.samples import Tally, shown
 from dynmodel.schema import Entity, Finding, Severity
 from dynmodel.schema.names import counted
 from dynmodel.storage.migration.cells import Cell, Cells, Outcome
@@ -69,18 +70,6 @@ _HINTS = {
 }
 
 
-@dataclass
-class _Tally:
-    rows: int = 0
-    samples: list[Cell] = field(default_factory=list)
-    unmatched: Counter[str] = field(default_factory=Counter)
-
-    def add(self, cell: Cell) -> None:
-        self.rows += 1
-        if len(self.samples) < MAX_SAMPLES:
-            self.samples.append(cell)
-
-
 def check_values(migration: Migration, cells: Cells) -> Iterator[Finding]:
     for step in migration.tables.values():
         for change in step.attributes:
@@ -92,7 +81,9 @@ def _check_attribute(
     entity: Entity, change: AttributeMigration, migration: Migration, cells: Cells
 ) -> Iterator[Finding]:
     attribute, shape = change.rules.attribute, change.after.column.shape
-    tallies, empty = _tally(entity, change, cells)
+    formats = FormatCheck(change, cells.units.setdefault(attribute.uid, {}))
+    tallies, empty = _tally(entity, change, cells, formats)
+    yield from formats.findings(entity)
     title = f"{entity.name}.{attribute.name}"
     if problem := cells.fill_problem(entity, change):
         # A fill stays in the document after its publish, when what it read may be gone. Such a one is passed over.
@@ -108,6 +99,8 @@ def _check_attribute(
     )
     for code, tally in tallies.items():
         severity, message = _MESSAGES[code]
+        if code == "REQUIRED_BUT_EMPTY" and "LINKS_TO_DELETED_RECORDS" in tallies:
+            message += " Or restore the deleted records that it links to from the trash."
         unmatched = tuple({"text": text, "rows": rows} for text, rows in tally.unmatched.most_common(MAX_UNMATCHED))
         yield Finding.about(
             [entity, attribute],
@@ -125,14 +118,17 @@ def _check_attribute(
         )
 
 
-def _tally(entity: Entity, change: AttributeMigration, cells: Cells) -> tuple[dict[str, _Tally], _Tally]:
+def _tally(
+    entity: Entity, change: AttributeMigration, cells: Cells, formats: FormatCheck
+) -> tuple[dict[str, Tally], Tally]:
     """By code, and the records that a fill would have been asked about."""
     attribute = change.rules.attribute
-    tallies: dict[str, _Tally] = defaultdict(_Tally)
-    empty = _Tally()
-    first_holders: dict[Any, Cell | None] = {}
-    for batch in cells.read(entity, change):
+    tallies: dict[str, Tally] = defaultdict(Tally)
+    empty = Tally()
+    batches = cells.read(entity, change)
+    for batch in _noting_duplicates(batches, tallies) if attribute.unique else batches:
         for cell in batch:
+            formats.add(cell)
             if code := _CODES.get(cell.outcome):
                 tallies[code].add(cell)
                 if attribute.type in _HINTS and cell.outcome in (Outcome.LOST, Outcome.REMOVED, Outcome.FILL_LOST):
@@ -147,8 +143,13 @@ def _tally(entity: Entity, change: AttributeMigration, cells: Cells) -> tuple[di
                 change.rules.check(cell.value)
             except ValueError:
                 tallies["VALUES_OUT_OF_BOUNDS"].add(cell)
-            if attribute.unique and (first := first_holders.setdefault(cell.value, cell)) is not cell:
-                for duplicate in filter(None, (first, cell)):
-                    tallies["DUPLICATE_VALUES"].add(duplicate)
-                first_holders[cell.value] = None
     return tallies, empty
+
+
+def _noting_duplicates(batches: Iterable[list[Cell]], tallies: dict[str, Tally]) -> Iterator[list[Cell]]:
+    with closing(Duplicates()) as duplicates:
+        for batch in batches:
+            duplicates.add(batch)
+            yield batch
+        if (found := duplicates.tally()).rows:
+            tallies["DUPLICATE_VALUES"] = found

@@ -40,7 +40,7 @@ def check_design(document: Document, state: ModelState) -> Iterator[Finding]:
         before = live.get(entity.uid)
         if before:
             yield from _check_lookalike_renames(before, entity)
-        elif old := removed.pop(_outline(entity), None):
+        elif not entity.fill and (old := removed.pop(_outline(entity), None)):
             message = (
                 _starts_empty(entity.name, old)
                 if old.name == entity.name

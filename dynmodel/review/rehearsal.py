@@ -16,6 +16,7 @@ from dynmodel.schema.scope import KEY_UID, Scope
 from dynmodel.storage.catalogue import SOURCE, TARGET, Column, Table
 from dynmodel.storage.layout import Layout
 from dynmodel.storage.migration.cells import Cells
+from dynmodel.storage.migration.creating.writing import delete_withdrawn, write_records
 from dynmodel.storage.migration.planning import Migration, TableMigration
 from dynmodel.storage.migration.sql import execute
 from dynmodel.storage.physical import link_columns, stored_rows
@@ -23,7 +24,8 @@ from dynmodel.storage.physical import link_columns, stored_rows
 
 def rewritten_attributes(migration: Migration) -> set[str]:
     """The uids of those whose values afterwards are not the live ones."""
-    return {
+    receiving = (migration.catalogue.tables[uid] for uid in migration.receiving)
+    return {uid for table in receiving for uid in table.attributes} | {
         each.rules.attribute.uid
         for step in migration.tables.values()
         for each in step.attributes
@@ -50,8 +52,12 @@ def rehearsal(migration: Migration, cells: Cells, needed: Iterable[tuple[str, st
     try:
         tables = dict(migration.catalogue.tables)
         for uid, attributes in by_entity.items():
-            if uid in migration.tables:
+            if uid in cells.ready:
+                tables[uid] = cells.ready[uid]
+            elif uid in migration.tables:
                 tables[uid] = stage.table(migration.tables[uid], attributes)
+            elif receiver := cells.pending.changed().get(uid):
+                tables[uid] = stage.table(TableMigration(receiver.entity, receiver.table, receiver.table), attributes)
         yield Layout(migration.layout.scope, migration.catalogue.model_copy(update={"tables": tables}))
     finally:
         for name in stage.created:
@@ -74,13 +80,21 @@ class _Stage:
         if step.before:
             copied = ", ".join(["id", *(quote(wanted[uid].name) for uid in existing if not wanted[uid].is_table)])
             execute(f"INSERT INTO {name} ({copied}) SELECT {copied} FROM {quote(step.before.name)}")
+        receiver = self.cells.pending.changed().get(step.entity.uid) if step.entity else None
+        links = {uid: column for uid, column in wanted.items() if column.is_table and (receiver or uid not in existing)}
+        for uid, column in links.items():
+            wanted[uid] = column.named(self._create(link_columns("", column), key=False))
+            attributes[uid] = attributes[uid].model_copy(update={"column": wanted[uid]})
+            if uid in existing:
+                execute(f"INSERT INTO {wanted[uid].name} SELECT {SOURCE}, {TARGET} FROM {quote(column.name)}")
         for uid, column in wanted.items():
-            if column.is_table and uid not in existing:
-                column = column.named(self._create(link_columns("", column), key=False))
-                attributes[uid] = attributes[uid].model_copy(update={"column": column})
             if uid in changes and step.entity:
                 self.cells.write(step.entity, changes[uid], name, column)
-            if column.is_table and uid not in existing:
+        if receiver:
+            delete_withdrawn(self.cells.pending, receiver, name, [wanted[uid] for uid in links])
+            write_records(self.cells.pending, receiver, name, wanted)
+        for uid, column in wanted.items():
+            if uid in links:
                 self._index(column.name, SOURCE, TARGET)
             elif column.shape.type == "reference":
                 self._index(name, column.name)

@@ -1,25 +1,36 @@
 """Findings on data that a publish would hide, or that a purge has put beyond its reach."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from dynmodel.review.samples import MAX_SAMPLES, shown
 from dynmodel.schema import Finding, Severity
 from dynmodel.schema.document import Element
 from dynmodel.schema.names import counted
 from dynmodel.storage.catalogue import Table
-from dynmodel.storage.migration.planning import Migration
+from dynmodel.storage.migration.planning import Migration, TableMigration
 from dynmodel.storage.physical import filled_values, stored_rows
 
 
-def check_removals(migration: Migration) -> Iterator[Finding]:
+def check_removals(migration: Migration, left_out: Collection[str] = ()) -> Iterator[Finding]:
+    """`left_out` names the tables that are left to `check_removed_columns`."""
     for uid, step in migration.tables.items():
         if step.before and not step.before.retired:
-            formulas = {each.uid for each in step.entity.attributes if each.formula} if step.entity else set()
-            yield from _check_table(uid, step.before, step.after, formulas)
+            yield from _check_table(uid, step.before, step.after)
+            stored = step.before.attributes.items()
+            uids = [key for key, each in stored if each.column.is_table or step.before.name not in left_out]
+            yield from _check_attributes(uid, step, uids, step.before.name)
     yield from _check_purged(migration)
 
 
-def _check_table(uid: str, before: Table, after: Table, formulas: set[str]) -> Iterator[Finding]:
+def check_removed_columns(migration: Migration, rows: Mapping[str, str]) -> Iterator[Finding]:
+    """`rows` has, by the name of each table to check, that of the table whose rows are to be counted for it."""
+    for uid, step in migration.tables.items():
+        if step.before and not step.before.retired and step.before.name in rows:
+            uids = [key for key, each in step.before.attributes.items() if not each.column.is_table]
+            yield from _check_attributes(uid, step, uids, rows[step.before.name])
+
+
+def _check_table(uid: str, before: Table, after: Table) -> Iterator[Finding]:
     records = stored_rows(before.name, ()).order_by("id")
     if after.retired and (count := records.count()):
         yield Finding(
@@ -32,10 +43,17 @@ def _check_table(uid: str, before: Table, after: Table, formulas: set[str]) -> I
             rows=count,
             samples=tuple(records.values("id")[:MAX_SAMPLES]),
         )
-    for attribute_uid, stored in before.attributes.items():
+
+
+def _check_attributes(uid: str, step: TableMigration, uids: list[str], table: str) -> Iterator[Finding]:
+    before, after = step.before, step.after
+    assert before is not None
+    formulas = {each.uid for each in step.entity.attributes if each.formula} if step.entity else set()
+    for attribute_uid in uids:
+        stored = before.attributes[attribute_uid]
         if stored.retired or not after.attributes[attribute_uid].retired:
             continue
-        count, samples = filled_values(before.name, stored.column, MAX_SAMPLES)
+        count, samples = filled_values(table, stored.column, MAX_SAMPLES)
         if not count:
             continue
         title, records_text = f"{after.entity}.{stored.attribute}", counted(count, "record")

@@ -13,7 +13,10 @@ _SIMILARITY = 0.8
 
 
 def check_group_names(document: Document) -> Iterator[Finding]:
-    named = {entity.uid: groups_named([entity]) for entity in document.entities}
+    named = {
+        entity.uid: groups_named([entity], (report for report in document.reports if report.of == entity.name))
+        for entity in document.entities
+    }
     if not any(named.values()):
         return
     existing = set(Group.objects.values_list("name", flat=True))

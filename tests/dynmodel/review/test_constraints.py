@@ -82,7 +82,7 @@ def test_a_unique_combination_is_an_index_that_outlasts_other_changes(orders, ap
     with pytest.raises(IntegrityError), connection.cursor() as cursor:
         cursor.execute("INSERT INTO dyn_order (customer_id, total, status) VALUES (1, 5.2, 'new')")
     refusal = api.json("POST", "data/Order/", {"customer": 1, "net": 5.2}, 400)
-    assert refusal["fields"] == {"__all__": ["Another record already has these values: Customer, Net."]}
+    assert refusal["fields"] == {"__all__": ["Another record already has these values: Customer, Net. It is Order 1."]}
     api("POST", "data/Order/", {"customer": 1, "net": 5.2, "status": "paid"}, 201)
     change({"action": "remove_unique", "entity": "Order", "attributes": ["customer", "net"]})
     api("POST", "data/Order/", {"customer": 1, "net": 5.2}, 201)

@@ -1,0 +1,1 @@
+"""What the sample records that wait for a publish look like, and whether it could add them."""
