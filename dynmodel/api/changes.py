@@ -9,12 +9,14 @@ from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from dynmodel.api.openapi.actions import CHANGE_SET, PAGING, Action, Parameter, describe
+from dynmodel.api.idempotency import idempotent_write
+from dynmodel.api.openapi.actions import CHANGE_SET, DRY_RUN, IDEMPOTENCY_KEY, PAGING, Action, Parameter, describe
 from dynmodel.api.parameters import asks_for_dry_run, only_parameters
 from dynmodel.http.bodies import Body, validated
 from dynmodel.http.paging import Page
 from dynmodel.http.views import GatedViewSet
 from dynmodel.records import read_changes, undo_change_set
+from dynmodel.records.idempotency.answers import UndoAnswer
 
 ChangeAction = Literal["create", "update", "delete", "restore", "load"]
 
@@ -35,6 +37,7 @@ class RecordChange(BaseModel):
 class UndoRequest(Body):
     dry_run: StrictBool = False
     keep_later_edits: StrictBool = False
+    fire_automations: StrictBool = False
 
 
 class UndoCount(BaseModel):
@@ -52,10 +55,12 @@ class UndoResult(BaseModel):
 
 class ChangeViewSet(GatedViewSet):
     permission_classes = (IsAuthenticated,)
+    checks_entities = True
 
     def list(self, request: Request) -> Response:
         return Response(read_changes(request.user, **only_parameters(request, "after", "entity", "page", "size")))
 
+    @idempotent_write(UndoAnswer())
     def undo(self, request: Request, change_set: UUID) -> Response:
         body = validated(UndoRequest, request.data)
         asked = asks_for_dry_run(request)
@@ -65,6 +70,7 @@ class ChangeViewSet(GatedViewSet):
             source="api",
             dry_run=body.dry_run or asked,
             keep_later_edits=body.keep_later_edits,
+            fire_automations=body.fire_automations,
         )
         return Response(undone, headers={"Change-Set": undone["change_set"]} if undone["change_set"] else None)
 
@@ -87,6 +93,7 @@ describe(
         "Take a change set back",
         {200: UndoResult},
         UndoRequest,
+        parameters=[DRY_RUN, IDEMPOTENCY_KEY],
         refusals=["CONFLICT"],
         headers=[CHANGE_SET],
     ),

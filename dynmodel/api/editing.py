@@ -1,6 +1,7 @@
 """What an editor needs beside a review: a snapshot read, edited or brought up to date."""
 
 from typing import Annotated, Any
+from uuid import UUID
 
 from django.utils.translation import get_language
 from pydantic import BeforeValidator, Field
@@ -12,6 +13,7 @@ from dynmodel.api.model import VersionSummary, version_summary
 from dynmodel.api.openapi.actions import Action, describe
 from dynmodel.http.bodies import validated
 from dynmodel.http.views import GatedViewSet
+from dynmodel.records.lookups import distinct_texts
 from dynmodel.review.assessment import read_snapshot
 from dynmodel.schema import (
     Change,
@@ -30,6 +32,8 @@ from dynmodel.schema.document import best_language
 from dynmodel.schema.hand_renames import follow_hand_renames
 from dynmodel.schema.merging import merge
 from dynmodel.schema.operations import MAX_OPERATIONS, require_plain_meaning
+from dynmodel.schema.operations.enumerating import with_texts
+from dynmodel.schema.sample_records.marker import with_samples
 from dynmodel.schema.text_diff import DiffLine, text_diff
 from dynmodel.schema.uids import assign_uids
 from dynmodel.schema.yaml_comments import has_comments, rewrite_yaml
@@ -48,6 +52,8 @@ def _from_plan_step(value: Any) -> Any:
 
 class OperationsBody(Snapshot):
     operations: list[Annotated[Operation, BeforeValidator(_from_plan_step)]] = Field(max_length=MAX_OPERATIONS)
+    #: The sample records that the text is to name afterwards, or null for none. If left out, that stays as it is.
+    samples: UUID | None = None
 
 
 class Outline(TypedDict):
@@ -73,7 +79,7 @@ class Rebased(TypedDict):
 def _apply(document: Document, operations: list[Operation]) -> Document:
     """A single operation is refused with its reason alone, since there are no steps to tell apart."""
     try:
-        return apply_operations(document, operations)
+        return apply_operations(document, with_texts(document, operations, distinct_texts))
     except OperationError as error:
         if len(operations) > 1 or not error.fields:
             raise
@@ -91,7 +97,9 @@ def _label_languages(*documents: Document) -> dict[str, str]:
 
 
 class EditingViewSet(GatedViewSet):
-    """None of these stores anything, or reads a record."""
+    """None of these stores anything, and only the operation `make_enumeration` reads records."""
+
+    reading_actions = ("operations", "outline", "rebase")
 
     def operations(self, request: Request) -> Response:
         body, state = validated(OperationsBody, request.data), current_state()
@@ -102,6 +110,8 @@ class EditingViewSet(GatedViewSet):
             document = follow_hand_renames(baseline, document)
         require_plain_meaning(baseline, document)
         text = rewrite_yaml(body.candidate_yaml, before, document)
+        if "samples" in body.model_fields_set:
+            text = with_samples(text, body.samples)
         return Response(Snapshot(baseline_version_id=body.baseline_version_id, candidate_yaml=text))
 
     def outline(self, request: Request) -> Response:
@@ -128,7 +138,7 @@ class EditingViewSet(GatedViewSet):
                 "findings": source.locate(validate(source.document)),
                 "changes": diff(baseline, source.document),
                 "diff": text_diff(baseline, source.document),
-                "has_comments": has_comments(snapshot.candidate_yaml),
+                "has_comments": has_comments(with_samples(snapshot.candidate_yaml, None)),
                 "label_languages": _label_languages(baseline, source.document),
             }
         )

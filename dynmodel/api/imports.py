@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from uuid import UUID
 
 from django.core.files.uploadedfile import UploadedFile
-from pydantic import BaseModel, Field, StrictBool, StrictInt, WithJsonSchema
+from pydantic import BaseModel, Field, Json, StrictBool, StrictInt, WithJsonSchema
 from rest_framework.request import Request
 from rest_framework.response import Response
 from typing_extensions import TypedDict
@@ -21,7 +21,7 @@ from dynmodel.review import Review
 from dynmodel.schema import Finding, Snapshot
 from dynmodel.storage.models import WaitingImport
 from dynmodel.transfer.applying import Applied, apply_proposal
-from dynmodel.transfer.options import DateOrder, Options
+from dynmodel.transfer.options import ColumnTypes, DateOrder, Options, SourceOptions
 from dynmodel.transfer.plan import Proposal, Question, SourceOutline
 from dynmodel.transfer.progress import Progress
 from dynmodel.transfer.proposing import propose, review_proposal
@@ -37,6 +37,9 @@ class ProposeBody(Options):
 class UploadOptions(ProposeBody):
     #: Whether it is to be listed with the user's working copy, and kept for as long as that has its entities.
     for_working_copy: bool = False
+    # A form has only texts, so these are sent as JSON.
+    types: Json[ColumnTypes] = Field(default_factory=dict)
+    sources: Json[dict[str, SourceOptions]] = Field(default_factory=dict)
 
 
 class UploadForm(UploadOptions):
@@ -48,6 +51,7 @@ class ApplyBody(PublishBody):
     #: With `skip_bad_rows`, the most rows that may be skipped.
     max_bad_rows: Annotated[StrictInt, Field(ge=0)] | None = None
     date_order: DateOrder | None = None
+    fire_automations: StrictBool = False
 
 
 class ImportState(BaseModel):
@@ -96,7 +100,7 @@ class ImportViewSet(GatedViewSet):
         given = {name: form[name] for name in form if name != "files" and form[name] != ""}
         body = validated(UploadOptions, given | {"declined_enums": form.getlist("declined_enums")})
         with Stage.receiving(uploads) as stage:
-            state = _propose(stage, body, None)
+            state = _propose(stage, body, None, request.user)
             answer = _answer(stage, state)
             if state.for_working_copy:
                 user: Any = request.user
@@ -119,7 +123,7 @@ class ImportViewSet(GatedViewSet):
     def propose(self, request: Request, import_id: UUID) -> Response:
         body, stage = validated(ProposeBody, request.data), Stage(import_id)
         with stage.working():
-            state = _propose(stage, body, _waiting(stage))
+            state = _propose(stage, body, _waiting(stage), request.user)
             if state.for_working_copy:
                 WaitingImport.objects.filter(id=stage.id).update(entity_uids=state.proposal.entity_uids)
         return Response(_answer(stage, state))
@@ -137,6 +141,7 @@ class ImportViewSet(GatedViewSet):
                 confirm=body.confirm or False,
                 skip_bad_rows=body.skip_bad_rows,
                 max_bad_rows=body.max_bad_rows,
+                fire_automations=body.fire_automations,
                 report=stage.write,
             )
             stage.write(state)
@@ -174,10 +179,10 @@ def _waiting(stage: Stage) -> ImportState:
     return state
 
 
-def _propose(stage: Stage, body: ProposeBody, earlier: ImportState | None) -> ImportState:
+def _propose(stage: Stage, body: ProposeBody, earlier: ImportState | None, user: Any) -> ImportState:
     """What the body leaves out stays as it was."""
     options = (earlier.options if earlier else Options()).model_copy(
-        update=body.model_dump(include=set(Options.model_fields), exclude_unset=True)
+        update={name: getattr(body, name) for name in body.model_fields_set & Options.model_fields.keys()}
     )
     start = earlier.start if earlier else None
     if body.candidate_yaml is not None:
@@ -187,7 +192,7 @@ def _propose(stage: Stage, body: ProposeBody, earlier: ImportState | None) -> Im
         body.for_working_copy if isinstance(body, UploadOptions) else bool(earlier and earlier.for_working_copy)
     )
     salt = stage.id.hex if for_working_copy else ""
-    proposal = propose(stage.files, options, start=start, replacing=replacing, salt=salt, report=stage.write)
+    proposal = propose(stage.files, options, start=start, replacing=replacing, salt=salt, user=user, report=stage.write)
     state = ImportState(start=start, options=options, proposal=proposal, for_working_copy=for_working_copy)
     stage.write(state)
     return state

@@ -1,4 +1,5 @@
 from datetime import datetime
+from typing import NotRequired
 from uuid import UUID
 
 from pydantic import StrictBool
@@ -15,6 +16,7 @@ from dynmodel.publishing.noticeboard import current_progress
 from dynmodel.publishing.outcome import PublishOutcome, outcome_of
 from dynmodel.publishing.purging import RetiredData
 from dynmodel.review import Review, review, review_restore
+from dynmodel.review.sample_records.preview import AddedSamples
 from dynmodel.schema import Change, Snapshot, write_yaml
 from dynmodel.storage.migration.progress import PublishProgress
 from dynmodel.storage.models import Version
@@ -41,6 +43,8 @@ class LiveModel(TypedDict):
 
 class Published(TypedDict):
     version_id: UUID | None
+    #: Only if the text names sample records.
+    samples: NotRequired[AddedSamples]
 
 
 class Publishing(TypedDict):
@@ -65,6 +69,8 @@ class VersionDetail(VersionSummary):
 
 
 class ModelViewSet(GatedViewSet):
+    reading_actions = ("review", "outcome")
+
     def retrieve(self, request: Request) -> Response:
         state = current_state()
         return Response(LiveModel(version_id=state.version_id, content=write_yaml(state.document)))
@@ -109,7 +115,10 @@ class VersionViewSet(GatedViewSet):
 
 
 def _published(publication: Publication) -> Response:
-    return Response(Published(version_id=publication.version_id), status=201 if publication.changed else 200)
+    answer = Published(version_id=publication.version_id)
+    if publication.samples:
+        answer["samples"] = publication.samples
+    return Response(answer, status=201 if publication.changed else 200)
 
 
 def version_summary(version: Version) -> VersionSummary:
@@ -123,7 +132,7 @@ def version_summary(version: Version) -> VersionSummary:
     }
 
 
-PUBLISH_REFUSALS = ("STALE_BASELINE", "CONFIRMATION_REQUIRED", "MODEL_INVALID")
+PUBLISH_REFUSALS = ("STALE_BASELINE", "CONFIRMATION_REQUIRED", "MODEL_INVALID", "CANCELLED")
 
 describe(
     ModelViewSet,

@@ -1,9 +1,11 @@
-"""Must come before the other routes, where `export` would be taken for a record's id."""
+"""Must come before the other routes, where `export` or `import` would be taken for a record's id."""
 
 from django.urls import path
 
 from dynmodel.api.imports import ImportViewSet
 from dynmodel.api.records import RecordViewSet
+from dynmodel.api.uploads import ImportParser
+from dynmodel.http.bodies import JsonParser
 
 urlpatterns = [
     path("imports/", ImportViewSet.as_view({"post": "create"})),
@@ -13,4 +15,8 @@ urlpatterns = [
     path("imports/<uuid:import_id>/progress/", ImportViewSet.as_view({"get": "progress"})),
     path("model/working-copy/imports/", ImportViewSet.as_view({"get": "waiting"})),
     path("data/<str:entity>/export/", RecordViewSet.as_view({"get": "export"})),
+    path(
+        "data/<str:entity>/import/",
+        RecordViewSet.as_view({"post": "import_file"}, parser_classes=(JsonParser, ImportParser)),
+    ),
 ]

@@ -2,6 +2,8 @@ from django.urls import path
 
 from dynmodel.api.changes import ChangeViewSet
 from dynmodel.api.editing import EditingViewSet
+from dynmodel.api.jobs import JobViewSet
+from dynmodel.api.me import MeViewSet
 from dynmodel.api.model import ModelViewSet, VersionViewSet
 from dynmodel.api.openapi.views import OpenApiViewSet
 from dynmodel.api.records import RecordViewSet
@@ -10,8 +12,25 @@ from dynmodel.api.working_copy import WorkingCopyViewSet
 app_name = "dynmodel-api"
 
 urlpatterns = [
+    # Patterns are tried in turn, and most requests are for these.
+    path("data/<str:entity>/summary/", RecordViewSet.as_view({"get": "summary"})),
+    path("data/<str:entity>/<str:key>/history/", RecordViewSet.as_view({"get": "history"})),
+    path("data/<str:entity>/<str:key>/automations/<str:name>/", RecordViewSet.as_view({"post": "press"})),
+    path("data/<str:entity>/<str:key>/erase/", RecordViewSet.as_view({"post": "erase"})),
+    path("data/<str:entity>/<str:key>/<str:attribute>/<str:name>", RecordViewSet.as_view({"get": "download"})),
+    path("data/<str:entity>/create/", RecordViewSet.as_view({"post": "create_many"})),
+    path("data/<str:entity>/delete/", RecordViewSet.as_view({"post": "delete_many"})),
+    path(
+        "data/<str:entity>/",
+        RecordViewSet.as_view({"get": "list", "post": "create", "patch": "update_many", "put": "upsert"}),
+    ),
+    path(
+        "data/<str:entity>/<str:key>/",
+        RecordViewSet.as_view({"get": "retrieve", "put": "update", "patch": "partial_update", "delete": "destroy"}),
+    ),
     path("schema/", OpenApiViewSet.as_view({"get": "document"}), name="schema"),
     path("docs/", OpenApiViewSet.as_view({"get": "page"}), name="docs"),
+    path("me/", MeViewSet.as_view({"get": "retrieve"})),
     path("model/", ModelViewSet.as_view({"get": "retrieve"}), name="model"),
     path("model/review/", ModelViewSet.as_view({"post": "review"})),
     path("model/publish/", ModelViewSet.as_view({"post": "publish"})),
@@ -27,14 +46,8 @@ urlpatterns = [
     path("model/progress/", ModelViewSet.as_view({"get": "progress"}), name="progress"),
     path("model/retired/", ModelViewSet.as_view({"get": "retired"})),
     path("model/purge/", ModelViewSet.as_view({"post": "purge"})),
+    path("jobs/", JobViewSet.as_view({"get": "list"}), name="jobs"),
+    path("jobs/<uuid:job_id>/cancel/", JobViewSet.as_view({"post": "cancel"})),
     path("changes/", ChangeViewSet.as_view({"get": "list"})),
     path("change-sets/<uuid:change_set>/undo/", ChangeViewSet.as_view({"post": "undo"})),
-    path("data/<str:entity>/<str:key>/history/", RecordViewSet.as_view({"get": "history"})),
-    path("data/<str:entity>/<str:key>/erase/", RecordViewSet.as_view({"post": "erase"})),
-    path("data/<str:entity>/<str:key>/<str:attribute>/<str:name>", RecordViewSet.as_view({"get": "download"})),
-    path("data/<str:entity>/", RecordViewSet.as_view({"get": "list", "post": "create"})),
-    path(
-        "data/<str:entity>/<str:key>/",
-        RecordViewSet.as_view({"get": "retrieve", "put": "update", "patch": "partial_update", "delete": "destroy"}),
-    ),
 ]

@@ -8,14 +8,13 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import auth
-from django.db.models import Q
 from django.http import parse_cookie
-from django.utils import timezone
 from knox.crypto import hash_token
-from knox.models import get_token_model
 from knox.settings import knox_settings
 
 from dynmodel.errors import DynmodelError
+from dynmodel.tokens.last_use import note_use
+from dynmodel.tokens.store import find_tokens
 
 
 class NotAuthenticatedError(DynmodelError):
@@ -53,14 +52,16 @@ class Credential:
         return cls(session_key=key if key.isprintable() else None)
 
     def user(self) -> Any:
+        """None unless it holds. The user of a token carries its scope."""
         return users_of([self]).get(self)
 
 
 def users_of(credentials: Collection[Credential]) -> dict[Credential, Any]:
-    """The active user of each credential that still holds. All the tokens take one query, and nothing is written."""
-    digests = [each.token_digest for each in credentials if each.token_digest]
-    tokens = get_token_model().objects.filter(Q(expiry=None) | Q(expiry__gt=timezone.now()), digest__in=digests)
-    found = {Credential(token_digest=token.digest): token.user for token in tokens.select_related("user")}
+    """The active user of each credential that still holds. All the tokens take one query, and no row is written."""
+    tokens = find_tokens([each.token_digest for each in credentials if each.token_digest])
+    for token in (each for each in tokens.values() if each.user.is_active):
+        note_use(token.digest)
+    found = {Credential(token_digest=digest): token.user for digest, token in tokens.items()}
     found |= {each: _session_user(each.session_key) for each in credentials if each.session_key}
     return {credential: user for credential, user in found.items() if user.is_active}
 

@@ -23,11 +23,13 @@ STATUS_BY_CODE = {
     "CONFIRMATION_REQUIRED": 409,
     "PROTECTED": 409,
     "CONFLICT": 409,
+    "CANCELLED": 409,
     "RUN_UNAVAILABLE": 410,
     "EVENT_HISTORY_UNAVAILABLE": 410,
     "PRECONDITION_FAILED": 412,
     "TOO_LARGE": 413,
     "MODEL_INVALID": 422,
+    "THROTTLED": 429,
     "BUSY": 503,
     "HISTORY_WRITE_FAILED": 503,
 }
@@ -55,6 +57,14 @@ def handle_exception(error: Exception, context: Any) -> Response | None:
         error = oversized(error)
     if isinstance(error, DynmodelError):
         return Response(error.as_json(), status=STATUS_BY_CODE[error.code])
+    if isinstance(error, exceptions.Throttled):
+        # A throttle need not know how long to wait.
+        seconds = max(getattr(error, "wait", None) or 1, 1)
+        body = {
+            "code": "THROTTLED",
+            "message": f"Too many requests, and nothing was changed. Try again in {seconds} s.",
+        }
+        return Response(body, status=429, headers={"Retry-After": str(seconds)})
     if isinstance(error, exceptions.APIException):
         body = {
             "code": _CODE_BY_STATUS.get(error.status_code, InvalidArgumentError.code),

@@ -1,8 +1,8 @@
 """Every list is a page of at most 200 records."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from django.db.models import QuerySet
 from pydantic import BaseModel, ConfigDict
@@ -16,6 +16,14 @@ DEFAULT_SIZE = 50
 MAX_SIZE = 200
 
 T = TypeVar("T")
+
+
+class Rows(Protocol):
+    """What paging needs of a queryset."""
+
+    def count(self) -> int: ...
+
+    def __getitem__(self, part: slice, /) -> Iterable[Any]: ...
 
 
 class Page(BaseModel, Generic[T]):
@@ -65,7 +73,7 @@ class PageRequest:
     def fetch(self, rows: QuerySet[Any, Any], convert: Callable[[Any], T]) -> Page[T]:
         return self.fetch_together(rows, lambda found: [convert(row) for row in found])
 
-    def fetch_together(self, rows: QuerySet[Any, Any], convert: Callable[[list[Any]], Sequence[T]]) -> Page[T]:
+    def fetch_together(self, rows: Rows, convert: Callable[[list[Any]], Sequence[T]]) -> Page[T]:
         if self.page == 1:
             # A first page that is not full is its own count.
             found = list(rows[: self.size])

@@ -14,8 +14,9 @@ from typing import Any, TypeVar
 from channels.db import database_sync_to_async
 from django import db
 
-from dynmodel.http.credentials import Credential, NotAuthenticatedError, PermissionDeniedError, users_of
-from dynmodel.http.gate import REFUSAL, can_manage_model
+from dynmodel.http.credentials import Credential, NotAuthenticatedError, users_of
+from dynmodel.http.gate import can_read_model, model_refusal
+from dynmodel.tokens.scopes import scope_of
 
 logger = logging.getLogger(__name__)
 
@@ -47,11 +48,13 @@ async def while_permitted(credential: Credential, stream: AsyncIterator[T]) -> A
 
 def refusals(credentials: Collection[Credential]) -> dict[Credential, Exception]:
     users = users_of(credentials)
-    passes = {user: can_manage_model(user) for user in set(users.values())}
+    # The users of two tokens are equal even if their scopes differ.
+    callers = {each: (user, scope_of(user)) for each, user in users.items()}
+    passing = {caller for caller in set(callers.values()) if can_read_model(caller[0])}
     return {
-        each: PermissionDeniedError(REFUSAL) if each in users else NotAuthenticatedError("You are no longer signed in.")
+        each: model_refusal(users[each]) if each in users else NotAuthenticatedError("You are no longer signed in.")
         for each in credentials
-        if not passes.get(users.get(each))
+        if callers.get(each) not in passing
     }
 
 

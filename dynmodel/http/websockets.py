@@ -14,9 +14,9 @@ from django.http.request import split_domain_port, validate_host
 from pydantic_core import to_json
 
 from dynmodel.errors import BusyError, DynmodelError
-from dynmodel.http.credentials import Credential, PermissionDeniedError
+from dynmodel.http.credentials import Credential
 from dynmodel.http.errors import STATUS_BY_CODE
-from dynmodel.http.gate import REFUSAL, can_manage_model
+from dynmodel.http.gate import can_read_model, model_refusal
 from dynmodel.http.revocation import while_permitted
 
 logger = logging.getLogger(__name__)
@@ -56,6 +56,15 @@ class StreamConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         """Runs in a thread, so it may query. It and its stream may raise DynmodelError."""
         raise NotImplementedError
 
+    async def messages(self, credential: Credential, user: Any) -> AsyncIterator[Any]:
+        """`open_stream`, for those who may read the model. A consumer with another gate replaces this."""
+        stream = await database_sync_to_async(self._open, thread_sensitive=False)(user)
+        return while_permitted(credential, stream)
+
+    @property
+    def query(self) -> dict[str, str]:
+        return dict(parse_qsl(self.scope["query_string"].decode("latin-1")))
+
     async def connect(self) -> None:
         credential = _credential(self.scope)
         try:
@@ -75,16 +84,14 @@ class StreamConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             self._sending.cancel()
 
     def _open(self, user: Any) -> AsyncIterator[Any]:
-        if not can_manage_model(user):
-            raise PermissionDeniedError(REFUSAL)
-        query = dict(parse_qsl(self.scope["query_string"].decode("latin-1")))
-        return self.open_stream(user, query, **self.scope["url_route"]["kwargs"])
+        if not can_read_model(user):
+            raise model_refusal(user)
+        return self.open_stream(user, self.query, **self.scope["url_route"]["kwargs"])
 
     async def _send_stream(self, credential: Credential, user: Any) -> None:
         code = 1000
         try:
-            stream = await database_sync_to_async(self._open, thread_sensitive=False)(user)
-            async for item in while_permitted(credential, stream):
+            async for item in await self.messages(credential, user):
                 await self.send(to_json(item).decode())
         except DynmodelError as error:
             await self.send(to_json(error.as_json()).decode())

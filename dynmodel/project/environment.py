@@ -2,14 +2,18 @@
 
 import secrets
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 import dj_database_url
+import django
 from django.core.exceptions import ImproperlyConfigured
 from filelock import FileLock, Timeout
 
 from dynmodel.conf import Settings
 
 _KEY_WAIT_SECONDS = 10
+_MAIL_TIMEOUT_SECONDS = 15
+_MAIL_PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465, "smtps": 465}
 
 
 def prepare_home(config: Settings) -> None:
@@ -64,3 +68,37 @@ def channel_layer(config: Settings) -> dict[str, Any]:
         "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
         "CONFIG": {"hosts": [config.redis_url.get_secret_value()], "prefix": "dynmodel"},
     }
+
+
+def mail(config: Settings) -> dict[str, Any]:
+    """Django's settings for mail by their names, which changed in Django 6.1."""
+    sender = {"DEFAULT_FROM_EMAIL": config.email_from} if config.email_from else {}
+    if config.email_url is None:
+        return sender
+    options = _mail_options(config.email_url.get_secret_value())
+    if django.VERSION >= (6, 1):
+        mailer = {"BACKEND": "django.core.mail.backends.smtp.EmailBackend", "OPTIONS": options}
+        return {**sender, "MAILERS": {"default": mailer}}
+    names = {"username": "host_user", "password": "host_password"}
+    return sender | {f"EMAIL_{names.get(name, name).upper()}": value for name, value in options.items()}
+
+
+def _mail_options(url: str) -> dict[str, Any]:
+    try:
+        address = urlsplit(url)
+        if address.scheme not in _MAIL_PORTS or not address.hostname or address.path.strip("/") or address.query:
+            raise ValueError
+        return {
+            "host": address.hostname,
+            "port": address.port or _MAIL_PORTS[address.scheme],
+            "username": unquote(address.username or ""),
+            "password": unquote(address.password or ""),
+            "use_tls": address.scheme == "smtp+tls",
+            "use_ssl": address.scheme in ("smtp+ssl", "smtps"),
+            "timeout": _MAIL_TIMEOUT_SECONDS,
+        }
+    except ValueError:
+        raise ImproperlyConfigured(
+            "EMAIL_URL must look like smtp+tls://user:password@host:587, with special characters percent-encoded. "
+            "smtp+tls uses STARTTLS, smtp+ssl uses TLS from the start, and smtp uses neither."
+        ) from None

@@ -23,6 +23,7 @@ ROOT_URLCONF = "dynmodel.project.urls"
 ASGI_APPLICATION = "dynmodel.project.asgi.application"
 TIME_ZONE = _config.time_zone or "UTC"
 USE_TZ = True
+globals().update(environment.mail(_config))
 
 INSTALLED_APPS = [
     "django.contrib.admin",
@@ -43,6 +44,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "dynmodel.http.cors.CorsMiddleware",
     "dynmodel.http.middleware.limit_reads",
     "dynmodel.project.health.answer_probes",
     "django.middleware.security.SecurityMiddleware",

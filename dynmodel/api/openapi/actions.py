@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from dynmodel.http.paging import DEFAULT_SIZE, MAX_SIZE
+from dynmodel.records.idempotency.keys import KEY_LIFETIME_HOURS, MAX_KEY_LENGTH
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Parameter:
     description: str = ""
     #: `query` or `header`.
     place: str = "query"
+    required: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,13 +58,20 @@ PAGING = (
     Parameter("page", Annotated[int, Field(ge=1, json_schema_extra={"default": 1})]),
     Parameter("size", Annotated[int, Field(ge=1, le=MAX_SIZE, json_schema_extra={"default": DEFAULT_SIZE})]),
 )
+DRY_RUN = Parameter("dry_run", {"type": "boolean"}, "Checks the write and answers as it would, but stores nothing.")
+IDEMPOTENCY_KEY = Parameter(
+    "Idempotency-Key",
+    {"type": "string", "minLength": 1, "maxLength": MAX_KEY_LENGTH},
+    f"For {KEY_LIFETIME_HOURS} hours, a repeat of the request with this key gets the first answer and does nothing.",
+    "header",
+)
 BINARY = {"type": "string", "format": "binary"}
 CHANGE_SET = Header(
     "Change-Set",
     {"type": "string", "format": "uuid"},
     "The id under which the change log has this write. A dry run has none.",
 )
-ETAG = Header("ETag", {"type": "string"}, "The state of the record, for `If-Match`. A list of records has none.")
+ETAG = Header("ETag", {"type": "string"}, "The state of the record, for `If-Match`.")
 
 #: By viewset and action: its heading in the document, and its description.
 described: dict[tuple[type[Any], str], tuple[str, Action]] = {}

@@ -16,19 +16,27 @@ def single_value(rules: ValueRules) -> Schema:
     return SCHEMAS_BY_TYPE[key_type(attribute.to) if attribute.to else attribute.type]
 
 
-def read_value(rules: ValueRules) -> Schema:
-    """It promises no limits: a formula's results, and rows written from outside, are not held to them."""
+def read_value(rules: ValueRules, target: str | None, expanded: Schema | None = None) -> Schema:
+    """It promises no limits: a formula's results, and rows written from outside, are not held to them.
+
+    `expanded` is the record that may stand in place of a link's id.
+    """
     attribute, schema = rules.attribute, single_value(rules)
+    if expanded:
+        schema = {"anyOf": [schema, expanded]}
     if attribute.type == "many":
-        return _described(rules, {"type": "array", "items": schema})
+        return _described(rules, target, {"type": "array", "items": schema})
     if not attribute.definition.keeps_json_format:
         schema = {key: value for key, value in schema.items() if key != "format"}
     schema = schema if attribute.required else _or_null(schema)
-    return _described(rules, schema | ({"readOnly": True} if attribute.formula or attribute.on_save else {}))
+    return _described(rules, target, schema | ({"readOnly": True} if attribute.formula or attribute.on_save else {}))
 
 
-def written_value(rules: ValueRules) -> Schema:
+def written_value(rules: ValueRules, target: str | None, key: Schema | None = None) -> Schema:
+    """`key` is the object that a link may be given by, in place of an id."""
     attribute, schema = rules.attribute, dict(single_value(rules))
+    if key:
+        schema = {"anyOf": [schema, key]}
     if attribute.type == "many":
         schema = {"type": "array", "items": schema, "maxItems": MAX_LINKS}
     elif attribute.type == "file":
@@ -42,7 +50,7 @@ def written_value(rules: ValueRules) -> Schema:
         schema |= {key: bound for key, bound in bounds.items() if bound is not None}
     if attribute.default is not None:
         schema["examples"] = [attribute.default]
-    return _described(rules, schema if attribute.required else _or_null(schema), *_other_limits(rules))
+    return _described(rules, target, schema if attribute.required else _or_null(schema), *_other_limits(rules))
 
 
 def _other_limits(rules: ValueRules) -> list[str]:
@@ -65,13 +73,19 @@ def _is_json_number(rules: ValueRules) -> bool:
 
 
 def _or_null(schema: Schema) -> Schema:
+    if "anyOf" in schema:
+        return schema | {"anyOf": [*schema["anyOf"], {"type": "null"}]}
     if "type" not in schema:
         return schema
     return schema | {"type": [schema["type"], "null"]} | ({"enum": [*schema["enum"], None]} if "enum" in schema else {})
 
 
-def _described(rules: ValueRules, schema: Schema, *notes: str) -> Schema:
+def _described(rules: ValueRules, target: str | None, schema: Schema, *notes: str) -> Schema:
+    """`target` is the entity that a link leads to, unless that is hidden."""
     attribute = rules.attribute
-    link = attribute.to and f"{'Ids' if attribute.type == 'many' else 'An id'} of {attribute.to}."
-    description = " ".join(filter(None, (attribute.description, link, *notes)))
+    link = target and f"{'Ids' if attribute.type == 'many' else 'An id'} of {target}."
+    unit = attribute.unit and f"In {attribute.unit}."
+    accepted = attribute.accept and "An upload must be an image."
+    description = " ".join(filter(None, (attribute.description, link, unit, accepted, *notes)))
+    schema = schema | ({"x-unit": attribute.unit} if attribute.unit else {})
     return schema | {"title": attribute.label_in()} | ({"description": description} if description else {})

@@ -10,19 +10,25 @@ from typing import Any
 from django.conf import settings
 from django.http import HttpHeaders
 from django.urls import URLResolver, get_resolver, reverse
+from rest_framework.exceptions import PermissionDenied
+from rest_framework.request import Request, clone_request
 
 from dynmodel.api.openapi.actions import PAGING, described
-from dynmodel.api.openapi.entities import EntityDescription
+from dynmodel.api.openapi.entities import EntityDescription, entity_actions
+from dynmodel.api.openapi.entities.writes import OWN_TYPES
 from dynmodel.api.openapi.operations import operation, uses_of
-from dynmodel.api.openapi.shapes import Schema, Shapes
-from dynmodel.api.records import RecordViewSet
+from dynmodel.api.openapi.shapes import Schema, Shapes, used_by
+from dynmodel.api.openapi.titles import with_distinct_titles
+from dynmodel.errors import PermissionDeniedError
 from dynmodel.http.views import GatedViewSet
+from dynmodel.records.access import Access
 from dynmodel.storage.state import ModelState
 
 _VARIABLE = re.compile(r"<(\w+):(\w+)>")
+_ENTITY = "<str:entity>"
 _INTRODUCTION = (
-    "`data/` follows each entity's permissions, and an attribute that the caller may not view is left out. Everything "
-    "else needs a superuser or the permission `dynmodel.manage_model`. The document changes with each publish."
+    "This document has the routes, entities and attributes that you may use. It changes with each publish, and with "
+    "your permissions. Give a list parameter by repeating its key, or once with commas between the values."
 )
 
 
@@ -38,40 +44,58 @@ def csrf_header() -> str:
     return HttpHeaders.parse_header_name(settings.CSRF_HEADER_NAME) or ""
 
 
-def build_document(state: ModelState) -> dict[str, Any]:
-    root = reverse("dynmodel-api:model").removesuffix("model/")
-    routes, shapes = list(_routes(get_resolver().url_patterns)), _shapes()
+def build_document(request: Request, state: ModelState) -> dict[str, Any]:
+    """It has only the routes that the caller may use, and the schemas that those need."""
+    root, access = reverse("dynmodel-api:model").removesuffix("model/"), Access(request.user, state)
+    routes = [each for each in _routes(get_resolver().url_patterns) if _may_use(request, each)]
+    shapes = _shapes()
     paths: dict[str, dict[str, Any]] = defaultdict(dict)
     schemas: dict[str, Schema] = {}
-    headings = {}
+    headings: dict[str, dict[str, str]] = {}
     for entity in state.document.entities:
-        description = EntityDescription(state.classes[entity.name])
+        description = EntityDescription(state.classes[entity.name], access)
+        actions = entity_actions(description)
         schemas |= description.components()
         headings[description.heading] = {"description": entity.plural_in()}
         for route in routes:
-            if route.viewset is RecordViewSet and (action := description.actions.get(route.action)):
-                path, variables = _address(route.pattern.replace(":key>", ":id>").replace("<str:entity>", entity.name))
+            if _ENTITY in route.pattern and (action := actions.get(route.action)):
+                path, variables = _address(route.pattern.replace(":key>", ":id>").replace(_ENTITY, entity.name))
                 paths[root + path][route.method] = operation(description.heading, action, variables, shapes)
     for route in routes:
         if found := described.get((route.viewset, route.action)):
             path, variables = _address(route.pattern)
             paths[root + path][route.method] = operation(*found, variables, shapes)
     headings |= {heading: {} for heading, _ in described.values()}
+    in_use = {each["tags"][0] for methods in paths.values() for each in methods.values()}
     return {
         "openapi": "3.1.0",
         "info": {"title": "dynmodel", "version": f"1.{state.number}", "description": _INTRODUCTION},
-        "tags": [{"name": name, **more} for name, more in headings.items()],
+        "tags": [{"name": name, **more} for name, more in headings.items() if name in in_use],
         "paths": dict(sorted(paths.items())),
-        "components": {"schemas": schemas | shapes.components, "securitySchemes": _security_schemes()},
+        "components": {
+            "schemas": with_distinct_titles(used_by(paths, schemas | shapes.components)),
+            "securitySchemes": _security_schemes(),
+        },
         "security": [{"token": []}, {"cookie": []}],
     }
+
+
+def _may_use(request: Request, route: _Route) -> bool:
+    """Asks the route's own view, as if the caller had sent that request."""
+    view = route.viewset(action=route.action, kwargs={})
+    view.request = trial = clone_request(request, route.method.upper())
+    try:
+        view.check_permissions(trial)
+    except (PermissionDenied, PermissionDeniedError):
+        return False
+    return True
 
 
 @cache
 def _shapes() -> Shapes:
     """Every action is described by now, since the URLconf has imported its viewset."""
     uses = [use for _, action in described.values() for use in uses_of(action)]
-    return Shapes([*uses, *((each.shape, "validation") for each in PAGING)])
+    return Shapes([*uses, *OWN_TYPES, *((each.shape, "validation") for each in PAGING)])
 
 
 def _routes(patterns: Iterable[Any]) -> Iterator[_Route]:

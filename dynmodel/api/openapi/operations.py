@@ -44,8 +44,7 @@ def operation(heading: str, action: Action, path: Mapping[str, Schema], shapes: 
         parameters.append(
             {"name": each.name, "in": each.place, "schema": schema}
             | ({"description": each.description} if each.description else {})
-            # With commas between the values.
-            | ({"explode": False} if schema.get("type") == "array" else {})
+            | ({"required": True} if each.required else {})
         )
     headers = {each.name: {"description": each.description, "schema": each.schema} for each in action.headers}
     responses: dict[int, dict[str, Any]] = {
@@ -58,6 +57,8 @@ def operation(heading: str, action: Action, path: Mapping[str, Schema], shapes: 
     for status in sorted({STATUS_BY_CODE[code] for code in codes}):
         description = ", ".join(code for code in codes if STATUS_BY_CODE[code] == status)
         responses[status] = {"description": description, "content": _ERROR_CONTENT}
+    if any(each.place == "query" for each in action.parameters):
+        responses[HTTPStatus.REQUEST_URI_TOO_LONG.value] = {"description": "TOO_LARGE", "content": _ERROR_CONTENT}
     return {
         "operationId": action.name,
         "summary": action.summary,

@@ -1,7 +1,7 @@
 """From Python types to JSON schemas."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -17,6 +17,34 @@ SCHEMAS = "#/components/schemas/"
 
 Schema = dict[str, Any]
 Use = tuple[Any, JsonSchemaMode]
+
+
+def object_of(properties: dict[str, Schema], required: Sequence[str] = ()) -> Schema:
+    return {"type": "object", "properties": properties} | ({"required": required} if required else {})
+
+
+def list_of(item: Schema) -> Schema:
+    return {"type": "array", "items": item}
+
+
+def used_by(paths: Any, components: Mapping[str, Schema]) -> dict[str, Schema]:
+    """Those of the components that the paths refer to, directly or through others."""
+    used, waiting = set[str](), set(_references(paths))
+    # A JSON attribute's example may hold anything, also what looks like a reference.
+    while waiting := (waiting & components.keys()) - used:
+        used |= waiting
+        waiting = {name for each in waiting for name in _references(components[each])}
+    return {name: each for name, each in components.items() if name in used}
+
+
+def _references(part: Any) -> Iterator[str]:
+    if isinstance(part, dict):
+        if isinstance(target := part.get("$ref"), str):
+            yield target.removeprefix(SCHEMAS)
+        part = [each for each in part.values() if isinstance(each, dict | list)]
+    if isinstance(part, list):
+        for each in part:
+            yield from _references(each)
 
 
 class _Generator(GenerateJsonSchema):
@@ -51,7 +79,11 @@ class Shapes:
             ref_template=SCHEMAS + PREFIX + "{model}",
             schema_generator=_Generator,
         )
-        self.components: dict[str, Schema] = {PREFIX + name: each for name, each in shared.get("$defs", {}).items()}
+        # Generators prefer a title to the name, and without the prefix an entity named `Review` would clash with ours.
+        self.components: dict[str, Schema] = {
+            PREFIX + name: {key: part for key, part in each.items() if key != "title"}
+            for name, each in shared.get("$defs", {}).items()
+        }
 
     def schema(self, shape: Any, mode: JsonSchemaMode) -> Schema:
         return shape if isinstance(shape, dict) else self._schemas[id(shape), mode]

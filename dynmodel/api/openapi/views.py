@@ -2,6 +2,7 @@ from django.contrib.auth.views import redirect_to_login
 from django.http import HttpResponse
 from django.shortcuts import render
 from rest_framework.exceptions import NotAuthenticated
+from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -12,8 +13,11 @@ from dynmodel.storage.state import current_state
 
 
 class OpenApiViewSet(GatedViewSet):
+    permission_classes = (IsAuthenticated,)
+    checks_entities = True
+
     def document(self, request: Request) -> Response:
-        return Response(build_document(current_state()), headers={"Cache-Control": "private, no-cache"})
+        return Response(build_document(request, current_state()), headers={"Cache-Control": "private, no-cache"})
 
     def page(self, request: Request) -> HttpResponse:
         return render(request._request, "dynmodel/api_docs.html", {"csrf_header": csrf_header()})

@@ -1,9 +1,24 @@
+from datetime import UTC
 from typing import Any
 
+import psycopg
 from django.db.backends.base.base import NO_DB_ALIAS
 from django.db.backends.postgresql import base
 
 from dynmodel.project.postgresql.pool import PromptPool
+
+
+class _UtcLoader:
+    """Stands for the driver's compiled loader of moments. Django's is in Python, and takes a tenth of a list's time.
+
+    Django replaces any loader whose `timezone` is not the connection's, and the compiled class cannot be given one.
+    """
+
+    format, timezone = psycopg.pq.Format.TEXT, UTC
+
+    def __new__(cls, oid: int, context: Any = None) -> Any:
+        compiled: Any = psycopg.adapters.get_loader(oid, cls.format)
+        return compiled(oid, context)
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
@@ -26,6 +41,8 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def _configure_pooled(self, connection: Any) -> None:
         backend: Any = self
         backend._configure_connection(connection)
+        if self.timezone is UTC:
+            connection.adapters.register_loader("timestamptz", _UtcLoader)
         # By default the server keeps the locks of a machine that has vanished for two hours.
         connection.execute(
             "SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3"

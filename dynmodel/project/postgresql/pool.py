@@ -1,10 +1,16 @@
+import math
 from time import monotonic
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import psycopg
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 _OUTAGE_SECONDS = 1
+#: A connection that worked this recently is not asked again. On a busy server that spares each request a round trip.
+_RECENT_SECONDS = 0.05
+
+_returned_at: WeakKeyDictionary[Any, float] = WeakKeyDictionary()
 
 
 class PromptPool(ConnectionPool[Any]):
@@ -21,7 +27,7 @@ class PromptPool(ConnectionPool[Any]):
         while True:
             connection = self._wait_until(deadline)
             try:
-                self.check_connection(connection)
+                self._require_working(connection)
             except BaseException as error:
                 self.putconn(connection)
                 if not isinstance(error, psycopg.Error):
@@ -29,6 +35,18 @@ class PromptPool(ConnectionPool[Any]):
             else:
                 self._served_at = monotonic()
                 return connection
+
+    def putconn(self, conn: Any) -> None:
+        _returned_at[conn] = monotonic()
+        super().putconn(conn)
+
+    def _require_working(self, connection: Any) -> None:
+        if monotonic() - _returned_at.get(connection, -math.inf) > _RECENT_SECONDS:
+            self.check_connection(connection)
+            return
+        # Neither call waits. A server that has hung up has left a last message, and the second call finds the end.
+        connection.pgconn.consume_input()
+        connection.pgconn.consume_input()
 
     def _wait_until(self, deadline: float) -> Any:
         began, failures = monotonic(), self._failures()

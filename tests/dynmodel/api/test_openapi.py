@@ -28,7 +28,9 @@ def problems(document, component, value):
 
 def test_the_document_has_every_route_and_is_valid(api, settings):
     settings.REST_FRAMEWORK = {"DEFAULT_SCHEMA_CLASS": "no.such.Class", "DEFAULT_PERMISSION_CLASSES": []}
-    publish_yaml("entities: [{name: Error, attributes: [{name: scan, type: file}]}, {name: dynmodel}]")
+    attributes = "[{name: scan, type: file}, {name: code, type: string, unique: true}]"
+    button = "[{name: clear, trigger: button, do: [{set: {code: null}}]}]"
+    publish_yaml(f"entities: [{{name: Error, attributes: {attributes}, automations: {button}}}, {{name: dynmodel}}]")
     document = api.json("GET", "schema/")
     OpenAPIV31SpecValidator(document).validate()
     documented = {
@@ -40,7 +42,7 @@ def test_the_document_has_every_route_and_is_valid(api, settings):
     assert documented == set(routes(get_resolver().url_patterns))
     refusal = api.json("POST", "model/publish/", {"candidate_yaml": "a: b"}, expect=409)
     assert problems(document, "dynmodel.Error", refusal) == []
-    assert list(document["components"]["schemas"]["Error"]["properties"]) == ["id", "scan"]
+    assert list(document["components"]["schemas"]["Error"]["properties"]) == ["id", "scan", "code"]
 
 
 def test_the_document_follows_each_publish_and_fits_the_records(api):
@@ -90,7 +92,9 @@ def test_every_documented_filter_works(api):
         name, _, lookup = each["name"].partition("__")
         if name in record:
             value = "false" if lookup == "isnull" else record[name]
-            filters.append((each["name"], f"{value},{value}" if each["schema"]["type"] == "array" else value))
+            filters.append((each["name"], f"{value},{value}" if "items" in each["schema"] else value))
+    until = next(each["schema"] for each in parameters if each["name"] == "datetime__lte")
+    assert [each["format"] for each in until["anyOf"]] == ["date-time", "date"]
     assert len(filters) > 140
     for start in range(0, len(filters), 40):
         api.json("GET", f"data/Error/?{urlencode(filters[start : start + 40])}")

@@ -39,6 +39,23 @@ def orders(shop, api):
     api("POST", "data/Order/", [dict(zip(("customer", "total", "status"), row, strict=True)) for row in rows], 201)
 
 
+def test_a_list_parameter_may_repeat_its_key_and_no_other_may(orders, api):
+    def ids(query):
+        return [each["id"] for each in api.json("GET", f"data/{query}")["results"]]
+
+    for query in (
+        "id__in=1,2,3&ordering=-status,-total",
+        "id__in=1&id__in=2&id__in=3&ordering=-status&ordering=-total",
+    ):
+        assert ids(f"Order/?{query}") == [2, 3, 1]
+    assert ids("Order/?total__range=6&total__range=8") == [3]
+    api("PATCH", "data/Customer/1/", {"name": "Cafe, The"}, 200)
+    assert ids("Customer/?name__in=Cafe, The&name__in=Hill Kiosk") == [1, 2]
+    for query in ("total=5&total=20", "total__range=1&total__range=2&total__range=3", "id__in=1&id__in="):
+        assert list(api.json("GET", f"data/Order/?{query}", expect=400)["fields"]) == [query.partition("=")[0]]
+    assert list(api.json("POST", "data/Order/create/", {}, 400)["fields"]) == ["body"]
+
+
 def test_every_type_comes_back_as_it_was_sent_and_can_be_filtered_on(things, api):
     assert api.json("POST", "data/Thing/", EVERY_TYPE, 201) == {"id": 1, **EVERY_TYPE}
     assert api.json("POST", "data/Thing/", {"string": " ", "text": ""}, 201) == {"id": 2, **dict.fromkeys(EVERY_TYPE)}
@@ -48,6 +65,7 @@ def test_every_type_comes_back_as_it_was_sent_and_can_be_filtered_on(things, api
         assert api.client.get("/api/v1/data/Thing/", query).json()["results"] == [{"id": 1, **EVERY_TYPE}], name
 
 
+@pytest.mark.slow
 def test_no_value_of_the_wrong_kind_gets_a_server_error(things, api):
     odd = ["x", "-", "1e9999", "NaN", "9" * 5000, "0001-01-01T00:00:00+23:00", "http://[", 10**30, 1e308, True, [], {}]
     for name in EVERY_TYPE:
@@ -188,6 +206,7 @@ def test_awkward_names_simply_work(database, api, root, client):
     assert records("Thing").count() == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("keys", "value"),
     [

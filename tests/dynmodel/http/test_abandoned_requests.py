@@ -5,7 +5,8 @@ import io
 import threading
 
 import pytest
-from django.db import connection, connections
+from asgiref.sync import sync_to_async
+from django.db import connection, connections, transaction
 from django.http import HttpResponse, StreamingHttpResponse
 from django.urls import include, path
 from rest_framework.response import Response
@@ -99,6 +100,17 @@ def broken_stream(request):
     return StreamingHttpResponse(pieces())
 
 
+async def waiting(request):
+    await sync_to_async(Visit.enter)(request)
+    await asyncio.Event().wait()
+
+
+def careless(request):
+    Visit.enter(request)
+    transaction.atomic().__enter__()
+    return HttpResponse()
+
+
 def export(request):
     return download(request, (b"%d" % query(SLOW) for _ in range(1)), "a.csv", "text/csv")
 
@@ -108,6 +120,8 @@ urlpatterns = [
     path("slow", Reads.as_view({"post": "slow"})),
     path("stuck", stuck),
     path("broken", broken_stream),
+    path("waiting", waiting),
+    path("careless", careless),
     path("export", export),
     path("", include("dynmodel.project.urls")),
 ]
@@ -148,6 +162,19 @@ def test_a_request_that_the_server_keeps_cancelling_gives_back_its_connection():
     assert visit.database.connection is not None
     visit.may_go_on.set()
     eventually(lambda: visit.database.connection is None)
+
+
+def test_an_async_view_whose_client_hangs_up_gives_back_its_connection():
+    visit = Visit("GET", "/waiting")
+    visit.run(hanging_up=True)
+    assert visit.database.connection is None
+
+
+def test_a_transaction_that_a_view_left_open_does_not_reach_the_threads_next_request():
+    Visit("GET", "/careless").run()
+    visit = Visit("POST", "/slow")
+    visit.run()
+    assert (visit.result, visit.database.in_atomic_block) == (1, False)
 
 
 def test_a_stream_that_fails_halfway_gives_back_its_connection():

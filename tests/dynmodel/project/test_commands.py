@@ -17,6 +17,7 @@ def signs_in(server, password):
         return http.post("/admin/login/", data=form).status_code == 302
 
 
+@pytest.mark.slow
 def test_the_first_password_is_printed_once_even_after_a_token_and_a_failed_start(installation):
     token = installation.run("token", "admin")
     assert (token.returncode, token.stderr, len(token.stdout.split())) == (0, "", 1)
@@ -37,12 +38,14 @@ def test_the_first_password_is_printed_once_even_after_a_token_and_a_failed_star
     assert (installation.folder / ".dynmodel" / "secret_key").stat().st_mode & 0o077 == 0
 
 
+@pytest.mark.slow
 def test_a_configured_password_is_used_and_not_printed(installation):
     server = installation.serve("--no-worker", DYNMODEL_ADMIN_PASSWORD="chosen-by-us")
     assert "chosen-by-us" not in server.output
     assert signs_in(server, "chosen-by-us")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "env", "words"),
     [

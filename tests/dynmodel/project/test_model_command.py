@@ -112,6 +112,7 @@ def test_the_options_that_a_refusal_offers_accept_no_more_than_it_showed(model, 
     assert offered("purge") == purging[2:]
 
 
+@pytest.mark.slow
 def test_the_real_command_works_on_an_empty_folder_in_any_locale(installation, tmp_path):
     (tmp_path / "model.yaml").write_text("entities: [{name: Zoë}]", encoding="utf-8")
     result = installation.run("model", "review", "model.yaml", PYTHONIOENCODING="ascii")
