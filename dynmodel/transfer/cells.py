@@ -3,17 +3,25 @@
 import re
 from collections.abc import Sequence
 
-
-class Number(str):
-    """Stored as a number, so it has a decimal point and no separators."""
-
-
-class Verbatim(str):
-    """Stored as text by a program, so its spaces are meant."""
+from dynmodel.schema.notation.formats import Number as Number
+from dynmodel.schema.notation.formats import Verbatim as Verbatim
 
 
 class Absent(str):
     """Empty because a JSON object lacks the key. Unlike null, it leaves an existing record's value alone."""
+
+
+class Unusable(str):
+    """Empty because a workbook has an error there, or a formula with no saved result. Nobody emptied it."""
+
+    #: The error, such as `#N/A`, or the formula with its `=`.
+    shown: str
+
+    @classmethod
+    def showing(cls, shown: str) -> "Unusable":
+        cell = cls()
+        cell.shown = shown
+        return cell
 
 
 #: What a spreadsheet would run or trim. Apostrophes before it count too, so that guarding can be undone exactly.
@@ -35,7 +43,7 @@ def tidied(cells: Sequence[str], *, unguard: bool) -> list[str]:
 
 def _tidy(cell: str, unguard: bool) -> str:
     if not (stripped := cell.strip()):
-        return ""
+        return cell if isinstance(cell, Unusable) else ""
     if unguard and cell[0] == "'" and _NEEDS_GUARD.match(cell, 1) and stripped != "'":
         return Verbatim(cell[1:])
     return cell if "\n" in cell or isinstance(cell, Number) else stripped

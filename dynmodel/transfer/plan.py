@@ -1,12 +1,13 @@
 """What an import understood of its files, and where each column is to go. It points into the model by uid."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel
 
 from dynmodel.schema import Finding, Snapshot
+from dynmodel.schema.notation.formats import ColumnNotation, DateOrder, Notation
 from dynmodel.schema.types import TypeName
-from dynmodel.transfer.options import Notation
+from dynmodel.transfer.options import Layout
 
 
 class EnumText(BaseModel):
@@ -18,29 +19,46 @@ class EnumText(BaseModel):
     also: list[str] = []
 
 
+class Example(BaseModel):
+    cell: str
+    #: Its value in words. None if it is empty, or has a problem.
+    becomes: str | None
+    problem: str | None = None
+
+
 class ColumnOutline(BaseModel):
     """What was understood of a column."""
 
     header: str
+    #: Counted from 0.
+    position: int
     #: None for a column of a link table.
     attribute: str | None = None
     uid: str | None = None
     type: TypeName
     to: str | None = None
     notes: list[str] = []
+    #: The type that a note offers for a column that was kept as text. The option `types` accepts it.
+    offered_type: TypeName | None = None
     samples: list[str] = []
+    examples: list[Example] = []
     enum_values: list[EnumText] = []
 
 
 class ColumnPlan(ColumnOutline):
-    position: int
     #: How it was read, and the part of that which its own values show.
-    notation: Notation = Notation()
+    notation: ColumnNotation = ColumnNotation()
     shown: Notation = Notation()
+    #: For a link to a live entity: the uid of the attribute that its cells hold, or for ids that of the entity.
+    match: str | None = None
+    #: The orders that its values allow.
+    date_orders: tuple[DateOrder, ...] = get_args(DateOrder)
 
-    def notation_given(self, answer: Notation) -> Notation:
+    def notation_given(self, answer: Notation) -> ColumnNotation:
         """A later answer overrides whatever was assumed, but not what the values show."""
-        return self.shown.completed_by(answer).completed_by(self.notation)
+        order = answer.date_order if answer.date_order in self.date_orders else None
+        allowed = Notation(date_order=order, decimal_mark=answer.decimal_mark)
+        return self.notation.with_ways(self.shown.completed_by(allowed).completed_by(self.notation))
 
 
 class LinkPlan(BaseModel):
@@ -49,6 +67,8 @@ class LinkPlan(BaseModel):
     columns: tuple[int, ...]
     target: int
     target_columns: tuple[int, ...]
+    #: Whether a cell lists several keys.
+    is_many: bool = False
     attribute: str = ""
     uid: str = ""
 
@@ -56,12 +76,19 @@ class LinkPlan(BaseModel):
 class _Source(BaseModel):
     file: str
     sheet: str | None
+    #: What the option `sources` calls it.
+    name: str = ""
+    #: How it was read. What its kind of file has no use for is None.
+    layout: Layout = Layout()
     entity: str
     uid: str = ""
     #: For a link table: the `many` of `entity` that it becomes. Its first link then leads to that entity.
     many: str | None = None
     rows: int
     notes: list[str]
+
+    def model_post_init(self, context: object) -> None:
+        self.name = f"{self.file}, {self.sheet}" if self.sheet else self.file
 
 
 class SourceOutline(_Source):
@@ -79,14 +106,17 @@ class SourcePlan(_Source):
 
 
 class Question(BaseModel):
-    """A column that can be read in two ways. The option of this name answers it."""
+    """A column that can be read in several ways. The option of this name answers it."""
 
     option: Literal["date_order", "decimal_mark"]
-    choices: tuple[str, str]
+    choices: tuple[str, ...]
     source: str
     column: str
     example: str
     message: str
+
+    def is_answered_by(self, answer: Notation) -> bool:
+        return getattr(answer, self.option) in self.choices
 
 
 class Proposal(BaseModel):

@@ -11,7 +11,9 @@ def read_last_id(model: Any) -> int | None:
         return None
     if connection.vendor == "sqlite":
         return _ask("SELECT max(seq) FROM sqlite_sequence WHERE name = %s", model._meta.db_table) or 0
-    return _ask("SELECT pg_sequence_last_value(%s::regclass)", _sequence(model)) or 0
+    # `pg_sequence_last_value` would keep the sequence locked, and so its table from being dropped, until the end.
+    sequence = _sequence(model)
+    return _ask(f"SELECT CASE WHEN is_called THEN last_value ELSE 0 END FROM {sequence}") if sequence else 0
 
 
 def write_last_id(model: Any, last_id: int) -> None:

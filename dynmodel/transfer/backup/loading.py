@@ -13,6 +13,7 @@ from django.core.management import call_command
 from django.db import DatabaseError, connection, transaction
 
 from dynmodel.schema.names import counted
+from dynmodel.signals import backup_filled
 from dynmodel.storage.locks import LOCK_KEY, LOCK_TIMEOUT_SECONDS
 from dynmodel.transfer.backup.app_tables import AppTables
 from dynmodel.transfer.backup.archive import opening, rows_member
@@ -24,7 +25,15 @@ from dynmodel.transfer.backup.saving import APPS_LEFT_OUT
 from dynmodel.transfer.backup.uploads import placing_uploads
 
 #: What migrating, starting and signing in leave in an installation that nobody has used.
-_BOOKKEEPING = (*APPS_LEFT_OUT, "auth.Permission", "contenttypes", "dynmodel_agent.WorkerHeartbeat", "knox", "sites")
+_BOOKKEEPING = (
+    *APPS_LEFT_OUT,
+    "auth.Permission",
+    "contenttypes",
+    "dynmodel_agent.WorkerHeartbeat",
+    "knox",
+    "dynmodel.TokenDetails",
+    "sites",
+)
 
 
 def load_backup(file: Path, *, first_user: str) -> Manifest:
@@ -45,6 +54,7 @@ def load_backup(file: Path, *, first_user: str) -> Manifest:
                 # Rows in the tables that were made just now are the migrations' own.
                 _require_empty(app_tables, before.existing, first_user)
                 _fill(archive, manifest, app_tables)
+                backup_filled.send(Manifest, apps=app_tables.registry)
         except DatabaseError as error:
             raise BackupError(f"The database refused the backup: {error}") from error
         except OSError as error:
@@ -127,6 +137,7 @@ def _fill(archive: ZipFile, manifest: Manifest, app_tables: AppTables) -> None:
     for model, constraint in entity_tables.uniques():
         editor.add_constraint(model, constraint)
     editor.__exit__(None, None, None)
+    entity_tables.add_query_indexes()
 
 
 def _fill_table(archive: ZipFile, manifest: Manifest, model: Any) -> None:

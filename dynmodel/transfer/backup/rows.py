@@ -3,7 +3,7 @@
 It goes by a column's type alone. A field's own conversions are passed by, so what was stored is what is stored again.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import IO, Any
@@ -16,8 +16,8 @@ from pydantic_core import to_json
 
 from dynmodel.storage.classes.fields import check_storable
 from dynmodel.transfer.backup.manifest import BackupError, ColumnType
+from dynmodel.transfer.backup.snapshot import batches
 
-_BATCH_ROWS = 500
 _BATCH_BYTES = 500_000
 
 _INTEGERS = ("IntegerField", "PositiveIntegerField", "AutoField")
@@ -52,22 +52,21 @@ class TableRows:
         self.columns = {name: self._type_of(field) for name, field in self._fields.items()}
         self._quoted = self._database.ops.quote_name(self.name)
 
-    def dump(self, stream: IO[bytes]) -> int:
-        """In the order of the key. Returns how many there were."""
-        keys = ", ".join(self._qualified(each.column) for each in self.model._meta.pk_fields)
-        values = (
+    def dump(self, stream: IO[bytes], see: Callable[[list[list[Any]]], None]) -> int:
+        """Inside a `snapshot`, in the order of the key. `see` gets each batch. Returns how many rows there were."""
+        keys = [self._qualified(each.column) for each in self.model._meta.pk_fields]
+        values = [
             f"CAST({self._qualified(name)} AS text)" if kind in ("json", "native") else self._qualified(name)
             for name, kind in self.columns.items()
-        )
+        ]
         converters, count = list(self._converters()), 0
-        with self._database.chunked_cursor() as cursor:
-            cursor.execute(f"SELECT {', '.join(values)} FROM {self._quoted} ORDER BY {keys}")
-            while rows := list(map(list, cursor.fetchmany(_BATCH_ROWS))):
-                for position, convert, column in converters:
-                    for row in rows:
-                        row[position] = convert(row[position], column, self._database)
-                stream.write(b"".join(map(_line, rows)))
-                count += len(rows)
+        for rows in batches(self._quoted, values, keys):
+            for position, convert, column in converters:
+                for row in rows:
+                    row[position] = convert(row[position], column, self._database)
+            stream.write(b"".join(map(_line, rows)))
+            see(rows)
+            count += len(rows)
         return count
 
     def load(self, stream: IO[bytes], columns: list[str]) -> int:

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -17,6 +17,7 @@ from dynmodel.schema.types.definition import ExportFormat
 from dynmodel.schema.types.numbers import INTEGER
 from dynmodel.storage.classes.entity_class import EntityClass
 from dynmodel.transfer.cells import guarded
+from dynmodel.transfer.exporting.readable import Readable
 from dynmodel.transfer.exporting.workbook import write_workbook
 
 CONTENT_TYPES = {
@@ -29,20 +30,42 @@ _CHUNK = 900
 Chunks = Iterable[list[dict[str, Any]]]
 
 
+def is_readable(parameter: str | None) -> bool:
+    """Reads `readable` in an address."""
+    if parameter not in (None, "true", "false"):
+        raise InvalidArgumentError.for_fields({"readable": ["Expected true or false."]})
+    return parameter == "true"
+
+
 def export(
-    entity_class: EntityClass, access: Access, records: QuerySet[Any], file_format: str
+    entity_class: EntityClass,
+    access: Access,
+    records: QuerySet[Any],
+    file_format: str,
+    *,
+    readable: bool = False,
+    columns: Sequence[str] | None = None,
 ) -> Generator[bytes, None, None]:
-    """The caller has checked that the user may view the entity. Any refusal is raised with the first piece."""
+    """The caller has checked that the user may view the entity. Any refusal is raised with the first piece.
+
+    `columns` chooses attributes and their order. The id always comes first, so that an import can update by it.
+    """
     if file_format not in CONTENT_TYPES:
         problem = f"There is no format {quote(file_format)}.{suggest('', CONTENT_TYPES)}"
         raise InvalidArgumentError.for_fields({"format": [problem]})
-    reader = RecordReader(entity_class, access)
+    reader = RecordReader(entity_class, access, columns)
+    fields = {name: reader.fields[name] for name in columns or reader.fields if name in reader.fields}
     formats = {"id": INTEGER.export_format}
-    formats |= {name: each.attribute.definition.export_format for name, each in reader.fields.items()}
+    formats |= {name: each.attribute.definition.export_format for name, each in fields.items()}
     # One query, so that the rows are those of one moment.
     rows = reader.rows(records.prefetch_related(None)).iterator(chunk_size=_CHUNK)
     try:
-        chunks = map(reader.dump, iter(lambda: list(islice(rows, _CHUNK)), []))
+        chunks: Chunks = map(reader.dump, iter(lambda: list(islice(rows, _CHUNK)), []))
+        if columns:
+            chunks = ([{name: record[name] for name in ("id", *fields)} for record in chunk] for chunk in chunks)
+        if readable:
+            words = Readable(entity_class, access, fields)
+            formats, chunks = words.formats(formats), map(words.convert, chunks)
         if file_format == "xlsx":
             yield from write_workbook(entity_class.entity.name, formats, chunks, records.count())
         else:

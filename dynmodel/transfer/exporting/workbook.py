@@ -28,12 +28,15 @@ def write_workbook(
             styles = {code: workbook.add_format({"num_format": code}) for code in codes if code}
             sheet.freeze_panes(1, 0)
             sheet.set_column(1, len(formats), 24)
-            sheet.write_row(0, 0, list(formats), workbook.add_format({"bold": True}))
+            sheet.set_row(0, None, workbook.add_format({"bold": True}))
+            for column, header in enumerate(formats):
+                _write_text(sheet, 0, column, header, "a label")
+            id_header = next(iter(formats))
             for row, record in enumerate((record for chunk in chunks for record in chunk), start=1):
                 for column, (name, each) in enumerate(formats.items()):
                     value = None if record[name] is None else each.xlsx(record[name])
                     if isinstance(value, str):
-                        _write_text(sheet, row, column, value, f"{entity}.{name} of record {record['id']}")
+                        _write_text(sheet, row, column, value, f"{entity}.{name} of record {record[id_header]}")
                     elif value is not None:
                         sheet.write(row, column, value, styles.get(each.xlsx_number_format or ""))
         with path.open("rb") as stream:

@@ -6,10 +6,11 @@ from typing import Any
 import inflection
 
 from dynmodel.schema import Attribute, Document, EnumValue, Operation
-from dynmodel.schema.names import humanise, pascal_case, quote, snake_case
+from dynmodel.schema.names import header_label, humanise, pascal_case, quote, snake_case
 from dynmodel.schema.operations import AddAttribute, AddUnique, CreateEntity, CreateEnumeration
 from dynmodel.schema.values import MAX_INDEXED_BYTES
 from dynmodel.transfer.inference import declared
+from dynmodel.transfer.inference.examples import examples_of
 from dynmodel.transfer.inference.keys import stem_of, subject_of
 from dynmodel.transfer.inference.naming import Names, entity_name
 from dynmodel.transfer.inference.survey import Survey
@@ -22,6 +23,8 @@ class Draft:
         self.operations: list[Operation] = []
         self._surveys, self._options, self._omissions = surveys, options, omissions
         self._on_delete = declared.resolve_foreign_keys(surveys, omissions)
+        for survey in surveys:
+            survey.drop_links_with_chosen_types()
         self._enumerations = Names(each.name for each in document.enumerations)
         self._attributes = [Names() for _ in surveys]
         links, entities = declared.link_tables(surveys), Names(each.name for each in document.entities)
@@ -30,12 +33,17 @@ class Draft:
         }
         plans = {at: self._entity(at) for at in self._entities} | {at: self._many(at) for at in sorted(links)}
         self.sources = [plans[at] for at in range(len(surveys))]
+        for source, survey in zip(self.sources, surveys, strict=True):
+            for column in source.columns:
+                cells = [*survey.first_cells.get(column.position, ()), survey.readings[column.position].misfit]
+                column.examples = examples_of(column, list(filter(None, dict.fromkeys(cells))))
 
     def _source(self, at: int, entity: str) -> SourcePlan:
         survey, table = self._surveys[at], self._surveys[at].table
         return SourcePlan(
             file=table.file,
             sheet=table.sheet,
+            layout=table.layout,
             entity=entity,
             rows=survey.rows,
             notes=table.notes,
@@ -77,14 +85,21 @@ class Draft:
         survey, position = self._surveys[at], column.position
         reading, declaration = survey.readings[position], survey.table.declaration
         link = next((each for each in survey.links if each.columns == (position,)), None)
-        phrase = stem_of(snake_case(column.header[:500])) if link else column.header
+        live = survey.live_links.get(position)
+        is_link = bool(link or live)
+        phrase = stem_of(snake_case(column.header[:500])) if is_link else column.header
         if link and phrase == "id":
             phrase = self._entities[link.target]
         name = self._attributes[at].attribute(phrase, position)
         keys, values = self._link_keys(at, link) if link else dict(reading.keys), []
-        is_wanted = self._options.enums and f"{entity}.{name}" not in self._options.declined_enums
-        choices = [[text] for text in declaration.columns[position].choices] if declaration else reading.choices
-        if choices and is_wanted and not link:
+        if live:
+            keys, column.match = {"type": "many" if live.is_many else "reference", "to": live.to}, live.match
+        chosen = survey.table.types.get(position)
+        is_allowed = self._options.enums and f"{entity}.{name}" not in self._options.declined_enums
+        is_wanted = chosen == "enum" if chosen else is_allowed
+        listed = declaration.columns[position].choices if declaration else ()
+        choices = [[text] for text in listed] or reading.choices
+        if choices and is_wanted and not is_link:
             names = Names()
             column.enum_values = [EnumText(text=text, name=names.value(text), also=also) for text, *also in choices]
             column.notes += [
@@ -95,7 +110,7 @@ class Draft:
             values = [EnumValue(name=each.name, label=each.text or None) for each in column.enum_values]
             keys = {"type": "enum", "enumeration": self._enumerations.entity(entity + pascal_case(name))}
             self.operations.append(CreateEnumeration(enumeration=keys["enumeration"], values=tuple(values)))
-        attribute = Attribute(name=name, label=column.header or None, **keys)
+        attribute = Attribute(name=name, label=header_label(column.header, is_link=is_link) or None, **keys)
         if declaration:
             attribute = attribute.replace(
                 **declared.declared_keys(survey, position, attribute, values, self._omissions)
@@ -108,6 +123,8 @@ class Draft:
         return attribute
 
     def _link_keys(self, at: int, link: LinkPlan) -> dict[str, Any]:
+        if link.is_many:
+            return {"type": "many", "to": self._entities[link.target]}
         on_delete = self._on_delete.get((at, link.columns))
         return {"type": "reference", "to": self._entities[link.target], "on_delete": on_delete}
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from dynmodel.errors import InvalidArgumentError
 from dynmodel.schema.names import counted, quote
-from dynmodel.transfer.cells import showable
+from dynmodel.transfer.cells import Unusable, showable
 from dynmodel.transfer.sources.table import Batch, Table
 
 MAX_DESCRIBED = 100
@@ -50,7 +50,7 @@ class BadRows:
             cell = BadCell(source=table.title, row=row, message=showable(message))
             if position is not None:
                 cell.column = table.headers[position] or f"#{position + 1}"
-                cell.value = showable(cells[position][:100]) if cells else None
+                cell.value = showable(_as_written(cells[position])[:100]) if cells else None
             self._cells.append(cell)
 
     def add_batch(self, table: Table, batch: Batch, problems: "BatchProblems") -> None:
@@ -58,6 +58,10 @@ class BadRows:
             self.add(table, row, [(None, message)])
         for at in sorted(problems):
             self.add(table, batch.numbers[at], problems[at], [column[at] for column in batch.columns])
+
+
+def _as_written(cell: str) -> str:
+    return cell.shown if isinstance(cell, Unusable) else cell
 
 
 class BatchProblems(defaultdict[int, list[Problem]]):

@@ -11,10 +11,10 @@ from dynmodel.records.access import Access
 from dynmodel.records.constraints import clashes
 from dynmodel.records.loading import BulkLoad
 from dynmodel.records.rules.on_save import OnSave
+from dynmodel.schema.notation.columns import Parsed
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 from dynmodel.transfer.loading.bad_rows import BadRows, BatchProblems, Problem
 from dynmodel.transfer.loading.values import ColumnReader, fill_required
-from dynmodel.transfer.parsing.columns import Parsed
 from dynmodel.transfer.scratch import key_texts
 from dynmodel.transfer.sources.table import Batch, Table
 
@@ -53,6 +53,14 @@ class EntityLoad:
         return self.feeds[field].positions[0] if field in self.feeds else None
 
     def insert(self, batch: Batch, bad_rows: BadRows) -> None:
+        if not self.records.goes_in_turn:
+            self._insert(batch, bad_rows)
+            return
+        bad_rows.add_batch(self.table, batch, BatchProblems())
+        for at, number in enumerate(batch.numbers):
+            self._insert(Batch([number], [column[at : at + 1] for column in batch.columns]), bad_rows)
+
+    def _insert(self, batch: Batch, bad_rows: BadRows) -> None:
         first, problems = self.base + len(self.numbers) + 1, BatchProblems()
         self.numbers.extend(batch.numbers)
         values = {each: self._values(each, batch, problems) for each in self._stored}
@@ -95,7 +103,7 @@ class EntityLoad:
         on_save, shared = OnSave.of(self.entity_class), dict[AttributeField, Any]()
         for at in (at for at in range(size) if at not in problems):
             record = self._record(values, at)
-            for each in self.entity_class.apply_default_formulas(record, given, self.records.givens):
+            for each in self.records.apply_defaults(record, given):
                 values[each][at] = value = getattr(record, each.field.attname)
                 try:
                     if value is None and each.attribute.required:

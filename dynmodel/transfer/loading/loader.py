@@ -9,12 +9,13 @@ from uuid import UUID
 from pydantic import BaseModel
 
 from dynmodel.errors import InvalidArgumentError
+from dynmodel.publishing.jobs import report_rows
 from dynmodel.records.loading import BulkLoad
 from dynmodel.records.transactions import WriteTransaction
 from dynmodel.storage.classes.entity_class import AttributeField
 from dynmodel.transfer.loading.bad_rows import BadCell, BadRows, BadRowsError, BatchProblems
 from dynmodel.transfer.loading.entity_load import EntityLoad, Feed
-from dynmodel.transfer.loading.links import likely_match, link_reader, stored_link_reader
+from dynmodel.transfer.loading.links import likely_match, link_reader, planned_match, stored_link_reader
 from dynmodel.transfer.loading.settling import settle
 from dynmodel.transfer.loading.values import refuse_fills, value_reader
 from dynmodel.transfer.options import Notation
@@ -89,6 +90,7 @@ class _Loader:
                     self._insert_links(at, batch)
                 done += len(batch.numbers) + len(batch.faults)
                 report(Progress(stage="loading", source=table.title, done=done, total=total))
+                report_rows(table.title, done, total)
             if done - start != self.sources[at].rows:
                 raise InvalidArgumentError(f"{table.title} has changed since it was first read. Import it again.")
         report(Progress(stage="checking", done=done, total=total))
@@ -155,10 +157,10 @@ class _Loader:
                 load.feeds[each] = Feed((column.position,), read)
 
     def _added_link(self, field: AttributeField, column: ColumnPlan) -> Feed:
-        """A column that the user has made a link. It holds the target's key, or else its display text."""
+        """A link to a live entity, or one that the user has added. It holds the target's key or display text."""
         target = next((at for at in self.loads if self._leads_to(field, at)), None)
         if target is None:
-            match = likely_match(field, self.access, column.samples)
+            match = planned_match(field, self.access, column.match) or likely_match(field, self.access, column.samples)
             return Feed((column.position,), stored_link_reader(field, self.access, match))
         source, display = self.sources[target], self.loads[target].entity_class.entity.display_attribute
         shown = [other.position for other in source.columns if display and other.uid == display.uid]

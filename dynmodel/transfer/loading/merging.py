@@ -1,44 +1,45 @@
-"""Adds and updates records of a live entity, each through the same writer as a form or a REST write."""
+"""Adds and updates records of a live entity, under the same checks as a form or a REST write."""
 
-from collections import Counter
-from collections.abc import Sequence
-from contextlib import closing, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from operator import itemgetter
+from typing import Any
 
-from dynmodel.errors import InvalidArgumentError, PermissionDeniedError
+from django.db import connection
+
+from dynmodel.errors import InvalidArgumentError
+from dynmodel.publishing.jobs import last_chance_to_cancel, report_rows
 from dynmodel.records.access import Access
-from dynmodel.records.batches import BatchWriter
+from dynmodel.records.batches import BatchWriter, Refusal
+from dynmodel.records.changelog.encoding import is_same
 from dynmodel.records.constraints import WHOLE_RECORD, InvalidRecordError
+from dynmodel.records.joint_writes import Row
+from dynmodel.records.link_names import link_texts
 from dynmodel.records.reading import linked_keys
-from dynmodel.records.rules.locked import RecordLockedError
 from dynmodel.records.transactions import WriteTransaction
+from dynmodel.schema.notation.columns import Parsed, parser_for
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
 from dynmodel.transfer.cells import Absent
-from dynmodel.transfer.loading.bad_rows import BadRows, BatchProblems, Problem
+from dynmodel.transfer.loading.accidents import erasure_message, is_no_value, may_have_errors, rows_of
+from dynmodel.transfer.loading.bad_rows import BatchProblems, Problem
 from dynmodel.transfer.loading.links import BY_ID, stored_link_reader
 from dynmodel.transfer.loading.mapping import Sheet, Target
+from dynmodel.transfer.loading.preview import Merged, Outcome, Update
 from dynmodel.transfer.loading.values import ColumnReader, value_reader
 from dynmodel.transfer.options import Notation
-from dynmodel.transfer.parsing.columns import Parsed, parser_for
 from dynmodel.transfer.progress import Progress, Report
 from dynmodel.transfer.scratch import KeySets
 from dynmodel.transfer.sources.table import Batch, Table
 
-Outcome = Literal["added", "updated", "unchanged"]
-
 #: Far below what the column holds, so that no file can use up the ids.
 MAX_GIVEN_ID = 10**12
-_CHUNK, _SHOWN = 500, 10
+_CHUNK = 500
 
-
-@dataclass
-class Merged:
-    counts: Counter[Outcome] = field(default_factory=Counter)
-    bad_rows: BadRows = field(default_factory=BadRows)
-    #: The attributes that are written, and for the first rows each one's number, outcome and values of those.
-    names: list[str] = field(default_factory=list)
-    shown: list[tuple[int, Outcome, list[str]]] = field(default_factory=list)
+#: A row's number and its cells.
+_FileRow = tuple[int, Sequence[str]]
+#: By a row's position in its chunk, and by attribute.
+_RowValues = dict[int, dict[AttributeField, Any]]
 
 
 @dataclass(kw_only=True)
@@ -57,6 +58,9 @@ class Merge:
     def __post_init__(self) -> None:
         self._fields = {at: self.entity_class.fields[name] for at, (name, _) in self.targets.items() if name != BY_ID}
         self._key_at = next((at for at, target in self.targets.items() if target.attribute == self.key), None)
+        #: A stored record is read as its id and then these columns.
+        self._places = {each: at for at, each in enumerate((e for e in self._fields.values() if e.is_column), start=1)}
+        self._names = ["pk", *(each.field.attname for each in self._places)]
         self._own_links = [at for at, each in self._fields.items() if each.attribute.to == each.entity.name]
         self._readers = {
             column.position: self._reader(column.position, column.notation_given(self.notation))
@@ -81,71 +85,184 @@ class Merge:
         unfit = (at for at, key in enumerate(values) if key is not None and not 0 < key <= MAX_GIVEN_ID)
         return values, refusals | dict.fromkeys(unfit, f"Expected an id from 1 to {MAX_GIVEN_ID:,}.")
 
-    def run(self, write: WriteTransaction, report: Report) -> Merged:
-        self._writer = BatchWriter(write, self.entity_class, links_exist=True)
-        self._result = Merged(names=[each.attribute.name for each in self._fields.values()])
-        done, waiting = 0, list[tuple[int, Sequence[str]]]()
-        with closing(KeySets()) as seen, self._writer:
+    def run(self, write: WriteTransaction, report: Report, *, fire_automations: bool = False) -> Merged:
+        self._writer = BatchWriter(write, self.entity_class, links_exist=True, fire_automations=fire_automations)
+        self._result = Merged(list(self._fields.values()))
+        done, waiting = 0, list[_FileRow]()
+        with closing(KeySets()) as self._seen, self._writer:
             for batch in self.table.batches():
                 self._result.bad_rows.add_batch(self.table, batch, BatchProblems())
-                rows = list(zip(batch.numbers, zip(*batch.columns, strict=True), strict=True))
-                for start in range(0, len(rows), _CHUNK):
-                    waiting += self._write_all(rows[start : start + _CHUNK], seen, may_wait=True)
-                    done += len(rows[start : start + _CHUNK])
+                for chunk in _chunks(rows_of(batch), _CHUNK):
+                    waiting += self._write_all(chunk, may_wait=True)
+                    done += len(chunk)
                     report(Progress(stage="loading", source=self.table.title, done=done, total=self.sheet.rows))
-            # These point at records that later rows may have added. Each round goes the other way, for long chains.
-            may_wait = True
-            while waiting:
-                rest = [row for each in reversed(waiting) for row in self._write_all([each], seen, may_wait=may_wait)]
-                may_wait, waiting = len(rest) < len(waiting), rest
+                    report_rows(self.table.title, done, self.sheet.rows)
+            self._write_waiting(waiting)
+        self._result.put_in_words(self.access, self.entity_class)
+        last_chance_to_cancel()
         return self._result
 
-    def _write_all(self, rows: Sequence[tuple[int, Sequence[str]]], seen: KeySets, *, may_wait: bool) -> list[Any]:
+    def _write_waiting(self, waiting: list[_FileRow]) -> None:
+        """These rows point at records that later rows may have added."""
+        size, may_wait = _CHUNK, True
+        while waiting:
+            report_rows(self.table.title, self.sheet.rows - len(waiting), self.sheet.rows)
+            rest = [row for chunk in _chunks(waiting, size) for row in self._write_all(chunk, may_wait=may_wait)]
+            if size > 1:
+                size = 1 if len(rest) > len(waiting) * 0.9 else size
+            else:
+                may_wait = len(rest) < len(waiting)
+            # A long chain gets on only row by row, and only in one direction, so each round goes the other way.
+            waiting = rest[::-1] if size == 1 else rest
+
+    def _write_all(self, rows: Sequence[_FileRow], *, may_wait: bool) -> list[_FileRow]:
         """Returns the rows that have to wait for another."""
         batch = Batch([number for number, _ in rows], list(zip(*(cells for _, cells in rows), strict=True)))
-        problems, columns, waiting = BatchProblems(), {}, []
+        problems, columns = BatchProblems(), {}
         for position, read in self._readers.items():
             columns[position], refusals = read(batch.columns[position])
             problems.enter(position, refusals)
         keys = [None] * len(rows) if self._key_at is None else columns[self._key_at]
         self._keep_hidden_references(batch, keys, columns, problems)
-        records = self._records([key for at, key in enumerate(keys) if key is not None and at not in problems])
-        sound = (at for at in range(len(rows)) if at not in problems)
-        self._writer.lock_related(
-            [record.pk for found in records.values() for record in found],
-            ({each: columns[position][at] for position, each in self._fields.items()} for at in sound),
-        )
-        for at, (number, cells) in enumerate(rows):
-            values = {position: column[at] for position, column in columns.items()}
-            if may_wait and at in problems and all(position in self._own_links for position, _ in problems[at]):
-                waiting.append((number, cells))
-                del problems[at]
-            elif at in problems:
-                continue
-            elif keys[at] is not None and not seen.add("keys", [str(keys[at])]):
-                problems[at].append((self._key_at, "An earlier row has the same key."))
-            elif len(found := records.get(keys[at], ())) > 1:
-                problems[at].append((self._key_at, "Several records have this key."))
-            elif not found and keys[at] in self._hidden_ids:
-                problems[at].append((self._key_at, "Another record already has this id."))
-            elif refusals_of_row := self._write(number, found[0] if found else None, values, cells):
-                problems[at] = refusals_of_row
+        waiting = [at for at in sorted(problems) if may_wait and all(p in self._own_links for p, _ in problems[at])]
+        records = self._match(batch, keys, problems)
+        before, after = self._locked_changes(batch, columns, records, problems)
+        values = list(zip(*(columns[position] for position in self._fields), strict=True))
+        to_write: dict[int, Row] = {}
+        for at in (at for at in range(len(rows)) if at not in problems):
+            if at not in records:
+                # A row of an export gets its id back, so that the links in other exported files still hold.
+                key = keys[at] if self.key == BY_ID else None
+                to_write[at] = Row(key, self._for_new_record(values[at], rows[at][1]))
+            elif after[at]:
+                to_write[at] = Row(records[at][0], after[at], before[at])
+        self._write(to_write, problems)
+        for at in (at for at in range(len(rows)) if at not in problems):
+            if at in records and after[at]:
+                self._result.note_update(Update(batch.numbers[at], records[at][0], before[at], after[at]))
+            outcome: Outcome = "added" if at not in records else "updated" if after[at] else "unchanged"
+            self._result.count(batch.numbers[at], outcome, values[at])
+        for at in waiting:
+            del problems[at]
         self._result.bad_rows.add_batch(self.table, batch, problems)
-        return waiting
+        return [rows[at] for at in waiting]
+
+    def _match(self, batch: Batch, keys: Sequence[Any], problems: BatchProblems) -> dict[int, Any]:
+        """The record of each row that has one."""
+        if self._key_at is None:
+            return {}
+        sound = {at: key for at, key in enumerate(keys) if at not in problems}
+        texts = {at: str(key) for at, key in sound.items() if key is not None}
+        stored, records = self._records([sound[at] for at in texts]), {}
+        earlier = set(self._seen.find("keys", texts.values()))
+        self._seen.add("keys", texts.values())
+        key_field, cells = self._fields.get(self._key_at), batch.columns[self._key_at]
+        for at, key in sound.items():
+            if not (found := stored.get(key, ())) and is_no_value(key_field, cells[at], key):
+                problems[at].append((self._key_at, "This is no key, so the row cannot find its record."))
+            elif key is None:
+                continue
+            elif texts[at] in earlier:
+                problems[at].append((self._key_at, "An earlier row has the same key."))
+            elif len(found) > 1:
+                problems[at].append((self._key_at, "Several records have this key."))
+            elif key in self._hidden_ids:
+                problems[at].append((self._key_at, "Another record already has this id."))
+            elif found:
+                records[at] = found[0]
+            earlier.add(texts.get(at, ""))
+        return records
+
+    def _locked_changes(
+        self, batch: Batch, columns: dict[int, Any], records: dict[int, Any], problems: BatchProblems
+    ) -> tuple[_RowValues, _RowValues]:
+        """Locks only the records that change, since their other writers wait until the import ends."""
+        found = BatchProblems()
+        before, after = self._changes(batch, columns, records, found)
+        changing = {at: record for at, record in records.items() if after[at]}
+        if changing and connection.vendor == "postgresql":
+            locking = self._rows.select_for_update(no_key=True).filter(pk__in=[each[0] for each in changing.values()])
+            locked, again, key = {record[0]: record for record in locking}, {}, self._key_place
+            has_many = any(each.is_many for each in self._fields.values())
+            for at, record in changing.items():
+                if (now := locked.get(record[0])) is None or now[key] != record[key]:
+                    found[at] = [(self._key_at, "Somebody has just deleted this record, or changed its key.")]
+                elif now != record or has_many:
+                    again[at] = now
+                    found.pop(at, None)
+            for values, newer in zip((before, after), self._changes(batch, columns, again, found), strict=True):
+                values.update(newer)
+        for at, more in found.items():
+            problems[at] += more
+        return before, after
+
+    def _changes(
+        self, batch: Batch, columns: dict[int, Any], records: dict[int, Any], problems: BatchProblems
+    ) -> tuple[_RowValues, _RowValues]:
+        """The stored values that the rows would change, and what they would become."""
+        before: _RowValues = {at: {} for at in records}
+        after: _RowValues = {at: {} for at in records}
+        for position, each in self._fields.items() if records else ():
+            values, cells = columns[position], batch.columns[position]
+            is_text, is_json = each.attribute.definition.is_text, each.attribute.type == "json"
+            has_errors = may_have_errors(cells)
+            for at, present in zip(records, self._present(each, list(records.values())), strict=True):
+                value, cell = values[at], cells[at]
+                if (is_same(present, value) if is_json else present == value) or isinstance(cell, Absent):
+                    continue
+                # A spreadsheet cannot keep the spaces around a text, so their absence is no edit.
+                if is_text and present is not None and present.strip() == value:
+                    continue
+                if (has_errors or value is None or not cell) and is_no_value(each, cell, value):
+                    if present is None:
+                        continue
+                    problems[at].append((position, erasure_message(cell)))
+                if (is_text or is_json) and isinstance(value, str) and not value.strip():
+                    value = None
+                if value is not None or present is not None:
+                    before[at][each], after[at][each] = present, value
+        return before, after
+
+    def _present(self, field: AttributeField, records: list[Any]) -> list[Any]:
+        if field.is_many:
+            links = linked_keys(field, [record[0] for record in records], self.access)
+            return [links.get(record[0]) for record in records]
+        return list(map(itemgetter(self._places[field]), records))
+
+    def _for_new_record(self, values: Sequence[Any], cells: Sequence[str]) -> dict[AttributeField, Any]:
+        """Where no empty value is allowed, an empty cell stands for the default."""
+        inputs = dict(zip(self._fields.values(), values, strict=True))
+        for at, each in self._fields.items() if "" in cells or None in values else ():
+            if isinstance(cells[at], Absent) or (inputs[each] is None and each.attribute.required):
+                del inputs[each]
+        return inputs
+
+    def _write(self, rows: dict[int, Row], problems: BatchProblems) -> None:
+        added = []
+        for (at, row), result in zip(rows.items(), self._writer.write_all(list(rows.values())), strict=True):
+            if not isinstance(result, int):
+                problems[at] = self._problems(result)
+            elif self.key == BY_ID and row.key is None:
+                added.append(str(result))
+        # A later row must not take the record for one that was there before.
+        if added:
+            self._seen.add("keys", added)
 
     def _keep_hidden_references(
         self, batch: Batch, keys: Sequence[Any], columns: dict[int, Any], problems: BatchProblems
     ) -> None:
         """An export gives the id of a hidden record. That finds nothing, but may come back to the row that has it."""
         for position, each in self._fields.items():
-            if each.is_many or self.targets[position].match != BY_ID or not self.access.hides_links(each):
+            if each.is_many or not self.access.hides_links(each):
                 continue
             refused = [at for at in problems if keys[at] is not None and position in dict(problems[at])]
             records = self._stored([keys[at] for at in refused])
-            for at in refused:
-                held = [getattr(record, each.field.attname) for record in records.get(keys[at], ())]
-                if list(map(str, held)) == [batch.columns[position][at].strip()]:
-                    columns[position][at] = held[0]
+            held = {key: found[0][self._places[each]] for key, found in records.items() if len(found) == 1}
+            texts = link_texts(self.access, each, set(held.values()) - {None})
+            for at in (at for at in refused if held.get(keys[at]) is not None):
+                link, is_by_id = held[keys[at]], self.targets[position].match == BY_ID
+                if batch.columns[position][at].strip() in (texts[link], is_by_id and str(link)):
+                    columns[position][at] = link
                     problems[at] = [problem for problem in problems[at] if problem[0] != position]
                     if not problems[at]:
                         del problems[at]
@@ -160,51 +277,23 @@ class Merge:
                 self._hidden_ids = set(taken.values_list("pk", flat=True))
         return found
 
+    @property
+    def _key_place(self) -> int:
+        return self._places[self._fields[self._key_at]] if self._key_at in self._fields else 0
+
+    @property
+    def _rows(self) -> Any:
+        return self.access.rows(self.entity_class).order_by("pk").values_list(*self._names)
+
     def _stored(self, keys: list[Any]) -> dict[Any, list[Any]]:
-        name = self._fields[self._key_at].field.attname if self._key_at in self._fields else "pk"
-        found: dict[Any, list[Any]] = {}
-        for record in (
-            self.access.rows(self.entity_class)
-            .select_for_update(no_key=True)
-            .filter(**{f"{name}__in": keys})
-            .order_by("pk")
-        ):
-            found.setdefault(getattr(record, name), []).append(record)
+        place, found = self._key_place, dict[Any, list[Any]]()
+        for record in self._rows.filter(**{f"{self._names[place]}__in": keys}):
+            found.setdefault(record[place], []).append(record)
         return found
 
-    def _write(self, number: int, record: Any, values: dict[int, Any], cells: Sequence[str]) -> list[Problem]:
-        changes = {each: values[at] for at, each in self._fields.items() if not isinstance(cells[at], Absent)}
-        if record is None:
-            # Where no empty value is allowed, an empty cell stands for the default.
-            changes = {
-                each: value for each, value in changes.items() if value is not None or not each.attribute.required
-            }
-        else:
-            changes = {each: value for each, value in changes.items() if _differs(each, record, value, self.access)}
-        outcome: Outcome = "added" if record is None else "updated" if changes else "unchanged"
-        action: Any = "add" if record is None else "change"
-        if outcome != "unchanged" and not self.access.may(action, self.entity_class.entity):
-            return [(None, f"None of your groups may {action} records of {self.entity_class.entity.name}.")]
-        try:
-            with nullcontext() if outcome == "unchanged" else self._writer.savepoint():
-                if record is None:
-                    # A row of an export gets its id back, so that the links in other exported files still hold.
-                    key = values[self._key_at] if self.key == BY_ID and self._key_at is not None else None
-                    self._writer.create(changes, key=key)
-                elif changes:
-                    self._writer.update(record, changes)
-        except InvalidRecordError as error:
-            return self._problems(error)
-        except (PermissionDeniedError, RecordLockedError) as error:
+    def _problems(self, error: Refusal) -> list[Problem]:
+        if not isinstance(error, InvalidRecordError):
             return [(None, error.message)]
-        self._result.counts[outcome] += 1
-        if len(self._result.shown) < _SHOWN:
-            self._result.shown.append(
-                (number, outcome, [_shown(each, values[at]) for at, each in self._fields.items()])
-            )
-        return []
-
-    def _problems(self, error: InvalidRecordError) -> list[Problem]:
         positions = {each.attribute.name: at for at, each in self._fields.items()}
         return [
             (positions.get(name), message if name in (*positions, WHOLE_RECORD) else f"{name}: {message}")
@@ -213,14 +302,5 @@ class Merge:
         ]
 
 
-def _shown(field: AttributeField, value: Any) -> str:
-    return "" if value is None else str(field.rules.dump(value))
-
-
-def _differs(field: AttributeField, record: Any, value: Any, access: Access) -> bool:
-    if field.is_many:
-        return linked_keys(field, [record.pk], access)[record.pk] != (value or [])
-    present = getattr(record, field.field.attname)
-    # A spreadsheet cannot keep the spaces around a text, so their absence is no edit.
-    is_trimmed = field.attribute.definition.is_text and present is not None and present.strip() == value
-    return bool(present != value and not is_trimmed) or isinstance(present, bool) != isinstance(value, bool)
+def _chunks(rows: list[_FileRow], size: int) -> Iterator[list[_FileRow]]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))

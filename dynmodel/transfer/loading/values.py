@@ -6,12 +6,12 @@ from typing import Any
 
 from dynmodel.errors import InvalidArgumentError
 from dynmodel.schema.names import suggest
+from dynmodel.schema.notation.columns import Parsed, Parser, parser_for
 from dynmodel.schema.values import MAX_INDEXED_BYTES
 from dynmodel.storage.classes.entity_class import AttributeField
 from dynmodel.storage.classes.fields import SQLITE_EXACT_DIGITS, check_storable
 from dynmodel.transfer.inference.profile import written_places
 from dynmodel.transfer.options import Notation
-from dynmodel.transfer.parsing.columns import Parsed, Parser, parser_for
 from dynmodel.transfer.plan import EnumText
 
 ColumnReader = Callable[[Sequence[str]], Parsed]

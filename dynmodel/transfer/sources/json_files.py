@@ -11,6 +11,7 @@ from dynmodel.errors import InvalidArgumentError
 from dynmodel.schema.names import quote
 from dynmodel.transfer.cells import Absent, Number, Verbatim, showable
 from dynmodel.transfer.limits import check_width
+from dynmodel.transfer.options import Layout
 from dynmodel.transfer.sources.encoding import TextFile
 from dynmodel.transfer.sources.table import Batch, Contents, Table, batch_rows
 
@@ -96,7 +97,8 @@ def _table(text: TextFile, sheet: str | None, records: Records) -> Table:
         raise InvalidArgumentError(f'{text.name} has no records. Expected a list of objects, such as [{{"a": 1}}].')
     headers = [key.strip() for key in keys]
     batches = partial(_batches, text.name, records, list(keys))
-    return Table(file=text.name, sheet=sheet, headers=headers, batches=batches, notes=list(text.notes))
+    layout = Layout(encoding=text.encoding)
+    return Table(file=text.name, sheet=sheet, headers=headers, batches=batches, notes=list(text.notes), layout=layout)
 
 
 def _batches(name: str, records: Records, keys: list[str]) -> Iterator[Batch]:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from dynmodel.transfer.options import DecimalMark
+from dynmodel.schema.types import TypeName
+from dynmodel.transfer.options import DecimalMark, Layout
 
 _BATCH_CELLS = 40_000
 
@@ -64,6 +65,10 @@ class Table:
     batches: Callable[[], Iterator[Batch]] = lambda: iter(())
     notes: list[str] = field(default_factory=list)
     declaration: Declaration | None = None
+    #: How it was read. What its kind of file has no use for is None.
+    layout: Layout = field(default_factory=Layout)
+    #: The types that the user has chosen, by position.
+    types: dict[int, TypeName] = field(default_factory=dict)
     #: The mark that the kind of file implies, and the one that it makes likely enough to need no question.
     implied_mark: DecimalMark | None = None
     likely_mark: DecimalMark | None = "point"
@@ -83,3 +88,5 @@ class Contents:
     tables: list[Table] = field(default_factory=list)
     #: A sentence for each thing in the files that is not imported.
     omissions: list[str] = field(default_factory=list)
+    #: The same for whole tables that cannot be read, whose loss needs confirming.
+    lost_tables: list[str] = field(default_factory=list)

@@ -6,9 +6,9 @@ from datetime import date, datetime, time
 import xlsxwriter
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from dynmodel.schema.notation.columns import parser_for
 from dynmodel.transfer.inference.survey import survey_tables
 from dynmodel.transfer.options import Options
-from dynmodel.transfer.parsing.columns import parser_for
 from dynmodel.transfer.progress import unreported
 from dynmodel.transfer.sources import SourceFile, read_files
 
@@ -32,7 +32,7 @@ def upload(name, content):
 
 def survey_of(path, **given):
     options = Options(**given)
-    return survey_tables(read_files([SourceFile(path.name, path)], options.encoding).tables, options, unreported)[0]
+    return survey_tables(read_files([SourceFile(path.name, path)], options).tables, options, unreported)[0]
 
 
 def columns_of(path, **given):

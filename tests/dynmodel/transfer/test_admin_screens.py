@@ -70,6 +70,7 @@ def test_an_import_that_would_overwrite_more_than_its_preview_showed_is_previewe
 def test_bad_rows_are_listed_and_stop_the_import_unless_they_are_skipped(sales):
     rows = ["ann@example.com,basic,", "nobody,basic,", "b@example.com,gold,", "c@example.com,,Rome", "d@example.com,,"]
     url, form = start(sales, "\n".join(["email,tier,town", *rows]))
+    form["key"] = ""
     cells = sales.post(url, {**form, "load": ""}).context["merged"].bad_rows.cells
     assert [(cell.row, cell.column) for cell in cells] == [(2, "email"), (3, "email"), (4, None), (5, "town")]
     assert records("Member").count() == 1
@@ -115,5 +116,5 @@ def test_the_list_exports_what_its_filters_and_the_user_allow(sales, make_user, 
     assert f"{LIST}export/csv/?tier__exact=gold" in sales.get(f"{LIST}?tier__exact=gold").text
     content = sales.get(f"{LIST}export/csv/?tier__exact=gold&q=example&o=2").getvalue().decode("utf-8-sig")
     assert content.splitlines() == ["id,email,tier,town,joined", "2,bo@example.com,gold,,2024-01-02"]
-    assert sales.get(f"{LIST}export/csv/?credit__gt=1").url == LIST
+    assert sales.get(f"{LIST}export/csv/?credit__gt=1").status_code == 400
     assert api_for(make_user("other")).client.get(f"{LIST}export/csv/").status_code == 403

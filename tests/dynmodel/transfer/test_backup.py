@@ -12,25 +12,37 @@ from django.core.files.base import ContentFile
 from django.core.management import CommandError, call_command
 from django.db import connection
 
-from dynmodel.errors import BusyError
+from agent.graph.models import Run
+from agent.graph.privacy import hidden_runs
+from agent.graph.worker import Worker
+from agent.records.inbox import Inbox
 from dynmodel.host import writing
-from dynmodel.models import ActiveModel, Change, ShapeSet, Version
+from dynmodel.http.credentials import Credential
+from dynmodel.models import ActiveModel, Change, Firing, IdempotencyKey, ShapeSet, Version
 from dynmodel.publishing import purge
-from dynmodel.storage import locks
 from dynmodel.storage.files import uploads_folder
-from dynmodel.storage.models import Counter
+from dynmodel.storage.models import Counter, FilledRecord
+from dynmodel.storage.personal_views import PersonalView
 from dynmodel.storage.preferences import UserPreferences
+from dynmodel.storage.state import current_state
+from dynmodel.tokens.scopes import TokenScope, scope_of
+from dynmodel.tokens.store import create_token
+from dynmodel.transfer.backup import snapshot
 from tests.dynmodel.every_type import EVERY_TYPE, RECORD
+from tests.support.agents import WAIT, waited
 from tests.support.depot.models import Shelf
 from tests.support.model import (
+    add,
     change,
     drop_entity_tables,
     dump_tables,
     entity_tables,
+    go_back,
     publish_yaml,
     records,
     remove,
     update,
+    values,
 )
 from tests.support.server import DATABASE_URL
 
@@ -64,7 +76,19 @@ def rewritten(file, changes=None, **manifest):
 def start_afresh():
     drop_entity_tables()
     shutil.rmtree(uploads_folder(), ignore_errors=True)
-    for model in (ActiveModel, Version, Change, ShapeSet, Counter, Shelf, Group, User):
+    for model in (
+        ActiveModel,
+        Version,
+        Change,
+        ShapeSet,
+        Counter,
+        FilledRecord,
+        Firing,
+        IdempotencyKey,
+        Shelf,
+        Group,
+        User,
+    ):
         model.objects.all().delete()
     User.objects.create_superuser("admin")
 
@@ -100,6 +124,87 @@ def test_a_counter_goes_on_after_a_load(database, tmp_path):
     assert records("Ticket").create().nth == 2
 
 
+def test_a_reshape_that_was_taken_back_doubles_nothing_after_a_load(database, tmp_path):
+    publish_yaml("entities: [{name: Shop, attributes: [{name: street, type: string}]}]")
+    records("Shop").create(street="High St")
+    fill = {"from": "Shop", "with": {"line": "street"}}
+    address = {"entity": "Address", "attributes": [{"name": "line", "type": "string"}], "fill": fill}
+    change({"action": "create_entity", **address}, remove("Shop", "street"), confirm=True)
+    go_back(1)
+    run("backup", tmp_path / "backup")
+    start_afresh()
+    run("load_backup", tmp_path / "backup")
+    records("Shop").update(street="Low St")
+    go_back(2)
+    assert list(records("Address").values_list("id", "line")) == [(1, "Low St")]
+
+
+def test_firings_survive_a_load_and_are_held_back(database, tmp_path):
+    automations = "[{name: tell, trigger: create, do: [{webhook: erp}]}]"
+    publish_yaml(f"entities: [{{name: Ticket, automations: {automations}}}]", confirm=True)
+    records("Ticket").create()
+    kept = Firing.objects.values("uuid", "steps", "sequences", "copied_values")
+    before = kept.get()
+    run("backup", tmp_path / "backup")
+    Run.objects.all().delete()
+    start_afresh()
+    run("load_backup", tmp_path / "backup")
+    assert kept.get() == before
+    records("Ticket").create()
+    assert list(kept.order_by("id").values_list("deliveries__status", flat=True)) == ["HELD", "SENDING"]
+
+
+def test_a_question_for_a_group_and_a_personal_view_survive_a_load(database, lab, make_user, tmp_path):
+    def approve(node):
+        seen = node.records("Ticket").get(1)
+        node.result([seen, node.get_human_input("Approve?", groups=["Managers"], about=("Ticket", 1))])
+
+    publish_yaml("entities: [{name: Ticket, permissions: {view: [Managers]}}]")
+    records("Ticket").create()
+    user, client, state = make_user("mia", groups=["Managers"]), lab.agent(approve), current_state()
+    uid = state.entity_class("Ticket").entity.uid
+    PersonalView.objects.create(user=user, entity=uid, label="Mine", version_id=state.version_id, choices={"a": 1})
+    views = list(PersonalView.objects.values())
+    with Worker():
+        run_id = waited(client, client.start(user=user)).run_id
+    run("backup", tmp_path / "backup")
+    Run.objects.all().delete()
+    start_afresh()
+    run("load_backup", tmp_path / "backup")
+    inbox = Inbox(User.objects.get(username="mia"))
+    [question] = inbox.load(inbox.waiting())
+    assert (inbox.about(question).key, list(PersonalView.objects.values())) == (1, views)
+    assert hidden_runs(make_user("other", manager=True)).count() == 1
+    inbox.answer(question, "yes")
+    with Worker():
+        assert client.result(run_id, max_wait=WAIT) == [{"id": 1}, "yes"]
+
+
+def test_a_token_keeps_its_scope_after_a_load(root, tmp_path):
+    scope = TokenScope(read_only=True, entities=frozenset({"some-uid"}))
+    token = create_token(root, scope=scope)
+    run("backup", tmp_path / "backup")
+    start_afresh()
+    interim = create_token(User.objects.get())
+    run("load_backup", tmp_path / "backup")
+    kept, dropped = (Credential.from_headers({"authorization": each}).user() for each in (token, interim))
+    assert (scope_of(kept), dropped) == (scope, None)
+
+
+def test_an_idempotency_key_holds_after_a_load(api, tmp_path):
+    def create():
+        return api.client.post("/api/v1/data/Note/", {}, "application/json", headers={"Idempotency-Key": "k"})
+
+    publish_yaml("entities: [{name: Note}]")
+    first = create()
+    run("backup", tmp_path / "backup")
+    start_afresh()
+    run("load_backup", tmp_path / "backup")
+    api.client.force_login(User.objects.get())
+    second = create()
+    assert (second.json(), second["Change-Set"]) == (first.json(), first["Change-Set"])
+
+
 def test_a_loaded_backup_has_the_same_tables_and_rows(api, api_for, tmp_path):
     publish_yaml(EVERY_TYPE)
     api.json("POST", "data/Page/", {"name": "First", "format": "a"}, expect=201)
@@ -126,15 +231,17 @@ def test_a_loaded_backup_has_the_same_tables_and_rows(api, api_for, tmp_path):
     assert api.json("POST", "data/Error/", {}, expect=201)["id"] == 4
 
 
-def back_up_around(work, file):
-    """Another connection does the work just before the backup reads the boxes."""
+def back_up_around(work, file, before='FROM "dyn_box" ORDER BY'):
+    """Another connection does the work once, just before the backup runs that query."""
+    done = []
 
     def in_a_thread():
         with closing(connection):
             work()
 
     def intrude(execute, sql, *arguments):
-        if 'FROM "dyn_box" ORDER BY' in sql:
+        if before in sql and not done:
+            done.append(sql)
             with ThreadPoolExecutor() as executor:
                 executor.submit(in_a_thread).result()
         return execute(sql, *arguments)
@@ -152,13 +259,30 @@ def test_a_backup_is_of_one_moment_and_holds_up_no_writer(depot_backup):
     assert (records("Box").count(), members(depot_backup)["tables/dyn_box.jsonl"].count(b"\n")) == (2, 1)
 
 
-def test_a_purge_cannot_take_files_from_under_a_backup(depot_backup, monkeypatch):
+@pytest.mark.slow
+def test_a_purge_cannot_take_files_from_under_a_backup(depot_backup):
     change(remove("Box", "scan"), confirm=True)
-    monkeypatch.setattr(locks, "LOCK_TIMEOUT_SECONDS", 0.01)
-    # On PostgreSQL the purge gives way, and on SQLite the backup.
-    loser = pytest.raises(BusyError) if DATABASE_URL else pytest.raises(CommandError, match="Run it again")
-    with loser:
-        back_up_around(lambda: purge(confirm=True), depot_backup)
+    back_up_around(lambda: purge(confirm=True), depot_backup)
+    manifest = json.loads(members(depot_backup)["manifest.json"])
+    assert (sorted(manifest["tables"]["dyn_box"]["columns"]), manifest["files"]) == (["id", "shelf_id"], 0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rewrites", [False, True])
+def test_a_publish_goes_through_in_the_middle_of_a_table_that_is_being_backed_up(
+    database, tmp_path, monkeypatch, rewrites
+):
+    monkeypatch.setattr(snapshot, "BATCH_ROWS", 7)
+    publish_yaml("entities: [{name: Box, attributes: [{name: size, type: string}]}]")
+    records("Box").bulk_create(records("Box").model(size=str(size)) for size in range(15))
+    operation = update("Box", "size", type="integer") if rewrites else add("Box", "note", "text")
+    back_up_around(lambda: change(operation), tmp_path / "backup", before='FROM "dyn_box" WHERE')
+    assert current_state().number == 2
+    start_afresh()
+    run("load_backup", tmp_path / "backup")
+    # Only PostgreSQL's snapshot cannot outlast a rewrite, so only there the backup starts over.
+    number, kind = (2, int) if rewrites and DATABASE_URL else (1, str)
+    assert (current_state().number, values("Box", "size")) == (number, list(map(kind, range(15))))
 
 
 def test_a_backup_replaces_only_a_backup_and_tells_of_missing_files(depot_backup, tmp_path):
@@ -182,6 +306,7 @@ def test_a_backup_replaces_only_a_backup_and_tells_of_missing_files(depot_backup
     assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == {"notes": b"Precious", "backup": whole}
 
 
+@pytest.mark.slow
 def test_a_load_that_is_refused_or_fails_changes_nothing(depot_backup, tmp_path):
     with pytest.raises(CommandError, match=r"not empty: it has 1 row in \w+, .* Nothing was loaded"):
         run("load_backup", depot_backup)

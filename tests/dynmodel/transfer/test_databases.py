@@ -31,6 +31,7 @@ def attributes(name):
     return {each.name: each.model_dump(exclude_defaults=True, exclude={"name", "uid", "label"}) for each in found}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not CHINOOK.exists(), reason="set CHINOOK to the path of Chinook_Sqlite.sqlite")
 def test_chinook_loads_with_one_command(run_import):
     run_import(CHINOOK, "--yes")

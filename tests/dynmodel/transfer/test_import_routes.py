@@ -221,7 +221,16 @@ def test_files_stay_while_the_working_copy_needs_them_and_their_loss_is_reported
 
 def test_the_gate_the_size_limit_and_bad_options_refuse_an_upload(api, api_for, make_user, monkeypatch):
     send(api_for(make_user("clerk")), 403)
-    assert list(send(api, 400, date_order="ymd", encoding="rot13")["fields"]) == ["date_order", "encoding"]
+    assert list(send(api, 400, date_order="myd", encoding="rot13")["fields"]) == ["date_order", "encoding"]
     api("POST", "imports/", {"files": []}, 400)
     monkeypatch.setattr(ImportParser, "max_bytes", -(10**8))
     assert send(api, 413)["code"] == "TOO_LARGE"
+
+
+@pytest.mark.parametrize(("options", "fired"), [({}, 0), ({"fire_automations": True}, 2)])
+def test_a_load_fires_automations_only_when_asked(api, options, fired):
+    answer = send(api, date_order="dmy")
+    cut = {"name": "cut", "trigger": "create", "when": "hours > 9", "do": [{"set": {"title": "'Long'"}}]}
+    body = edited(api, answer, {"action": "set_automation", "entity": "Tasks", "automation": cut})
+    apply(api, answer, snapshot(body), **options)
+    assert values("Tasks", "title").count("Long") == fired

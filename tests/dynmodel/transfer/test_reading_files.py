@@ -9,6 +9,7 @@ from decimal import Decimal
 import pytest
 
 from dynmodel.errors import InvalidArgumentError, TooLargeError
+from dynmodel.transfer.options import Options
 from dynmodel.transfer.sources import SourceFile, read_files
 from dynmodel.transfer.sources import workbook as workbook_source
 from tests.dynmodel.transfer.files import columns_of, survey_of, workbook
@@ -56,7 +57,7 @@ def test_each_way_of_saving_gives_the_same_table(save, name):
 REFUSED = {
     "empty.csv": (" \n\n", "empty.csv is empty"),
     "quote.csv": ('a,b\n1,2\n3,"open\n5,6\n', "line 3: A value starts with a quote"),
-    "russian.csv": ("\n".join(["имя", "Светлана"]).encode("cp1251"), "name its encoding"),
+    "russian.csv": ("Фамилия;Город".encode("cp1251") + b"\n1;2", "line 1: .* name its encoding"),
     "mixed.csv": ("a\né\n".encode() + "é\n".encode("cp1252"), "Save it as UTF-8"),
     "comma.json": ('[\n{"a": 1},\n]', "line 3, column 1|line 2, column 9"),  # Python 3.13 points at the comma.
     "twice.json": ('[{"a": 1, "a": 2}]', "the key 'a' twice"),
@@ -89,7 +90,7 @@ def test_a_deep_value_is_read_whole_or_refused_whatever_the_size_of_the_stack(sa
 
 
 def test_another_encoding_is_read_once_it_is_named(save):
-    path = save("names.csv", REFUSED["russian.csv"][0])
+    path = save("names.csv", "\n".join(["имя", "Светлана"]).encode("cp1251"))
     assert columns_of(path, encoding="cp1251") == {"имя": ("string", ["Светлана"])}
 
 
@@ -132,7 +133,7 @@ def test_a_workbook_gives_its_own_types_and_tells_of_error_cells(save):
         "ok": ("boolean", [True, False]),
         "ratio": ("decimal", [Decimal("1.234"), None]),
     }
-    assert "1 cell with an error" in read_files([SourceFile("b.xlsx", path)], None).omissions[0]
+    assert "1 cell with an error" in read_files([SourceFile("b.xlsx", path)], Options()).omissions[0]
 
 
 def test_a_workbook_that_would_not_fit_in_memory_is_refused_before_it_is_parsed(save, monkeypatch):

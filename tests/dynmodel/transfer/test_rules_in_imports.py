@@ -28,3 +28,17 @@ def test_a_bulk_load_works_out_on_save_for_the_actor_and_adds_nothing_to_a_locke
     assert apply(api, answer, snapshot, skip_bad_rows=True)["left_out"] == ["lines.csv: revision"]
     stored = [values("Lines", name) for name in ("title", "revision", "author", "stamp")]
     assert stored == [["pen"], [1], [root.pk], ["1 by the author"]]
+
+
+def test_a_default_in_a_bulk_load_reads_the_rows_before_it(api):
+    publish_yaml("entities: [{name: Invoice, attributes: [{name: name, type: string}]}]")
+    Records("Invoice").create([{"name": "Open"}, {"name": "Paid"}])
+    answer = send(api, name="lines.csv", content="title,invoice\npen,Open\nink,Paid\nnib,Open\n")
+    snapshot = edited(
+        api,
+        answer,
+        update("Lines", "invoice", type="reference", to="Invoice"),
+        add("Lines", "position", "integer", default_formula="coalesce(max(invoice.lines.position), 0) + 1"),
+    )
+    apply(api, answer, snapshot)
+    assert values("Lines", "position") == [1, 1, 2]

@@ -1,9 +1,10 @@
+import { isModelChanging } from "../../jobs.js";
 import { api } from "../api.js";
 import { sameSnapshot } from "../copy/store.js";
 import { byId, element, fill, format } from "../dom.js";
 import { button, offer, refusal, userAction } from "../notices.js";
 import { openForm } from "../visual/dialog.js";
-import { describeBadRows, describeImport, describeLostFiles, describeLostUids, rowCount } from "./summary.js";
+import { describeBadRows, describeImport, describeLostFiles, describeLostUids, needsConsent, rowCount } from "./summary.js";
 import { findWaiting, isIn, sameImport, waitingOf } from "./waiting.js";
 
 const MAX_BYTES = 200_000_000;
@@ -21,6 +22,8 @@ export class Importer extends EventTarget {
   #refusal = null;
   #skips = false;
   #opened = new Set([0]);
+  /** The ids of the tables that may be left out. */
+  #accepted = new Set();
 
   constructor(copy, tabs) {
     super();
@@ -52,7 +55,9 @@ export class Importer extends EventTarget {
 
   /** An import whose files are gone needs a decision too. */
   get hasQuestions() {
-    return this.isActive && (!this.#proposal || this.#proposal.questions.length > 0);
+    const isOpen = (finding) => needsConsent(finding) && !this.#accepted.has(finding.id);
+    const proposal = this.#proposal;
+    return this.isActive && (!proposal || proposal.questions.length > 0 || proposal.findings.some(isOpen));
   }
 
   get rows() {
@@ -86,9 +91,10 @@ export class Importer extends EventTarget {
   /** Publishes and loads. Returns null if some rows are in the way, which are then shown. */
   async apply(body) {
     const skipping = this.#skips && { skip_bad_rows: true, max_bad_rows: this.#refusal.bad_row_count };
+    body = { ...body, confirm: [...body.confirm, ...this.#accepted] };
     this.#sent = this.#path;
     try {
-      const result = await this.#withProgress(() => api("POST", `${this.#path}apply/`, { ...body, ...skipping }));
+      const result = await api("POST", `${this.#path}apply/`, { ...body, ...skipping });
       this.#keep(null);
       return result;
     } catch (error) {
@@ -115,7 +121,10 @@ export class Importer extends EventTarget {
     try {
       await this.#take(() => api("POST", "imports/", form));
     } catch (error) {
-      if (encoding || !error.fields?.encoding) throw error;
+      if (encoding || !error.fields?.encoding) {
+        if (error.code) error.message = `${gettext("The import was refused.")} ${error.message}`;
+        throw error;
+      }
       openForm({
         title: gettext("Which encoding does the file have?"),
         text: error.message,
@@ -137,6 +146,7 @@ export class Importer extends EventTarget {
     const question = gettext(
       "The files will be read again, and your changes to the imported entities are then lost. Go on?",
     );
+    if (this.#copy.isLocked) throw refusal(gettext("Wait for the work in hand to end, and then try again."));
     if (!sameSnapshot(this.#proposal, this.#copy.snapshot) && !confirm(question)) return;
     await this.#take(() => api("POST", `${this.#path}propose/`, { ...this.#copy.snapshot, ...options }));
     // An earlier text may not match how the files are now read.
@@ -156,6 +166,7 @@ export class Importer extends EventTarget {
   }
 
   async #cancel() {
+    if (isModelChanging()) throw refusal(gettext("A publish is running. Stop it first, with Cancel beside its progress."));
     const from = this.#copy.snapshot;
     const { document, baseline } = this.#copy.outline;
     const uids = new Set(this.#waiting.entity_uids);
@@ -204,6 +215,7 @@ export class Importer extends EventTarget {
 
   #keep(proposal, waiting = proposal && waitingOf(proposal)) {
     [this.#waiting, this.#proposal, this.#refusal, this.#skips] = [waiting, proposal, null, false];
+    this.#accepted.clear();
     this.#draw();
   }
 
@@ -241,7 +253,16 @@ export class Importer extends EventTarget {
         ),
         this.#refusal && this.#badRows(this.#refusal),
         this.#proposal
-          ? describeImport(this.#proposal, { propose: (options) => this.#propose(options), opened: this.#opened })
+          ? describeImport(this.#proposal, {
+              // A choice that is declined or refused must not stay on the screen.
+              propose: (options) => this.#propose(options).finally(() => this.#draw()),
+              opened: this.#opened,
+              accepted: this.#accepted,
+              onAccept: (id, isAccepted) => {
+                this.#accepted[isAccepted ? "add" : "delete"](id);
+                this.dispatchEvent(new Event("change"));
+              },
+            })
           : describeLostFiles(() => this.#keepWithoutRows()),
       ],
     );
@@ -250,7 +271,7 @@ export class Importer extends EventTarget {
 
   #badRows({ bad_row_count: count, bad_rows }) {
     const text = gettext(
-      "%(rows)s cannot be loaded, so nothing was published. Change the model or the file, or skip them.",
+      "The import was refused, since %(rows)s cannot be loaded. Nothing was published. Change how the file is read or the model, or skip them.",
     );
     const onchange = ({ target }) => {
       this.#skips = target.checked;

@@ -1,50 +1,40 @@
 // What an import has understood of its files, and what it needs to be told.
 
 import { element, format, table } from "../dom.js";
+import { formatNames } from "../formats.js";
 import { button } from "../notices.js";
-import { typeNames } from "../visual/attribute-form.js";
+import { describeExamples, layoutChoices, notationChoices, typeChoices } from "./choices.js";
 
 export const rowCount = (count) =>
   format(ngettext("%(count)s row", "%(count)s rows", count), { count: count.toLocaleString() });
 
-const choiceNames = () => ({
-  dmy: gettext("Day first"),
-  mdy: gettext("Month first"),
-  point: gettext("The point is the decimal mark"),
-  comma: gettext("The comma is the decimal mark"),
-});
+export const needsConsent = ({ severity }) => severity === "confirm";
 
 const quiet = (texts) => texts.map((text) => element("div", { className: "quiet" }, text));
 
 /** `propose(options)` has the files read again. `opened` holds the uids of the sources that are unfolded. */
-export function describeImport({ sources, questions, findings, options }, { propose, opened }) {
+export function describeImport({ sources, questions, findings, options }, { propose, opened, accepted, onAccept }) {
   const declined = new Set(options.declined_enums);
   const listChoice = (path) => {
     const others = [...declined].filter((each) => each !== path);
     const [label, declined_enums] = declined.has(path)
       ? [gettext("Make it a list"), others]
       : [gettext("Keep it as text"), [...others, path]];
-    const more = { className: "link", "aria-label": `${label}: ${path}`, "data-key": `list:${path}` };
-    return element(
-      "div",
-      {},
-      button(label, () => propose({ declined_enums }), more),
-    );
+    const more = { "aria-label": `${label}: ${path}`, "data-key": `list:${path}` };
+    return button(label, () => propose({ declined_enums }), more);
   };
-  const row =
-    (entity) =>
-    ({ header, attribute, type, to, notes, samples, enum_values }) => [
-      header,
-      [
-        attribute && [element("code", {}, attribute), " "],
-        typeNames()[type],
-        to && `: ${to}`,
-        quiet(notes),
-        (type === "enum" || declined.has(`${entity}.${attribute}`)) && listChoice(`${entity}.${attribute}`),
-      ],
-      (type === "enum" ? enum_values.map(({ text }) => text) : samples).join(" · "),
+  const row = (source) => (column) => {
+    const { header, attribute, type, notes, examples, enum_values } = column;
+    const { choice, offer, isChosen } = typeChoices(source, column, options, propose);
+    const path = `${source.entity}.${attribute}`;
+    return [
+      [element("div", {}, header), attribute && element("code", {}, attribute)],
+      [choice, quiet(notes), offer, !isChosen && (type === "enum" || declined.has(path)) && listChoice(path)],
+      [describeExamples(examples), quiet(enum_values.length ? [enum_values.map(({ text }) => text).join(" · ")] : [])],
     ];
-  const source = ({ file, sheet, entity, many, rows, notes, columns }, index) => {
+  };
+  const source = (each, index) => {
+    const { file, sheet, entity, many, rows, notes, columns } = each;
     const ontoggle = ({ target }) => opened[target.open ? "add" : "delete"](index);
     return element(
       "details",
@@ -55,8 +45,9 @@ export function describeImport({ sources, questions, findings, options }, { prop
         element("strong", {}, many ? `${entity}.${many}` : entity),
         ` ← ${[file, sheet].filter(Boolean).join(", ")} (${rowCount(rows)})`,
       ),
+      layoutChoices(each, options, propose),
       quiet(notes),
-      table([gettext("Column"), gettext("Becomes"), gettext("Values")], columns.map(row(entity))),
+      table([gettext("Column"), gettext("Type"), gettext("Values")], columns.map(row(each)), "columns"),
     );
   };
   const question = ({ option, choices, message }) =>
@@ -68,14 +59,21 @@ export function describeImport({ sources, questions, findings, options }, { prop
         "div",
         { className: "buttons" },
         choices.map((choice) =>
-          button(choiceNames()[choice], () => propose({ [option]: choice }), { "data-key": `${option}:${choice}` }),
+          button(formatNames()[choice], () => propose({ [option]: choice }), { "data-key": `${option}:${choice}` }),
         ),
       ),
     );
+  const loss = ({ id, message }) => {
+    const onchange = ({ target }) => onAccept(id, target.checked);
+    const box = element("input", { type: "checkbox", checked: accepted.has(id), onchange, "data-key": `${id}:accept` });
+    const label = element("label", {}, box, " ", gettext("Import the rest without it"));
+    return element("li", { className: "confirm" }, element("p", {}, message), label);
+  };
   const firstOfEach = questions.filter((each) => each === questions.find(({ option }) => option === each.option));
   const hasLists = sources.some(({ columns }) => columns.some(({ type }) => type === "enum"));
   return [
-    element("ul", { className: "findings" }, firstOfEach.map(question)),
+    element("ul", { className: "findings" }, firstOfEach.map(question), findings.filter(needsConsent).map(loss)),
+    sources.some(({ rows }) => rows > 0) && notationChoices(options, propose),
     sources.map(source),
     hasLists &&
       quiet([
@@ -84,7 +82,7 @@ export function describeImport({ sources, questions, findings, options }, { prop
     element(
       "ul",
       { className: "findings" },
-      findings.map(({ message }) => element("li", { className: "advice" }, message)),
+      findings.filter((each) => !needsConsent(each)).map(({ message }) => element("li", { className: "advice" }, message)),
     ),
   ];
 }
