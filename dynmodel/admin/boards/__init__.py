@@ -1,0 +1,1 @@
+"""An entity's board: its page, its counts, and moving a card."""

@@ -1,0 +1,1 @@
+"""An entity's calendar: its month and its week."""
