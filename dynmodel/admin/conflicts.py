@@ -1,9 +1,7 @@
 """Two people have changed one field. The second is shown both values, and chooses."""
 
-import json
 from typing import Any
 
-from django.contrib.admin.utils import display_for_field
 from django.core.files import File
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
@@ -11,6 +9,7 @@ from django.utils.translation import gettext as _
 from dynmodel.records.access import Access
 from dynmodel.records.models import Change
 from dynmodel.records.wording.display import link_names
+from dynmodel.records.wording.values import format_value
 from dynmodel.schema.clock import moment_text
 from dynmodel.storage.classes.entity_class import AttributeField
 
@@ -63,12 +62,8 @@ def _in_words(field: AttributeField, value: Any, access: Access) -> str:
     elif field.attribute.to:
         keys = [getattr(one, "pk", one) for one in (value if field.is_many else [value])]
         text = ", ".join(link_names(access, field, keys).values())
-    elif field.attribute.type == "json":
-        text = json.dumps(value, ensure_ascii=False)
     elif field.attribute.type == "datetime":
         text = moment_text(value, seconds=True)
-    elif isinstance(value, bool):
-        text = _("Yes") if value else _("No")
     else:
-        text = value if field.attribute.definition.is_text else str(display_for_field(value, field.field, ""))
+        text = format_value(field, value)
     return text or _("(empty)")

@@ -4,40 +4,49 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
-from django.contrib.admin.options import IncorrectLookupParameters
-from django.db.models import F, QuerySet, prefetch_related_objects
+from django.db.models import QuerySet, prefetch_related_objects
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.utils.translation import gettext as _
 
-from dynmodel.admin.changes.screens import ChangeScreens
+from dynmodel.admin.boards.screens import BoardScreens
+from dynmodel.admin.buttons.screens import ButtonScreens
+from dynmodel.admin.calendars.screens import CalendarScreens
+from dynmodel.admin.images.screens import ImageScreens
 from dynmodel.admin.inlines import SavesRecords
 from dynmodel.admin.kept_input import OWNER_INPUT, RESUME_PARAMETER
-from dynmodel.admin.links import link_prefetches, links_column
-from dynmodel.admin.lists import column_names, filter_fields, value_filter
-from dynmodel.admin.moments import MomentColumn
+from dynmodel.admin.links import link_prefetches
+from dynmodel.admin.listing.filtering.screens import FilterScreens
+from dynmodel.admin.listing.saved.screens import SavedViewScreens
+from dynmodel.admin.related.screens import RelatedScreens
 from dynmodel.admin.screens import access_of
 from dynmodel.admin.transfer import TransferScreens
 from dynmodel.records.queries import is_record_id
 from dynmodel.records.rules.locked import Lock, lock_of
 from dynmodel.records.search import search
 from dynmodel.schema.document import Action
-from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
+from dynmodel.storage.classes.entity_class import EntityClass
 
 
-def _column(field: AttributeField) -> Any:
-    if field.attribute.type == "datetime":
-        return MomentColumn(field.field)
-    return links_column(field) if field.is_many else field.name
-
-
-class EntityAdmin(TransferScreens, ChangeScreens, SavesRecords):
+class EntityAdmin(
+    BoardScreens,
+    CalendarScreens,
+    TransferScreens,
+    FilterScreens,
+    SavedViewScreens,
+    RelatedScreens,
+    ImageScreens,
+    ButtonScreens,
+    SavesRecords,
+):
     change_form_template = "dynmodel/record_form.html"
     # Only turns the search box on; `get_search_results` does the searching.
     search_fields = ("id",)
     list_select_related = ()
 
     class Media:
-        css = {"all": ["dynmodel/pages.css"]}
+        css = {
+            "all": ["dynmodel/pages.css", "dynmodel/values.css", "dynmodel/record-layout.css", "dynmodel/tabs/tabs.css"]
+        }
 
     def __init__(self, entity_class: EntityClass, site: admin.AdminSite) -> None:
         self.entity_class, self.target = entity_class, entity_class.entity.name
@@ -67,46 +76,14 @@ class EntityAdmin(TransferScreens, ChangeScreens, SavesRecords):
             prefetch_related_objects([record], *link_prefetches(access, partly_hidden))
         return record
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        fields = self.entity_class.fields
-        columns = [fields[name] for name in column_names(self.entity_class, access_of(request)) if name != "id"]
-        return self.records_showing(request, columns).order_by(*self.get_ordering(request))
-
-    def get_ordering(self, request: HttpRequest) -> list[Any]:
-        names = {name: each.field.attname for name, each in access_of(request).visible(self.entity_class).items()}
-        terms = [
-            (F.desc if term.startswith("-") else F.asc)(F(name), nulls_last=True)
-            for term in self.entity_class.entity.views.list.ordering or ()
-            if (name := {**names, "id": "id"}.get(term.removeprefix("-")))
-        ]
-        return [*terms, "-id"]
-
-    def get_list_display(self, request: HttpRequest) -> list[Any]:
-        fields = [self.entity_class.fields.get(name) for name in column_names(self.entity_class, access_of(request))]
-        names = [(each, self.shown_as(request, each) if each else "id") for each in fields]
-        return [_column(each) if each and name == each.name else name for each, name in names]
-
     def get_list_display_links(self, request: HttpRequest, list_display: Any) -> list[Any]:
-        display = self.entity_class.display
-        return [list_display[0], *([_column(display)] if display and _column(display) in list_display else [])]
-
-    def get_list_filter(self, request: HttpRequest) -> list[Any]:
-        access = access_of(request)
-        fields = filter_fields(self.entity_class, access)
-        return [each.name if each.attribute.definition.admin_lookups else value_filter(each, access) for each in fields]
-
-    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
-        """Takes from the address only the filters that this user's list offers."""
-        assert request is not None
-        for each in filter_fields(self.entity_class, access_of(request)):
-            if lookup in (f"{each.name}__{kind}" for kind in each.attribute.definition.admin_lookups or ("exact",)):
-                return True
-        raise IncorrectLookupParameters(lookup)
+        first, *others = list_display
+        return [first, *(each for each in others if each.field in self.entity_class.name_fields)]
 
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
     ) -> tuple[QuerySet[Any], bool]:
-        return search(queryset, self.entity_class, access_of(request), search_term), False
+        return search(queryset, self.entity_class, access_of(request), search_term, by_name=True), False
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         """Shows the computed defaults that need no other attribute. The rest are worked out on saving."""
@@ -121,13 +98,32 @@ class EntityAdmin(TransferScreens, ChangeScreens, SavesRecords):
             for each in self.entity_class.fields.values()
             if each.attribute.definition.is_text or each.attribute.type in ("reference", "enum")
         }
-        return known | {name: text for name, text in request.GET.items() if name in texts}
+        given = {name: text for name, text in request.GET.items() if name in texts}
+        return known | given | self.dates_in_address(request) | self.initial_links(request)
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         return super().get_form(request, obj, change, **{**kwargs, "form": self.form_class(request)})
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         form.store()
+
+    def response_add(self, request: HttpRequest, obj: Any, post_url_continue: str | None = None) -> HttpResponse:
+        self._leave_if_hidden(request, obj)
+        return super().response_add(request, obj, post_url_continue)
+
+    def response_change(self, request: HttpRequest, obj: Any) -> HttpResponse:
+        self._leave_if_hidden(request, obj)
+        return super().response_change(request, obj)
+
+    def _leave_if_hidden(self, request: HttpRequest, record: Any) -> None:
+        """Makes "Save and continue editing" a plain Save, if the user may not view what they have saved."""
+        if "_continue" not in request.POST:
+            return
+        if not (self.may(request, "view") and access_of(request).rows(self.entity_class).filter(pk=record.pk).exists()):
+            sent = request.POST.copy()
+            del sent["_continue"]
+            request.POST = sent  # type: ignore[assignment]
+            self.message_user(request, _("It is saved, but you may not view it, so its form has closed."))
 
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None

@@ -1,7 +1,6 @@
 """The page with the form of a record or a host record. It is saved whole, or shown again with all its input."""
 
 from collections.abc import Callable
-from copy import copy
 from functools import partial
 from typing import Any
 
@@ -14,6 +13,8 @@ from django.utils.translation import gettext as _
 
 from dynmodel.admin.deleted_records import RESTORE_INPUT, deleted_record_page, restore_record
 from dynmodel.admin.kept_input import (
+    INPUT_IS_BACK,
+    NOTHING_WAITING,
     OWNER_INPUT,
     RESUME_PARAMETER,
     ParkedForm,
@@ -25,8 +26,10 @@ from dynmodel.admin.record_form import RecordForm, RecordRefusedError
 from dynmodel.admin.record_formset import no_place_for, typed_rows
 from dynmodel.admin.screens import access_of
 from dynmodel.admin.stale_forms import MODEL_CHANGED, OpenedModel
+from dynmodel.records.automations.refusals import AutomationRefusedError
+from dynmodel.records.automations.triggering import run_automations, triggering
 from dynmodel.records.queries import lock_instance
-from dynmodel.records.transactions import write_transaction
+from dynmodel.records.transactions import open_transaction, write_transaction
 
 
 class KeepsInput(admin.ModelAdmin):  # type: ignore[type-arg]
@@ -41,8 +44,7 @@ class KeepsInput(admin.ModelAdmin):  # type: ignore[type-arg]
         if key := request.GET.get(RESUME_PARAMETER):
             if parked := ParkedForm.find(request.user, key):
                 return self._resume(request, object_id, view, parked)
-            text = _("No input of yours is waiting here. It has been saved, is too old, or belongs to another user.")
-            self.message_user(request, text, messages.WARNING)
+            self.message_user(request, NOTHING_WAITING, messages.WARNING)
         return view(request)
 
     def _draw_or_save(self, object_id: str | None, form_url: str, context: Any, request: HttpRequest) -> HttpResponse:
@@ -52,7 +54,7 @@ class KeepsInput(admin.ModelAdmin):  # type: ignore[type-arg]
     def _save(self, request: HttpRequest, object_id: str | None, view: Callable[..., HttpResponse]) -> HttpResponse:
         self._prepare(request)
         try:
-            with write_transaction():
+            with write_transaction() as write, triggering(write):
                 if self._is_gone(request, object_id, lock=True) and OWNER_INPUT in request.POST:
                     return HttpResponseRedirect(ParkedForm.park(request, request.user).url(request))
                 response = view(request)
@@ -68,11 +70,8 @@ class KeepsInput(admin.ModelAdmin):  # type: ignore[type-arg]
         self, request: HttpRequest, object_id: str | None, view: Callable[..., HttpResponse], parked: ParkedForm
     ) -> HttpResponse:
         """Draws the page as if the parked form had just been sent and refused. Only its user's own Save stores it."""
-        request.FILES  # noqa: B018  # The copy shares them, so they are closed with the request.
-        sent = copy(request)
-        sent.method, sent.POST = "POST", parked.data  # type: ignore[assignment]
-        vars(sent)["csrf_processing_done"] = True
-        self._prepare(sent).append(_("Your input is back, but it is not saved yet. Check it and save."))
+        sent = parked.as_sent(request)
+        self._prepare(sent).append(str(INPUT_IS_BACK))
         if object_id and self._is_gone(sent, object_id):
             return deleted_record_page(self, sent, object_id, parked)
         with write_transaction(request.user, "admin", dry_run=True):
@@ -118,7 +117,21 @@ class KeepsInput(admin.ModelAdmin):  # type: ignore[type-arg]
             form.note_changed_rows()
         for saved in vars(request).pop("dynmodel_saved_forms", ()):
             saved.check_stored()
+        _run_automations(request, form)
         transaction.on_commit(partial(discard_kept_input, request))
+
+
+def _run_automations(request: HttpRequest, form: Any) -> None:
+    """Once the inline rows are saved too, and before a message tells of success."""
+    try:
+        if (write := open_transaction()) and write.events:
+            outcome = run_automations(write)
+            if isinstance(form, RecordForm):
+                outcome.show(form.instance)
+    except AutomationRefusedError as error:
+        # As an objection, since the form of a host record shows none of the door's problems.
+        vars(request)["dynmodel_objections"].append(error.message)
+        raise RecordRefusedError(form.prefix, []) from None
 
 
 def _objections(request: HttpRequest, form: Any) -> list[str]:

@@ -17,7 +17,7 @@ def duration(millis: float) -> str:
 
 def compact(number: float) -> str:
     for unit, size in (("G", 10**9), ("M", 10**6), ("k", 10**3)):
-        if number >= size:
+        if abs(number) >= size:
             return f"{round(number / size, 1):g} {unit}"
     return f"{number:g}"
 

@@ -11,9 +11,11 @@ from django.contrib.admin.widgets import AdminFileWidget, AutocompleteSelect, Au
 from django.forms.fields import InvalidJSONInput
 from django.http import HttpRequest
 from django.template.loader import render_to_string
+from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
+from dynmodel.admin.images.drawing import image_html
 from dynmodel.admin.kept_input import KEPT_SUFFIX, keep_upload
 from dynmodel.schema.parsing import INTEGER_LIMIT, MAX_JSON_DEPTH, is_whole_number, parse_json, parse_json_integer
 from dynmodel.schema.values import MAX_LINKS, ValueRules
@@ -64,6 +66,8 @@ class UploadInput(AdminFileWidget):
 
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
         markup = super().render(name, value, attrs, renderer)
+        if preview := image_html(value, "preview"):
+            markup = format_html('<div class="image-input">{}{}</div>', preview, markup)
         if self.chosen is None:
             return markup
         context = {"input": markup, "name": name + KEPT_SUFFIX, "file": self.chosen[1].name}

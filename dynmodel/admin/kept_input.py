@@ -7,6 +7,7 @@ is saved, or else with the receipts' sweep.
 import json
 import secrets
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -17,6 +18,7 @@ from django.core import signing
 from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest, QueryDict
 from django.utils.crypto import salted_hmac
+from django.utils.translation import gettext_lazy
 
 from dynmodel.admin.receipts import forms_folder
 from dynmodel.storage.files import MAX_FILE_BYTES
@@ -26,6 +28,10 @@ RESUME_PARAMETER = "_resume"
 KEPT_SUFFIX = "-kept"
 #: For so long after it was opened, a form can vouch for its user without a session.
 OWNER_DAYS = 7
+INPUT_IS_BACK = gettext_lazy("Your input is back, but it is not saved yet. Check it and save.")
+NOTHING_WAITING = gettext_lazy(
+    "No input of yours is waiting here. It has been saved, is too old, or belongs to another user."
+)
 _OWNER_SALT = "dynmodel.form.owner"
 
 
@@ -129,6 +135,14 @@ class ParkedForm:
         except (OSError, ValueError, AttributeError, TypeError):
             return None
         return cls(key, data)
+
+    def as_sent(self, request: HttpRequest) -> HttpRequest:
+        """A copy of the request that posts this form. It has no CSRF token, so the caller must save nothing."""
+        request.FILES  # noqa: B018  # The copy shares them, so they are closed with the request.
+        sent = copy(request)
+        sent.method, sent.POST = "POST", self.data  # type: ignore[assignment]
+        vars(sent)["csrf_processing_done"] = True
+        return sent
 
     def url(self, request: HttpRequest, path: str | None = None) -> str:
         """Where its owner gets the form back."""

@@ -1,22 +1,19 @@
 """Gives each admin request the screens of the version that is live when it arrives."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from importlib import import_module
 from types import ModuleType
-from typing import Any
 
 from django import db
 from django.apps import apps
-from django.conf import settings
 from django.conf.urls.i18n import is_language_prefix_patterns_used
 from django.contrib import admin, messages
 from django.db.models import ProtectedError
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.template.response import SimpleTemplateResponse
-from django.urls import URLResolver, clear_url_caches, reverse
+from django.urls import clear_url_caches, reverse
 from django.utils.translation import gettext as _
 
 from dynmodel.admin.ended_sign_in import respond_to_owner
@@ -25,6 +22,7 @@ from dynmodel.admin.resubmission import respond_once
 from dynmodel.admin.site import EntitySite, site_with_entities
 from dynmodel.admin.stale_forms import follow_rename
 from dynmodel.admin.transfer import IMPORT_PATH
+from dynmodel.admin.urlconf import urlconf_with
 from dynmodel.admin.view_as import access_for, add_banner, refuse_write
 from dynmodel.admin.zones import name_zone, zone_of_screen
 from dynmodel.conf import is_standalone
@@ -127,7 +125,7 @@ class EntityAdminMiddleware:
         with self._building:
             if self._screens is None or self._screens.state is not state:
                 site = site_with_entities(admin.site, state)
-                self._screens = _Screens(state, site, _urlconf_with(site))
+                self._screens = _Screens(state, site, urlconf_with(site.name, site.patterns, site.entity_routes))
                 # Django keeps a resolver for every URLconf that it has seen, and with it that version's classes.
                 clear_url_caches()
                 is_language_prefix_patterns_used.cache_clear()  # type: ignore[attr-defined]
@@ -185,21 +183,3 @@ def _may_write_records(path: str, state: ModelState) -> bool:
         return False
     hosts = (host_models()[label]._meta for label in state.layout.scope.incoming if label in host_models())
     return path.startswith((f"{APP_LABEL}/", *(f"{each.app_label}/{each.model_name}/" for each in hosts)))
-
-
-def _urlconf_with(site: EntitySite) -> ModuleType:
-    root, urlconf = import_module(settings.ROOT_URLCONF), ModuleType("dynmodel_urlconf")
-    vars(urlconf).update(vars(root), urlpatterns=_replace_admin(root.urlpatterns, site))
-    return urlconf
-
-
-def _replace_admin(patterns: Sequence[Any], site: EntitySite) -> list[Any]:
-    """The project's patterns, with those of `site` wherever it has mounted the admin."""
-    replaced = []
-    for each in patterns:
-        if isinstance(each, URLResolver):
-            is_admin = (each.app_name, each.namespace) == ("admin", site.name)
-            inner = site.patterns if is_admin else _replace_admin(each.url_patterns, site)
-            each = URLResolver(each.pattern, inner, each.default_kwargs, each.app_name, each.namespace)
-        replaced.append(each)
-    return replaced

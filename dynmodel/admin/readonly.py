@@ -1,9 +1,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from django.contrib.admin.utils import unquote
+from django.contrib.admin.utils import get_fields_from_path, unquote
 from django.core.exceptions import PermissionDenied, ValidationError
-from django.db.models import DateTimeField
+from django.db.models import DateTimeField, Q, UUIDField
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
@@ -11,6 +11,7 @@ from dynmodel.admin.inputs import OwnFiltersAdmin
 from dynmodel.admin.moments import MomentColumn
 from dynmodel.http.gate import can_manage_model
 from dynmodel.http.routes import own_routes
+from dynmodel.storage.text.matching import any_holds, search_terms
 
 
 class ReadOnlyAdmin(OwnFiltersAdmin):
@@ -30,6 +31,16 @@ class ReadOnlyAdmin(OwnFiltersAdmin):
     def get_list_display(self, request: HttpRequest) -> list[Any]:
         moments = {each.name: MomentColumn(each) for each in self.opts.fields if isinstance(each, DateTimeField)}
         return [moments.get(str(each), each) for each in super().get_list_display(request)]
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
+        """Searches as the lists of records do. Only Django knows how each database spells a UUID."""
+        names = self.get_search_fields(request)
+        stored = (name for name in names if name not in queryset.query.annotations)
+        ids = [name for name in stored if isinstance(get_fields_from_path(self.model, name)[-1], UUIDField)]
+        for term in search_terms(search_term) if names else ():
+            in_ids = Q(*((f"{name}__icontains", term) for name in ids), _connector=Q.OR)
+            queryset = queryset.filter(any_holds((name for name in names if name not in ids), term) | in_ids)
+        return queryset, False
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         return can_manage_model(request.user)

@@ -61,7 +61,8 @@ class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
     is_read_only = False
 
     class Media:
-        css = {"all": ["dynmodel/record-form.css"]}
+        css = {"all": ["dynmodel/record-form.css", "dynmodel/values.css", "dynmodel/record-layout.css"]}
+        js = [forms.widgets.Script("dynmodel/input-labels.js", type="module")]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -15,6 +15,7 @@ from django.utils.translation import gettext as _
 
 from dynmodel.admin.conflicts import saved_by
 from dynmodel.admin.edits import SHOWN_INPUT, Sent, read_shown, write_shown
+from dynmodel.admin.inline_deletes import CONSEQUENCES_INPUT, Consequences, consequences_of
 from dynmodel.admin.record_form import RecordRefusedError, refused_at
 from dynmodel.admin.stale_forms import MODEL_CHANGED, OpenedModel
 from dynmodel.errors import PermissionDeniedError, ProtectedRecordError
@@ -68,6 +69,8 @@ class RecordFormSet(BaseInlineFormSet):  # type: ignore[type-arg]
     data: Any
     prefix: str
     queryset: Any
+    #: Of deleting the ticked rows, once the form has been checked.
+    consequences: Consequences | None = None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -191,6 +194,17 @@ class RecordFormSet(BaseInlineFormSet):  # type: ignore[type-arg]
                 keys = [form.instance.pk for form in written if not form.is_new]
                 inputs = [form.inputs() for form in rows if form.has_changed() and form.is_valid()]
                 RecordWriter(write, self.entity_class).open_form(keys, inputs)
+            self._require_consent([form.instance.pk for form in written if self._is_deleted(form) and not form.is_new])
+
+    def _require_consent(self, keys: list[int]) -> None:
+        """The ticked rows go only if the page that was sent told of all that goes with them."""
+        if not keys:
+            return
+        # Locked until the page is saved, so that nothing joins the cascade unseen.
+        deletion = Deletion(self.access.state, self.entity_class.entity.name, keys, lock=True)
+        self.consequences = found = consequences_of(deletion, self.access)
+        if found and found.digest != self.request.POST.get(self.add_prefix(CONSEQUENCES_INPUT)):
+            raise ValidationError(found.sentences)
 
     def _is_deleted(self, form: Any) -> bool:
         return self.can_delete and form.add_prefix("DELETE") in self.data

@@ -22,14 +22,19 @@ from dynmodel.admin.inputs import (
     LinksSelect,
     UploadInput,
 )
-from dynmodel.admin.links import link_prefetches, links_column, reference_column, stand_in
-from dynmodel.admin.moments import MOMENT_INPUT, MomentColumn
+from dynmodel.admin.links import stand_in
+from dynmodel.admin.moments import MOMENT_INPUT
 from dynmodel.admin.record_form import RecordForm
+from dynmodel.admin.units import UnitInput
+from dynmodel.admin.values import records_showing
+from dynmodel.admin.values.columns import ValueColumn
 from dynmodel.records.access import Access
 from dynmodel.records.users import is_user_model, user_name
 from dynmodel.schema.document import Action, translated
-from dynmodel.schema.hosts import host_models, is_host
+from dynmodel.schema.hosts import host_models
 from dynmodel.storage.classes.entity_class import AttributeField, EntityClass
+
+MAX_FIELDS_IN_ONE_COLUMN = 6
 
 
 def access_of(request: HttpRequest) -> Access:
@@ -70,8 +75,7 @@ class RecordScreens(BaseModelAdmin):  # type: ignore[type-arg]
 
     def records_showing(self, request: HttpRequest, fields: list[AttributeField]) -> QuerySet[Any]:
         """The records, with a fixed number of queries for those attributes."""
-        access = access_of(request)
-        return access.named_rows(self.entity_class, fields).prefetch_related(*link_prefetches(access, fields))
+        return records_showing(access_of(request), self.entity_class, fields)
 
     def form_fields(self, request: HttpRequest, obj: Any) -> list[AttributeField]:
         """A record that is not saved yet has no formula results, and nothing to show where it takes no input."""
@@ -81,9 +85,8 @@ class RecordScreens(BaseModelAdmin):  # type: ignore[type-arg]
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
         return [self._form_name(request, each, obj) for each in self.form_fields(request, obj)]
 
-    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        names = ((each, self._form_name(request, each, obj)) for each in self.form_fields(request, obj))
-        return [name for each, name in names if name != each.name or not self._takes_input(request, each)]
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        return [each for each in self.get_fields(request, obj) if isinstance(each, ValueColumn)]
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         names = {each.attribute.name: self._form_name(request, each, obj) for each in self.form_fields(request, obj)}
@@ -95,12 +98,20 @@ class RecordScreens(BaseModelAdmin):  # type: ignore[type-arg]
             for section in self.entity_class.entity.views.form.sections
         ]
         # What no section lists comes first, where Django has the fields without a heading.
-        return [each for each in [(None, {"fields": list(names.values())}), *sections] if each[1]["fields"]]
+        filled = [each for each in [(None, {"fields": list(names.values())}), *sections] if each[1]["fields"]]
+        is_long = sum(len(options["fields"]) for _label, options in filled) > MAX_FIELDS_IN_ONE_COLUMN
+        return [(label, {**options, "classes": ["record-grid"] if is_long else []}) for label, options in filled]
 
     def form_class(self, request: HttpRequest) -> type[RecordForm]:
         members = {"entity_class": self.entity_class, "request": request, "access": access_of(request)}
         rights = {"may_add": self.may(request, "add"), "may_change": self.may(request, "change")}
         return type("RecordForm", (RecordForm,), members | rights)
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        units = (each.attribute.unit for each in self.entity_class.fields.values() if each.field is db_field)
+        if unit := next(units, None):
+            kwargs["widget"] = UnitInput(unit)
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         return self._link_field(db_field, request, LinkField, LinkSelect, forms.TextInput)
@@ -132,26 +143,10 @@ class RecordScreens(BaseModelAdmin):  # type: ignore[type-arg]
     def _may_write(self, request: HttpRequest, obj: Any) -> bool:
         return self.may(request, "add") if obj is None else self.has_change_permission(request, obj)
 
-    def _form_name(self, request: HttpRequest, field: AttributeField, obj: Any) -> str:
+    def _form_name(self, request: HttpRequest, field: AttributeField, obj: Any) -> str | ValueColumn:
         is_input = self._takes_input(request, field) and self._may_write(request, obj)
-        if not is_input and field.attribute.type == "datetime":
-            vars(self).setdefault(name := f"{field.name}_in_zone_", MomentColumn(field.field))
-            return name
-        return field.name if is_input else self.shown_as(request, field, in_form=True)
-
-    def shown_as(self, request: HttpRequest, field: AttributeField, *, in_form: bool = False) -> str:
-        """The name under which the admin finds what to print. A host record would give its name to anyone."""
-        access, target = access_of(request), str(field.attribute.to)
-        if access.hides_links(field) and not field.is_many:
-            kind, column = "link" if in_form else "name", reference_column(field, self.admin_site if in_form else None)
-        elif not is_host(target) or access.may_browse(target):
-            return field.name
-        elif is_user_model(target):
-            kind, column = "users" if in_form else "name", links_column(field, user_name, is_cut=not in_form)
-        else:
-            kind, column = "ids", links_column(field, lambda record: record.pk)
-        vars(self).setdefault(name := f"{field.name}_{kind}_", column)
-        return name
+        # Django would print a value in its own way, and give a host record's name to anyone.
+        return field.name if is_input else ValueColumn(self.entity_class, field, cut=False)
 
     def _takes_input(self, request: HttpRequest, field: AttributeField) -> bool:
         is_shown_only = field.attribute.name in self.entity_class.entity.views.form.read_only

@@ -10,21 +10,25 @@ from typing import Any, cast
 
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
-from django.urls import NoReverseMatch, URLPattern, URLResolver, include, path, reverse
+from django.template.response import TemplateResponse
+from django.urls import NoReverseMatch, URLPattern, URLResolver, path, reverse
 from django.utils.text import capfirst
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from dynmodel.admin.autocomplete import link_choices
+from dynmodel.admin.cells.views import cell_route
 from dynmodel.admin.changes.django_log import RecentActions
 from dynmodel.admin.changes.history import HostHistory
 from dynmodel.admin.changes.routes import change_routes, menu_sections
 from dynmodel.admin.entities import EntityAdmin
 from dynmodel.admin.form_pages import KeepsInput
+from dynmodel.admin.home.page import arranged_menu, home_context, home_routes
 from dynmodel.admin.hosts import HostAdmin
 from dynmodel.admin.moments import use_moment_inputs
 from dynmodel.admin.retired import retired_page
 from dynmodel.admin.tokens import api_docs_url
+from dynmodel.admin.urlconf import EntityRoutes
 from dynmodel.admin.versions import VersionAdmin
 from dynmodel.admin.view_as import view_as_page
 from dynmodel.admin.zone_page import zone_page
@@ -43,14 +47,20 @@ class EntitySite(admin.AdminSite):
 
     original: admin.AdminSite
     entity_admins: list[EntityAdmin]
+    entity_routes: EntityRoutes
     patterns: list[URLPattern | URLResolver]
 
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
         apps = [] if app_label == APP_LABEL else self.original.get_app_list(request, app_label)
+        for entry in (each for app in apps for each in app["models"]):
+            if menu_name := getattr(self._registry.get(entry.get("model")), "menu_name", None):
+                entry["name"] = menu_name(request)
         self._add_own_pages(request, apps)
         if app_label == APP_LABEL:
             return self._menu_sections(request)
-        return apps if app_label else [*self._menu_sections(request), *menu_sections(request), *apps]
+        if app_label:
+            return apps
+        return arranged_menu(request, [*self._menu_sections(request), *menu_sections(request), *apps])
 
     def get_log_entries(self, request: HttpRequest) -> Any:
         return RecentActions(request, super().get_log_entries(request))
@@ -113,14 +123,18 @@ class EntitySite(admin.AdminSite):
             if builder := _builder_url(request):
                 apps[0]["models"].insert(0, {"name": _("Builder"), "object_name": "Builder", "admin_url": builder})
         sections = {app["app_label"]: app for app in apps}
-        if (section := sections.get("knox") or sections.get("dynmodel")) and (docs := api_docs_url(request)):
+        if (section := sections.get("knox") or sections.get("dynmodel")) and (docs := api_docs_url()):
             section["models"].append(
                 {"name": _("Swagger UI"), "object_name": "ApiDocs", "admin_url": docs, "view_only": True}
             )
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> Any:
         context = {"builder_url": _builder_url(request), "is_empty": not self.entity_admins}
-        return super().index(request, {**context, **(extra_context or {})})
+        page: Any = super().index(request, {**context, **(extra_context or {})})
+        # A host's site may answer with any response, or with a template that knows nothing of ours.
+        if isinstance(page, TemplateResponse) and page.context_data and "app_list" in page.context_data:
+            page.context_data = home_context(request, page.context_data["app_list"]) | page.context_data
+        return page
 
 
 def _builder_url(request: HttpRequest) -> str | None:
@@ -142,27 +156,26 @@ def site_with_entities(original: admin.AdminSite, state: ModelState) -> EntitySi
         use_moment_inputs(each)
     site.entity_admins = [EntityAdmin(entity_class, site) for entity_class in state.classes.values()]
     versions = VersionAdmin(Version, site)
-    # Listed here and not by `get_urls`, so that an address follows the entity's name and not its class's.
+    site.entity_routes = EntityRoutes(site.entity_admins)
     ours: list[URLPattern | URLResolver] = [
         path(f"{APP_LABEL}/", site.admin_view(site.app_index), {"app_label": APP_LABEL}, name="app_list"),
         *change_routes(site),
-        *(
-            path(f"{APP_LABEL}/{each.entity_class.entity.name.lower()}/", include(each.urls))
-            for each in site.entity_admins
-        ),
+        cell_route(site),
+        *home_routes(site),
         path("dynmodel/time-zone/", site.admin_view(partial(zone_page, site)), name="dynmodel_time_zone"),
         path("dynmodel/view-as/", site.admin_view(partial(view_as_page, site)), name="dynmodel_view_as"),
         path("dynmodel/retired/", versions.gated(partial(retired_page, versions)), name="dynmodel_retired"),
         *(pattern for module in modules_of_apps("admin") for pattern in module.urlpatterns),
     ]
-    site.patterns = [*own_routes(ours), *site.get_urls()]
+    site.patterns = [*own_routes(ours), site.entity_routes, *site.get_urls()]
     site._registry |= {each.model: each for each in site.entity_admins}
     return site
 
 
 def _has_linked_to(label: str, state: ModelState) -> bool:
     stored = (each for table in state.catalogue.tables.values() for each in table.attributes.values())
-    return any(column.shape.target == state.layout.uid_of(label) for each in stored for column in each.generations)
+    uid = state.layout.uid_of(label)
+    return any(column.shape.target == uid for each in stored for column in each.generations)
 
 
 def _admin_class(model_admin: admin.ModelAdmin[Any], state: ModelState) -> Any:

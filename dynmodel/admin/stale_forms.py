@@ -19,7 +19,7 @@ from django.utils.translation import gettext as _
 from dynmodel.admin.edits import SHOWN_INPUT, Sent, read_shown, read_texts
 from dynmodel.errors import NotFoundError
 from dynmodel.records.access import Access
-from dynmodel.records.names import keys_named, record_names
+from dynmodel.records.names import display_texts, keys_named, record_names
 from dynmodel.records.queries import is_record_id
 from dynmodel.records.users import may_pick_users
 from dynmodel.records.wording.display import link_names
@@ -147,7 +147,7 @@ class OpenedModel:
 
     def describe(self, sent: Sent) -> tuple[str, str]:
         """The field's label and its input, in words."""
-        language, old, text = get_language() or "en", sent.attribute, self._as_text(sent)
+        language, old, text = get_language() or "en", sent.attribute, self._as_text(sent, for_reading=True)
         if sent.upload:
             text = sent.upload.name
         elif choice := self._choice(old, text):
@@ -188,7 +188,7 @@ class OpenedModel:
     def _choice(self, old: Attribute, name: str) -> EnumValue | None:
         return named(ValueRules.of(old, self.document).choices, name)
 
-    def _as_text(self, sent: Sent) -> str:
+    def _as_text(self, sent: Sent, *, for_reading: bool = False) -> str:
         old, text = sent.attribute, " ".join(sent.texts).strip()
         if old.type == "boolean":
             return _BOOLEANS.get(text.lower(), text) if text or not old.required else "false"
@@ -196,7 +196,7 @@ class OpenedModel:
             return ""
         if old.to and (target := self.access.state.classes.get(self._target(old) or "")):
             keys = [int(key) for key in sent.texts if is_record_id(key)]
-            return ", ".join(record_names(self.access, target, keys).values())
+            return ", ".join((record_names if for_reading else display_texts)(self.access, target, keys).values())
         return ", ".join(sent.texts) if old.to else text
 
     def _keys(self, text: str, old: Attribute, field: AttributeField) -> list[str] | None:

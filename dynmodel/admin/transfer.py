@@ -3,31 +3,36 @@
 from typing import Any
 from uuid import UUID
 
-from django.contrib import admin, messages
-from django.contrib.admin.options import IncorrectLookupParameters
+from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.db import IntegrityError, transaction
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
-from django.urls import URLPattern, path, reverse
+from django.urls import URLPattern, path
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 from pydantic import BaseModel
 
 from dynmodel.admin.changes.offers import with_undo
 from dynmodel.admin.import_forms import MappingForm, UploadForm
-from dynmodel.admin.screens import RecordScreens, access_of
-from dynmodel.errors import DynmodelError, NotFoundError, StaleBaselineError
+from dynmodel.admin.listing.address import BadAddressError
+from dynmodel.admin.listing.screens import ListScreens
+from dynmodel.admin.screens import access_of
+from dynmodel.errors import DynmodelError, InvalidArgumentError, NotFoundError, StaleBaselineError
 from dynmodel.http.bodies import validated
 from dynmodel.http.downloads import download
 from dynmodel.publishing.consent import accepted_rows, format_confirmation, parse_confirmation
+from dynmodel.records.automations.programs import EntityAutomations
 from dynmodel.records.rules.retries import retry_deadlocks
 from dynmodel.records.saving import RACE
 from dynmodel.records.transactions import write_transaction
-from dynmodel.transfer.exporting import CONTENT_TYPES, export
+from dynmodel.transfer.exporting import CONTENT_TYPES, export, is_readable
+from dynmodel.transfer.jobs import import_job
 from dynmodel.transfer.loading.mapping import Sheet, describe_sheets, writable
-from dynmodel.transfer.loading.merging import Merge, Merged
-from dynmodel.transfer.options import Options
+from dynmodel.transfer.loading.merging import Merge
+from dynmodel.transfer.loading.preview import Merged
+from dynmodel.transfer.options import Layout, Options
 from dynmodel.transfer.progress import unreported
 from dynmodel.transfer.sources import read_files
 from dynmodel.transfer.staging import Stage
@@ -40,12 +45,18 @@ class Upload(BaseModel):
     user: str
     entity_uid: str
     encoding: str | None
+    delimiter: str | None = None
+    header_row: int | None = None
+    last_row: int | None = None
     sheets: list[Sheet]
     omissions: list[str]
+    #: The positions of the sheets that have been imported.
+    imported: list[int] = []
 
 
 def _effects(merged: Merged) -> dict[str, int]:
-    return {"added": merged.counts["added"], "updated": merged.counts["updated"], "skipped": merged.bad_rows.count}
+    counts = {"added": merged.counts["added"], "updated": merged.counts["updated"]}
+    return counts | {"skipped": merged.bad_rows.count, "emptied": merged.emptied_count}
 
 
 def _exceeds_preview(request: HttpRequest, merged: Merged) -> bool:
@@ -54,7 +65,19 @@ def _exceeds_preview(request: HttpRequest, merged: Merged) -> bool:
     return any(rows > shown.get(name, rows) for name, rows in _effects(merged).items())
 
 
-class TransferScreens(RecordScreens, admin.ModelAdmin):  # type: ignore[type-arg]
+def _refusal(request: HttpRequest, merged: Merged, form: MappingForm) -> str | None:
+    if (count := merged.bad_rows.count) and not form.cleaned_data["skip_bad_rows"]:
+        return ngettext(
+            "The import was refused, since %(count)s row cannot be loaded. Nothing was saved.",
+            "The import was refused, since %(count)s rows cannot be loaded. Nothing was saved.",
+            count,
+        ) % {"count": count}
+    if _exceeds_preview(request, merged):
+        return _("This would do more than the preview showed, so nothing was saved yet.")
+    return None
+
+
+class TransferScreens(ListScreens):
     change_list_template = "dynmodel/record_list.html"
 
     def get_urls(self) -> list[URLPattern]:
@@ -72,25 +95,33 @@ class TransferScreens(RecordScreens, admin.ModelAdmin):  # type: ignore[type-arg
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         context = {
-            "export_formats": list(CONTENT_TYPES),
             "may_import": self._may_import(request),
             "entity_name": self.entity_class.entity.name,
         }
         return super().changelist_view(request, {**context, **(extra_context or {})})
 
     def export_view(self, request: HttpRequest, file_format: str) -> HttpResponseBase:
-        if not self.may(request, "view"):
-            raise PermissionDenied
         try:
-            records = self.get_changelist_instance(request).queryset
-            pieces = export(self.entity_class, access_of(request), records, file_format)
+            selection, readable = (
+                self.selection(request, ignoring=["readable"]),
+                is_readable(request.GET.get("readable")),
+            )
+            records, columns = selection.queryset, selection.column_names if readable else None
+            if selection.address.formulas:
+                # An export has no time limit, but a user's formula must have one.
+                records.count()
+            pieces = export(
+                self.entity_class, selection.access, records, file_format, readable=readable, columns=columns
+            )
             name = f"{self.entity_class.entity.name}.{file_format}"
             return download(request, pieces, name, CONTENT_TYPES.get(file_format, ""))
-        except IncorrectLookupParameters:
-            self.message_user(request, _("The list's filters are not valid. Nothing was exported."), messages.ERROR)
+        except BadAddressError as error:
+            return self.refuse_address(request, error)
         except DynmodelError as error:
             self.message_user(request, error.message, messages.ERROR)
-        return redirect(self._url("changelist"))
+        query = request.GET.copy()
+        query.pop("readable", None)
+        return redirect(f"{self.list_url()}?{query.urlencode()}".removesuffix("?"))
 
     def upload_view(self, request: HttpRequest) -> HttpResponse:
         if not self._may_import(request):
@@ -98,18 +129,18 @@ class TransferScreens(RecordScreens, admin.ModelAdmin):  # type: ignore[type-arg
         form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
         try:
             if form.is_valid():
-                options = validated(Options, {"encoding": form.cleaned_data["encoding"] or None})
+                options = validated(Options, form.layout)
                 with Stage.receiving([form.cleaned_data["file"]]) as stage:
-                    contents = read_files(stage.files, options.encoding)
+                    contents = read_files(stage.files, options)
                     upload = Upload(
                         user=str(request.user.pk),
                         entity_uid=self.entity_class.entity.uid,
-                        encoding=options.encoding,
+                        **options.layout_of().model_dump(),
                         sheets=describe_sheets(contents.tables, options, unreported),
                         omissions=contents.omissions,
                     )
                     stage.write(upload)
-                return redirect(self._url("mapping", stage.id, 0))
+                return redirect(self.list_url("mapping", stage.id, 0))
         except DynmodelError as error:
             form.add_error("file", error.message)
         return self._page(request, "dynmodel/import_upload.html", form=form)
@@ -121,12 +152,16 @@ class TransferScreens(RecordScreens, admin.ModelAdmin):  # type: ignore[type-arg
             raise Http404
         shown_only = self.entity_class.entity.views.form.read_only
         attributes = [each for each in writable(self.entity_class, access) if each.attribute.name not in shown_only]
-        form, merged = MappingForm(request.POST or None, upload.sheets[position], attributes, access), None
+        may_fire = EntityAutomations.of(access.state, self.entity_class).follows_writes
+        form = MappingForm(
+            request.POST or None, upload.sheets[position], self.entity_class, attributes, access, may_fire=may_fire
+        )
+        merged = None
         try:
             if "discard" in request.POST:
                 with stage.working():
                     stage.remove()
-                return redirect(self._url("changelist"))
+                return redirect(self.list_url("changelist"))
             if form.is_valid():
                 merged, change_set = self._merge(request, stage, upload, position, form)
                 if change_set:
@@ -134,7 +169,9 @@ class TransferScreens(RecordScreens, admin.ModelAdmin):  # type: ignore[type-arg
                     summary = _("%(added)s added, %(updated)s updated, %(unchanged)s unchanged, %(skipped)s skipped.")
                     summary %= {**counts, "skipped": merged.bad_rows.count}
                     messages.success(request, with_undo(request, summary, change_set))
-                    return redirect(self._url("changelist"))
+                    if left := [at for at in range(len(upload.sheets)) if at not in upload.imported]:
+                        return redirect(self.list_url("mapping", import_id, left[0]))
+                    return redirect(self.list_url("changelist"))
         except DynmodelError as error:
             form.add_error(None, error.message)
         except IntegrityError:
@@ -145,8 +182,12 @@ class TransferScreens(RecordScreens, admin.ModelAdmin):  # type: ignore[type-arg
 
     def progress_view(self, request: HttpRequest, import_id: UUID) -> HttpResponse:
         stage = Stage(import_id)
-        self._upload(request, stage)
-        progress = stage.progress
+        try:
+            self._upload(request, stage)
+            progress = stage.progress
+        except Http404:
+            # A finished import removes its upload while the page is still asking.
+            progress = None
         return JsonResponse({"progress": progress and progress.model_dump()})
 
     @retry_deadlocks
@@ -156,26 +197,36 @@ class TransferScreens(RecordScreens, admin.ModelAdmin):  # type: ignore[type-arg
         """A preview does all that the import does, and is then rolled back. It has no change set."""
         access = access_of(request)
         with stage.working():
+            upload.imported = stage.read(Upload).imported
+            if position in upload.imported:
+                raise InvalidArgumentError(_("This sheet has been imported already."))
             merge = Merge(
                 entity_class=self.entity_class,
                 access=access,
-                table=read_files(stage.files, upload.encoding).tables[position],
+                table=read_files(stage.files, Options(**upload.model_dump(include=set(Layout.model_fields)))).tables[
+                    position
+                ],
                 sheet=form.sheet,
                 targets=form.targets,
                 key=form.cleaned_data["key"] or None,
                 notation=form.notation,
             )
-            with write_transaction(request.user, "import") as write:
+            job = import_job(request.user, self.entity_class, is_preview="load" not in request.POST)
+            with job, write_transaction(request.user, "import") as write:
                 if write.state.stamp != access.state.stamp:
                     raise StaleBaselineError(_("The model has just changed. Check the columns, and try again."))
-                merged = merge.run(write, stage.write)
-                is_saved = "load" in request.POST and (form.cleaned_data["skip_bad_rows"] or not merged.bad_rows.count)
-                if is_saved and _exceeds_preview(request, merged):
-                    is_saved = False
-                    form.add_error(None, _("This would do more than the preview showed, so nothing was saved yet."))
+                merged = merge.run(
+                    write, stage.write, fire_automations=form.cleaned_data.get("fire_automations", False)
+                )
+                if refusal := "load" in request.POST and _refusal(request, merged, form):
+                    form.add_error(None, refusal)
+                is_saved = "load" in request.POST and not refusal
                 transaction.set_rollback(not is_saved)
             if is_saved:
-                stage.remove()
+                upload.imported.append(position)
+                stage.write(upload)
+                if len(upload.imported) == len(upload.sheets):
+                    stage.remove()
         return merged, write.change_set if is_saved else None
 
     def _may_import(self, request: HttpRequest) -> bool:
@@ -192,9 +243,6 @@ class TransferScreens(RecordScreens, admin.ModelAdmin):  # type: ignore[type-arg
         if (upload.user, upload.entity_uid) != (str(request.user.pk), self.entity_class.entity.uid):
             raise Http404
         return upload
-
-    def _url(self, name: str, *arguments: Any) -> str:
-        return reverse(f"{self.admin_site.name}:{self.opts.app_label}_{self.opts.model_name}_{name}", args=arguments)
 
     def _page(self, request: HttpRequest, template: str, **context: Any) -> HttpResponse:
         title = _("Import %(name)s") % {"name": self.opts.verbose_name_plural}

@@ -32,6 +32,7 @@ class VersionAdmin(ReadOnlyAdmin):
     list_display = ("title", "created_date", "author_name", "summary")
     search_fields = ("author_name", "changes")
     actions = ("compare",)
+    change_list_template = "dynmodel/versions/list.html"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return super().get_queryset(request).defer("document")

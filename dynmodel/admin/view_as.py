@@ -15,6 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from dynmodel.http.errors import text_page
 from dynmodel.http.paging import MAX_SIZE
 from dynmodel.records.access import Access
+from dynmodel.records.users import by_username
 from dynmodel.schema.document import Action, Entity
 from dynmodel.storage.state import ModelState
 
@@ -84,6 +85,6 @@ def view_as_page(site: admin.AdminSite, request: HttpRequest) -> HttpResponse:
             messages.warning(request, _("This user cannot sign in to these screens at present."))
         return HttpResponseRedirect(reverse("admin:index", current_app=site.name))
     users = get_user_model()._default_manager.all()
-    names = users.order_by(users.model.USERNAME_FIELD).values_list(users.model.USERNAME_FIELD, flat=True)[:MAX_SIZE]
+    names = users.order_by(by_username()).values_list(users.model.USERNAME_FIELD, flat=True)[:MAX_SIZE]
     context = {**site.each_context(request), "title": _("View as another user"), "form": form, "usernames": names}
     return TemplateResponse(request, "dynmodel/view_as.html", context)

@@ -2,6 +2,7 @@ import json
 import re
 
 from django import template
+from django.conf import settings
 from django.utils.html import escape
 from django.utils.safestring import mark_safe
 
@@ -11,6 +12,11 @@ from dynmodel.schema.clock import moment_text
 register = template.Library()
 register.filter("preformatted", formats.preformatted)
 register.filter("moment", moment_text)
+
+
+@register.simple_tag
+def csrf_cookie_name() -> str:
+    return str(settings.CSRF_COOKIE_NAME)
 
 
 @register.filter

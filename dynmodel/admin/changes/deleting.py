@@ -13,6 +13,7 @@ from dynmodel.admin.changes.django_log import log_action
 from dynmodel.admin.changes.pages import SEAL_INPUT, admin_url, linked, list_crumb, page, seal
 from dynmodel.admin.screens import access_of
 from dynmodel.errors import PermissionDeniedError, ProtectedRecordError
+from dynmodel.records.automations.refusals import AutomationRefusedError
 from dynmodel.records.deleting import Deletion, delete_records
 from dynmodel.records.names import record_names
 from dynmodel.records.transactions import write_transaction
@@ -52,8 +53,10 @@ def confirm_deletion(
             try:
                 with write_transaction() as write:
                     selected = delete_records(write, entity_class, deletion.selected).selected
-            except ProtectedRecordError:
-                error = _("Nothing was deleted.")
+            except ProtectedRecordError as refusal:
+                # The page lists every other cause by itself.
+                is_automation = isinstance(refusal.__cause__, AutomationRefusedError)
+                error = refusal.message if is_automation else _("Nothing was deleted.")
             except PermissionDeniedError:
                 error = _("Nothing was deleted, since you may not delete all of these records.")
             else:

@@ -21,6 +21,7 @@ from dynmodel.records.wording.changes import titled
 from dynmodel.records.wording.deletions import DeletionPreview, named_group
 from dynmodel.records.wording.labels import counted_records
 from dynmodel.storage.classes.entity_class import EntityClass
+from dynmodel.storage.migration.creating.provenance import has_sources_beyond
 
 
 def erase_view(request: HttpRequest, entity_class: EntityClass, key: int) -> HttpResponse:
@@ -63,6 +64,7 @@ def erase_view(request: HttpRequest, entity_class: EntityClass, key: int) -> Htt
         context = {
             "deleted": linked(request, groups, "history"),
             "emptied": linked(request, preview.emptied()),
+            "has_copies": has_sources_beyond({owner.entity.uid: keys for owner, keys in erased.items()}),
             "seal": sealed,
             "error": _("Nothing was erased yet. Check this again, and confirm it.") if request.POST else None,
         }

@@ -10,6 +10,7 @@ from uuid import UUID
 from django.contrib import messages
 from django.contrib.admin.utils import NestedObjects
 from django.db import DEFAULT_DB_ALIAS
+from django.db.models import ProtectedError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
@@ -50,6 +51,10 @@ class HostDeletes(OffersUndo):
         except _OutdatedError:
             text = _("The linked records have changed since you were shown them, so nothing was deleted. Try again.")
             self.message_user(request, text, messages.ERROR)
+            return redirect(request.get_full_path())
+        except ProtectedError as refusal:
+            # An automation refuses only once the delete is under way.
+            self.message_user(request, refusal.args[0], messages.ERROR)
             return redirect(request.get_full_path())
         if isinstance(response, TemplateResponse) and (preview := vars(request).get(_PREVIEW)):
             response.add_post_render_callback(partial(_add_seal, seal(preview.fingerprints())))

@@ -23,7 +23,9 @@ def obstacle(access: Access, kinds: Sequence[Kind]) -> str | None:
     """Why the user may not take back changes of these kinds here. None if they may.
 
     A cascade passes `views.read_only`, so what it took from such an entity comes back with the record that caused it.
+    The undo itself decides about what automations have done.
     """
+    kinds = [each for each in kinds if not each.is_automated]
     for kind in [each for each in kinds if not each.is_side_effect] or kinds:
         if kind.entity_class.entity.views.read_only:
             return _("The admin only shows %(records)s, so it cannot change them back.") % _named(access, kind)
@@ -45,16 +47,17 @@ def _named(access: Access, kind: Kind) -> dict[str, str]:
     return {"records": plural if may_view else _("certain other records")}
 
 
-def with_undo(request: HttpRequest, message: Any, change_set: UUID, text: str | None = None) -> Any:
-    """The message with a link to the undo's preview, if there is something that the user can take back."""
-    access = access_of(request)
+def may_undo(access: Access, change_set: UUID) -> bool:
+    """Whether there is something in it that the user can take back here."""
     kinds = pending_kinds(access.state, change_set)
     needs_values = (each for each in kinds if each.action in (Change.Action.UPDATE, Change.Action.DELETE))
-    if (
-        not kinds
-        or obstacle(access, kinds)
-        or any(not each.entity_class.entity.history.keep_days for each in needs_values)
-    ):
+    is_kept = all(each.entity_class.entity.history.keep_days for each in needs_values)
+    return bool(kinds) and is_kept and not obstacle(access, kinds)
+
+
+def with_undo(request: HttpRequest, message: Any, change_set: UUID, text: str | None = None) -> Any:
+    """The message with a link to the undo's preview, if there is something that the user can take back."""
+    if not may_undo(access_of(request), change_set):
         return message
     url = admin_url(request, "dynmodel_undo", change_set)
     return format_html('{} <a href="{}" class="undo">{}</a>', message, url, text or _("Undo"))

@@ -19,6 +19,7 @@ from dynmodel.admin.changes.pages import SEAL_INPUT, Crumb, admin_url, entity_ur
 from dynmodel.admin.changes.rows import change_rows
 from dynmodel.admin.screens import access_of
 from dynmodel.errors import DynmodelError, NotFoundError, PermissionDeniedError
+from dynmodel.records.automations.programs import EntityAutomations
 from dynmodel.records.changelog.change_sets import Kind, fingerprints, pending_kinds, summarise
 from dynmodel.records.changelog.reading import ChangeReader
 from dynmodel.records.models import Change
@@ -30,6 +31,7 @@ from dynmodel.storage.classes.entity_class import EntityClass
 MAX_PREVIEWED = 20
 #: A rehearsal takes as long as the undo, and on SQLite it keeps every other writer waiting.
 MAX_REHEARSED = 5000
+_FIRE_INPUT = "fire_automations"
 _REVERSES: dict[str, str] = {Change.Action.DELETE: Change.Action.RESTORE, Change.Action.UPDATE: Change.Action.UPDATE}
 
 
@@ -89,7 +91,15 @@ class _UndoPage:
         kinds = pending_kinds(write.state, self.change_set, self.only)
         if reason := obstacle(write.access, kinds):
             raise PermissionDeniedError(reason)
-        return self._unrehearsed(write, kinds) or self._rehearsed(write)
+        return self._unrehearsed(write, kinds) or self._rehearsed(write, kinds)
+
+    @property
+    def _fires(self) -> bool:
+        return _FIRE_INPUT in self.request.POST
+
+    def _firing_choice(self, write: WriteTransaction, kinds: list[Kind]) -> dict[str, bool]:
+        may_fire = any(EntityAutomations.of(write.state, each.entity_class).follows_writes for each in kinds)
+        return {"may_fire": may_fire, "fires": self._fires}
 
     def _unrehearsed(self, write: WriteTransaction, kinds: list[Kind]) -> HttpResponse | None:
         """A large undo is previewed by the log's counts, and is then done whole. None if it needs a rehearsal.
@@ -107,22 +117,34 @@ class _UndoPage:
         lines = [outlook(*kind, count) for kind, count in counts.items()]
         sealed = seal([str(write.state.stamp), str(self.change_set), *lines])
         if self.request.method != "POST":
-            return self._page(seal=sealed, outlook=lines, hides=len(kinds) > len(parts))
+            return self._page(
+                seal=sealed, outlook=lines, hides=len(kinds) > len(parts), **self._firing_choice(write, kinds)
+            )
         if self.request.POST.get(SEAL_INPUT) != sealed:
             return None
         try:
             with write_transaction():
-                return self._report(reader, undo(write, self.change_set, only=self.only))
+                return self._report(reader, undo(write, self.change_set, only=self.only, fire_automations=self._fires))
         except UndoConflictError as error:
             if not error.avoidable:
                 raise
         return None
 
-    def _rehearsed(self, write: WriteTransaction) -> HttpResponse:
+    def _rehearse(self, write: WriteTransaction) -> tuple[Undone, str]:
         # The preview lists what is left as it is, and its button says that only the rest is undone.
         undone = undo(write, self.change_set, only=self.only, keep_later_edits=True)
-        sealed = seal([str(write.state.stamp), str(len(undone.notes)), *fingerprints(undone.change_set)])
+        return undone, seal([str(write.state.stamp), str(len(undone.notes)), *fingerprints(undone.change_set)])
+
+    def _rehearsed(self, write: WriteTransaction, kinds: list[Kind]) -> HttpResponse:
         reader = ChangeReader(write.access)
+        if self._fires:
+            # The preview was made without automations, so it is compared with such an undo, which is then taken back.
+            with write_transaction(dry_run=True) as trial:
+                is_as_previewed = self.request.POST.get(SEAL_INPUT) == self._rehearse(trial)[1]
+            if is_as_previewed:
+                fired = undo(write, self.change_set, only=self.only, keep_later_edits=True, fire_automations=True)
+                return self._report(reader, fired)
+        undone, sealed = self._rehearse(write)
         if self.request.POST.get(SEAL_INPUT) == sealed:
             return self._report(reader, undone)
         written = pending_kinds(write.state, undone.change_set)
@@ -132,7 +154,7 @@ class _UndoPage:
             "has_more": len(undone.changes) > MAX_PREVIEWED,
             "hides": any((kind.entity_class, kind.action) not in undone.counts for kind in written),
         }
-        response = self._page(undone=undone, seal=sealed, **preview)
+        response = self._page(undone=undone, seal=sealed, **preview, **self._firing_choice(write, kinds))
         transaction.set_rollback(True)
         return response
 

@@ -6,6 +6,7 @@ from django.contrib import admin
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from dynmodel.admin.values.columns import ValueColumn
 from dynmodel.storage.state import current_state
 from tests.support.model import add, change, records, rename, update, values
 
@@ -42,7 +43,7 @@ def test_a_form_applies_the_same_rules_as_the_api(browser):
     assert browser.post("/admin/dyn/order/add/", {"status": "shipped", "note": "", "data": "[]"}).status_code == 302
     assert list(records("Order").values_list("status", "note", "site", "data")) == [("shipped", None, None, [])]
     assert "On its way" in page(browser, "dyn/order/?status__exact=shipped")
-    assert browser.get("/admin/dyn/order/?status__exact=nonsense").status_code == 302
+    assert browser.get("/admin/dyn/order/?status__exact=nonsense").status_code == 400
 
 
 def test_markup_in_labels_and_records_stays_text(browser):
@@ -102,6 +103,7 @@ def test_a_form_from_before_a_publish_is_shown_again_with_its_input(browser):
     assert values("Customer", "contact") == [None]
 
 
+@pytest.mark.slow
 def test_the_classes_of_an_old_version_are_freed(browser):
     page(browser, "dyn/order/add/")
     old = weakref.ref(records("Order").model)
@@ -132,7 +134,7 @@ def test_input_that_no_form_of_ours_would_send_is_refused(browser):
             browser.post("/admin/dyn/order/", {"action": "delete_selected", "_selected_action": key}).status_code == 400
         )
     for query in ("id__range=1", "due__year=0", "data__contains=1", "rush__exact=x", "status__exact=x"):
-        assert browser.get(f"/admin/dyn/order/?{query}").url.endswith("?e=1")
+        assert browser.get(f"/admin/dyn/order/?{query}").status_code == 400
     assert browser.get("/admin/dynmodel/version/?author_name__regex=(").url.endswith("?e=1")
     assert browser.post("/admin/dyn/order/add/", {"_entity": "removed"}).status_code == 404
     assert records("Order").count() == 0
@@ -144,3 +146,10 @@ def test_a_cascade_follows_a_chain_of_any_length(browser, api):
     orders.bulk_create([orders.model(id=key, previous_id=key - 1 or None) for key in range(1, 1001)])
     api("DELETE", "data/Order/2/", expect=204)
     assert orders.count() == 1
+
+
+def test_a_column_does_not_spell_out_the_model_when_the_admin_prints_it(shop):
+    order = current_state().entity_class("Order")
+    assert repr(ValueColumn(order, order.fields["total"])) == (
+        "ValueColumn(entity_class=<EntityClass Order>, field=<AttributeField Order.total>, is_name=False, cut=True)"
+    )

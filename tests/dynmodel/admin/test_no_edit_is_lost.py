@@ -266,6 +266,7 @@ def test_the_extra_attributes_of_a_host_record_are_guarded_alike(ann, root):
     assert ("(Phone: 3)" in form.text, form.inputs["first_name"], form.send().saved) == (True, ["Ann"], True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("signs_in_first", [False, True])
 def test_input_outlasts_a_sign_in_and_comes_back_only_to_its_user(ann, bob, signs_in_first):
     form = Form(ann, JOB)

@@ -85,10 +85,10 @@ def test_a_token_counts_however_it_is_pasted_and_the_cookie_does_not_stand_in(ap
     assert api.client.get("/api/v1/model/", headers={"Authorization": "Basic cHJveHk6cHJveHk="}).status_code == 200
 
 
-def test_the_admin_links_to_swagger_ui_for_those_who_may_open_it(api, api_for, make_user):
+def test_the_admin_links_to_swagger_ui_beside_the_tokens(api, api_for, make_user):
     link, clerk = 'href="/api/v1/docs/"', make_user("clerk")
     clerk.user_permissions.add(Permission.objects.get(codename="add_authtoken"))
-    assert [link in each.get("/admin/").text for each in (api.client, api_for(clerk).client)] == [True, False]
+    assert [link in each.get("/admin/").text for each in (api.client, api_for(clerk).client)] == [True, True]
 
 
 def test_whoever_may_delete_a_user_may_do_so_with_their_tokens(api, api_for, make_user):

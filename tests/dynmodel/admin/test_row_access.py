@@ -81,6 +81,7 @@ def choices(client, entity, field, term=""):
     )
 
 
+@pytest.mark.slow
 def test_no_screen_names_a_hidden_record_or_leads_to_it(ann, client):
     assert Form(client, "dyn/customer/add/").send(name="Added").saved
     assert 'href="/admin/dyn/customer/4/' in page(client, "")
@@ -102,9 +103,11 @@ def test_no_screen_names_a_hidden_record_or_leads_to_it(ann, client):
         text = page(client, path)
         assert "Secret" not in text, path
         assert not re.search(r'href="/admin/dyn/customer/[24]/', text), path
-    assert choices(client, "Fair", "host") == ["Shared", "Mine"]
-    assert "2 total" in page(client, "dyn/customer/?q=mine")
-    assert re.findall(r'class="field-(?:host|guests)[^>]*>([^<]*)', page(client, "dyn/fair/?q=spring")) == [
+    assert choices(client, "Fair", "host") == ["Mine", "Shared"]
+    assert "2 customers" in page(client, "dyn/customer/")
+    assert re.findall(
+        r'class="field-(?:host|guests)[^>]*>(?:<a [^>]*>)?([^<]*)', page(client, "dyn/fair/?q=spring")
+    ) == [
         "Customer 2",
         "Mine",
     ]
@@ -135,6 +138,7 @@ def test_more_rows_take_no_more_queries(ann, client):
     assert count() == before
 
 
+@pytest.mark.slow
 def test_a_form_leaves_hidden_links_and_children_alone(ann, client):
     Records("Stand").create([{"fair": 1, "size": 500}] * 100)
     form = Form(client, "dyn/fair/1/change/")

@@ -97,6 +97,7 @@ def test_a_form_that_outlives_its_sign_in_comes_back_in_its_zone(browser, root):
     assert values("Visit", "starts") == [MORNING.replace(hour=9)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moment", [*TWICE, datetime.max.replace(tzinfo=UTC)], ids=["first", "second", "last"])
 def test_an_untouched_moment_is_never_rewritten(browser, moment):
     records("Visit").update(starts=moment)

@@ -1,6 +1,7 @@
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils.html import strip_tags
 
 from tests.support.forms import Form
 from tests.support.model import add, change, links, publish_yaml, records, rename, update, values
@@ -54,9 +55,10 @@ def listed(client, query=""):
     return [each.pk for each in client.get(f"/admin/dyn/order/?{query}").context["cl"].result_list]
 
 
+@pytest.mark.slow
 def test_a_list_has_its_columns_order_filters_and_search(browser):
     text = browser.get("/admin/dyn/order/?_facets=1").text
-    assert ("red, blue" in text, "20.00" in text, "column-placed" in text) == (True, True, False)
+    assert ("red, blue" in strip_tags(text), "20.00" in text, "column-placed" in text) == (True, True, False)
     expected = {
         "": [2, 1, 3],
         "o=2": [3, 1, 2],
@@ -64,11 +66,12 @@ def test_a_list_has_its_columns_order_filters_and_search(browser):
         "tags__exact=1": [2, 3],
         "code__exact=A-1": [1],
         "q=no.+a-3": [3],
+        "where=code != 'A-1'&where=id < 3": [2],
         "placed__gte=2031-02-01": [],
     }
     assert {query: listed(browser, query) for query in expected} == expected
     for query in ("tags__exact=x", "placed__gte=x", "big__exact=x", "note__exact=x"):
-        assert browser.get(f"/admin/dyn/order/?{query}").url.endswith("?e=1")
+        assert browser.get(f"/admin/dyn/order/?{query}").status_code == 400
 
 
 @pytest.mark.parametrize("path", ["order", "line"])
@@ -94,6 +97,7 @@ def test_the_menu_has_sections_and_labels_follow_the_language(browser):
     assert browser.get("/admin/dyn/tag/").status_code == 200
 
 
+@pytest.mark.slow
 def test_a_record_is_added_with_its_children_links_and_computed_defaults(browser):
     form = Form(browser, "dyn/order/add/")
     assert form.inputs["placed"] == ["2031-01-30"]

@@ -1,0 +1,1 @@
+"""The home page, with its search across entities and its offer of the starter."""

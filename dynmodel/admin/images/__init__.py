@@ -1,0 +1,1 @@
+"""Thumbnails and previews on the record screens."""

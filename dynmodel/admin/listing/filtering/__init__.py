@@ -1,0 +1,1 @@
+"""The filter form. Its conditions become a formula, and a formula is read back into conditions."""

@@ -1,0 +1,3 @@
+import { Pane } from "./pane.js";
+
+new Pane().followChanges();
