@@ -11,6 +11,7 @@ class DynmodelConfig(AppConfig):
     name = "dynmodel"
     verbose_name = _("Data model")
     default_auto_field = "django.db.models.BigAutoField"
+    dynmodel_urls = {"websocket": "dynmodel.admin.live.routing"}
 
     def import_models(self) -> None:
         require_apps(self, "django.contrib.admin", "django.contrib.auth", "django.contrib.contenttypes", "knox")
@@ -19,14 +20,19 @@ class DynmodelConfig(AppConfig):
     def ready(self) -> None:
         from dynmodel.checks import check_project
         from dynmodel.records import host_links, orm
+        from dynmodel.storage import long_writes
         from dynmodel.storage.classes.building import BaseClasses
-        from dynmodel.storage.formulas import sqlite
+        from dynmodel.storage.formulas import sqlite as formulas
+        from dynmodel.storage.text import sqlite as text
+        from dynmodel.tokens import store
 
         find_files_of_checkout()
         checks.register(check_project, self.label)
-        connection_created.connect(sqlite.add_functions)
-        for connection in connections.all(initialized_only=True):
-            if connection.connection is not None:
-                sqlite.add_functions(connection)
+        for prepare in (formulas.add_functions, text.add_functions, long_writes.add_patience):
+            connection_created.connect(prepare)
+            for connection in connections.all(initialized_only=True):
+                if connection.connection is not None:
+                    prepare(connection)
         BaseClasses.record, BaseClasses.link = orm.LoggedRecord, orm.LoggedLink
         host_links.listen()
+        store.listen()

@@ -16,10 +16,12 @@ from django.urls import NoReverseMatch, Resolver404, get_script_prefix, resolve,
 from django.utils.module_loading import import_string
 
 from dynmodel.conf import get_settings, is_standalone
+from dynmodel.http.throttling import configured_throttles
 from dynmodel.locations import OTHER_PACKAGES, OWN_LABELS, shadowing
 from dynmodel.storage.classes.fields import APP_LABEL
 
 MIDDLEWARE = "dynmodel.admin.middleware.EntityAdminMiddleware"
+_CORS, _PROJECT_CORS = "dynmodel.http.cors.CorsMiddleware", "corsheaders.middleware.CorsMiddleware"
 _AUTHENTICATION = "django.contrib.auth.middleware.AuthenticationMiddleware"
 
 Messages = Iterator[checks.CheckMessage]
@@ -104,9 +106,23 @@ def _settings() -> Messages:
     except ImproperlyConfigured as error:
         yield _error(8, str(error), "Correct it in the setting DYNMODEL, or in the environment.")
         return
+    yield from _clients()
     if not is_standalone() and not home.is_absolute():
         message = f"Uploads are kept in {home}, which depends on the folder that a process starts in."
         yield checks.Warning(message, hint='Set DYNMODEL = {"HOME": BASE_DIR / ".dynmodel"}.', id="dynmodel.W002")
+
+
+def _clients() -> Messages:
+    # Ours is a subclass of the library's, so the two positions are equal if ours comes first.
+    if get_settings().cors_origins and (_position(_CORS) is None or _position(_CORS) != _position(_PROJECT_CORS)):
+        yield _error(
+            14, "DYNMODEL_CORS_ORIGINS needs dynmodel's CORS middleware.", f"Put {_CORS!r} first in MIDDLEWARE."
+        )
+    try:
+        configured_throttles()
+    except (ImportError, ImproperlyConfigured, TypeError, ValueError) as error:
+        hint = "Name subclasses of REST framework's BaseThrottle by their dotted paths, and give each its rate."
+        yield _error(15, f"DYNMODEL_THROTTLES: {error}", hint)
 
 
 def _database() -> Messages:

@@ -26,6 +26,7 @@ _LOCK_STATES = ("55P03", _DEADLOCK)
 #: Its connection exceptions; its shutdown, crash and start; and too_many_connections.
 _AWAY_STATES = ("08", "57P0", "53300")
 _QUERY_CANCELED = "57014"
+_INSUFFICIENT_PRIVILEGE = "42501"
 
 
 class DynmodelError(Exception):
@@ -94,9 +95,7 @@ class BusyError(DynmodelError):
                 "The database does not answer. Try again in a moment, "
                 "and check first whether a change that was under way has been made."
             )
-        if isinstance(error, OperationalError) and (
-            getattr(error.__cause__, "sqlstate", None) in _LOCK_STATES or "database is locked" in str(error)
-        ):
+        if is_lock_failure(error):
             return cls("The database is busy with other work, and nothing was changed. Try again in a moment.")
         if is_query_cancelled(error):
             return cls(
@@ -111,6 +110,18 @@ def is_query_cancelled(error: BaseException) -> bool:
         getattr(error.__cause__, "sqlstate", None) == _QUERY_CANCELED
         or getattr(error.__cause__, "sqlite_errorname", None) == "SQLITE_INTERRUPT"
     )
+
+
+def is_lock_failure(error: BaseException) -> bool:
+    """Whether the database gave no lock in time."""
+    return isinstance(error, OperationalError) and (
+        getattr(error.__cause__, "sqlstate", None) in _LOCK_STATES or "database is locked" in str(error)
+    )
+
+
+def is_missing_privilege(error: BaseException) -> bool:
+    """Whether PostgreSQL has refused a statement to this role."""
+    return getattr(error.__cause__, "sqlstate", None) == _INSUFFICIENT_PRIVILEGE
 
 
 def is_deadlock(error: BaseException | None) -> bool:

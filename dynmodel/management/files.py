@@ -1,6 +1,7 @@
 import codecs
 import sys
 from pathlib import Path
+from typing import IO
 
 from dynmodel.errors import InvalidArgumentError, TooLargeError
 from dynmodel.schema.yaml_tree import MAX_BYTES
@@ -17,10 +18,15 @@ def read_text_file(file: str) -> str:
     """A YAML file named on the command line: UTF-8, or what its byte order mark says. `-` is standard input."""
     try:
         with sys.stdin.buffer if file == "-" else Path(file).open("rb") as stream:
-            # Enough for the largest document in the widest encoding.
-            content = stream.read(MAX_BYTES * 4 + 5)
+            return read_text(stream, file)
     except OSError as error:
         raise InvalidArgumentError(f"{file} cannot be read: {error.strerror}.") from None
+
+
+def read_text(stream: IO[bytes], file: str) -> str:
+    """As `read_text_file`, for a file that is open, such as an upload. `file` names it in a refusal."""
+    # Enough for the largest document in the widest encoding.
+    content = stream.read(MAX_BYTES * 4 + 5)
     if len(content) > MAX_BYTES * 4 + 4:
         raise TooLargeError(f"{file} may have {MAX_BYTES:,} bytes at most.")
     encoding = next((name for mark, name in _MARKS if content.startswith(mark)), "utf-8-sig")

@@ -47,6 +47,10 @@ def finding_lines(findings: Iterable[Finding]) -> Iterator[str]:
         for entry in finding.unmatched or ():
             yield f"    unmatched: {_json(entry['text'])} in {counted(entry['rows'], 'record')}"
         for sample in finding.samples or ():
+            if "spellings" in sample:
+                others = f", also spelt {', '.join(map(_json, sample['spellings']))}" * bool(sample["spellings"])
+                yield f"    {_json(sample['value'])}: {counted(sample['rows'], 'link')}{others}"
+                continue
             values = " becomes ".join(_json(sample[key]) for key in ("value", "becomes") if key in sample)
             yield f"    record {sample['id']}{': ' if values else ''}{values}"
 

@@ -56,7 +56,7 @@ def test_links_to_host_models_work_with_any_kind_of_key(browser, api, user):
     ]
     assert (
         records("Task").get().owner,
-        '"field-watchers">worker' in browser.get(f"/admin/dyn/task/?watchers__exact={user.pk}").text,
+        ">worker</a></td>" in browser.get(f"/admin/dyn/task/?watchers__exact={user.pk}").text,
     ) == (user, True)
     for field in ("owner", "watchers"):
         found = browser.get(f"/admin/autocomplete/?app_label=dyn&model_name=task&field_name={field}&term=work").json()

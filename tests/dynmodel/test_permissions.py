@@ -99,7 +99,7 @@ def test_no_admin_page_shows_what_is_hidden(member_of):
     assert [each.pk for each in lead.get("/admin/dyn/person/").context["cl"].result_list] == [2, 1]
     assert lead.get("/admin/dyn/person/?q=hush").context["cl"].result_count == 0
     for query in ("secret__exact=hush", "flagged__isnull=True", "salary__gt=1", "mentor__salary=1"):
-        assert lead.get(f"/admin/dyn/person/?{query}").url.endswith("?e=1")
+        assert lead.get(f"/admin/dyn/person/?{query}").status_code == 400
 
 
 def test_a_form_writes_only_what_the_user_may_change(member_of):

@@ -11,6 +11,7 @@ from tqdm import tqdm
 from dynmodel.errors import DynmodelError, InvalidArgumentError, NotFoundError, StaleBaselineError
 from dynmodel.management.files import read_text_file
 from dynmodel.management.installation import InstallationCommand, database_name
+from dynmodel.management.interrupts import cancelling_on_ctrl_c
 from dynmodel.management.reports import finding_lines, review_lines, version_line
 from dynmodel.publishing import (
     ConfirmationRequiredError,
@@ -71,7 +72,8 @@ class Command(InstallationCommand):
             reconfigure(encoding="utf-8")
         self.stderr.write(f"Database: {database_name()}", style_func=str)
         try:
-            getattr(self, f"do_{action}")(current_state(), **options)
+            with cancelling_on_ctrl_c():
+                getattr(self, f"do_{action}")(current_state(), **options)
         except FindingsError as error:
             self.stderr.write("\n".join(finding_lines(error.findings)), style_func=str)
             if isinstance(error, ConfirmationRequiredError):
