@@ -2,6 +2,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.core.paginator import Paginator
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.html import format_html
@@ -21,6 +22,9 @@ class ConversationAdmin(ReadOnlyAdmin):
     search_fields = ("title",)
     search_help_text = _("Words in the title or in a message.")
 
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).filter(in_experiment=False)
+
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
         return matching(queryset, search_term), False
 
@@ -32,6 +36,9 @@ class ConversationAdmin(ReadOnlyAdmin):
 
 class _PartOfRunAdmin(ReadOnlyAdmin):
     show_full_result_count = False
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).filter(conversation__in_experiment=False)
 
     @admin.display(description=_("run"))
     def run(self, part: Message | HistoryRecord) -> str:

@@ -18,6 +18,8 @@ class Conversation(models.Model):
     created_date = models.DateTimeField(_("created"), default=timezone.now)
     last_modified_date = models.DateTimeField(_("last modified"), default=timezone.now)
     model_names = models.JSONField(_("language models"), default=list, blank=True)
+    #: No list shows such a conversation, and it is deleted when its runs have been.
+    in_experiment = models.BooleanField(default=False, db_default=False, editable=False)
 
     class Meta:
         ordering = ["-last_modified_date", "-id"]

@@ -7,6 +7,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from dynmodel.errors import NotFoundError
 from dynmodel.http.paging import Page, PageRequest
+from dynmodel.storage.text.matching import Holds, search_terms
 from history.models import Conversation, HistoryRecord, Message
 from history.results import AgentHistoryRecord, ConversationMessage, ConversationSummary, RunHistoryLocation
 
@@ -16,14 +17,16 @@ SUMMARY_TYPE = "ConversationCompacted"
 
 
 def conversations(page: PageRequest, search: str = "") -> Page[ConversationSummary]:
-    return page.fetch(matching(Conversation.objects.all(), search), ConversationSummary.model_validate)
+    return page.fetch(
+        matching(Conversation.objects.filter(in_experiment=False), search), ConversationSummary.model_validate
+    )
 
 
 def matching(found: QuerySet[Conversation], search: str) -> QuerySet[Conversation]:
-    """Those in which each word occurs, in the title or in some message."""
-    for word in search[:MAX_SEARCH_LENGTH].split():
-        said = Message.objects.filter(conversation=OuterRef("id"), content__icontains=word)
-        found = found.filter(Q(title__icontains=word) | Exists(said))
+    """Those in which each word or quoted phrase occurs, in the title or in some message."""
+    for word in search_terms(search[:MAX_SEARCH_LENGTH], limit=MAX_SEARCH_LENGTH):
+        said = Message.objects.filter(Holds("content", word), conversation=OuterRef("id"))
+        found = found.filter(Q(Holds("title", word)) | Exists(said))
     return found
 
 

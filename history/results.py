@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import Any
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 
 class Role(StrEnum):
@@ -43,7 +43,10 @@ class AgentHistoryRecord(Value):
     conversation_id: UUID
     run_id: UUID
     type: str
-    payload: dict[str, Any]
+    payload: dict[str, Any] = Field(
+        description="For an answer from the records, that of `RunCompleted` has the `query`, and `table: {columns, "
+        "rows}` with what the caller may view now, or else a `table_problem`."
+    )
 
 
 class RunHistoryLocation(Value):

@@ -31,9 +31,18 @@ def _writing() -> Iterator[None]:
         raise HistoryWriteError from error
 
 
+def _title(first_message: str) -> str:
+    return Truncator(" ".join(first_message[:110].split())).chars(80)
+
+
 @_writing()
 def start_conversation(first_message: str) -> Conversation:
-    return Conversation.objects.create(title=Truncator(" ".join(first_message[:110].split())).chars(80))
+    return Conversation.objects.create(title=_title(first_message))
+
+
+@_writing()
+def start_conversation_once(conversation_id: UUID, first_message: str) -> None:
+    Conversation.objects.get_or_create(id=conversation_id, defaults={"title": _title(first_message)})
 
 
 @_writing()

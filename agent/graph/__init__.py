@@ -12,6 +12,7 @@ from agent.graph.engine.retention import RUN_MODEL
 from agent.graph.engine.streaming import ChunkStream
 from agent.graph.errors import (
     ChunkGapError,
+    ForkRefusedError,
     GraphError,
     InputTimeoutError,
     InputUnavailableError,
@@ -21,7 +22,7 @@ from agent.graph.errors import (
     UnknownRunError,
 )
 from agent.graph.node import AgentNode
-from agent.graph.results import Chunk, NestedOp, NestedOpType, PendingInput, RunState, RunStatus, RunSummary, Step
+from agent.graph.results import Chunk, Fork, NestedOp, NestedOpType, PendingInput, RunState, RunStatus, RunSummary, Step
 from agent.graph.stores import ALL, DocumentStore, KeyValueStore, PathStore
 from agent.graph.subagents import SubagentClient
 from agent.graph.topology import Topology
@@ -38,6 +39,8 @@ __all__ = [
     "ChunkStream",
     "DetachedNode",
     "DocumentStore",
+    "Fork",
+    "ForkRefusedError",
     "GraphError",
     "InputTimeoutError",
     "InputUnavailableError",
@@ -64,7 +67,7 @@ __all__ = [
 
 
 def agent_names() -> list[str]:
-    return sorted(registry.agents)
+    return sorted(registry.agents.keys() - registry.internal_names())
 
 
 def get_store(name: str) -> Any:

@@ -13,6 +13,7 @@ from uuid import UUID
 from django.db.models import Avg, Count, F, Q, QuerySet, Sum
 from django.db.models.functions import TruncDate
 
+from agent.graph import registry
 from agent.graph.models import NestedOperation, Run
 from agent.graph.results import NestedOpType, RunStatus
 
@@ -88,14 +89,19 @@ class Analytics:
         return {model: dict(days) for model, days in sorted(tokens.items())}
 
     @property
+    def _real_runs(self) -> QuerySet[Run]:
+        """Without an experiment's, and without the outcomes of subagents that a fork has copied."""
+        return Run.objects.filter(Q(original_id=None) | Q(steps__gt=0), started_at__gte=self.since, experiment_id=None)
+
+    @property
     def _runs(self) -> QuerySet[Run]:
-        runs = Run.objects.filter(started_at__gte=self.since)
+        runs = self._real_runs.exclude(agent__in=registry.internal_names())
         return runs.filter(agent=self.agent) if self.agent else runs
 
     @cached_property
     def _usage(self) -> list[dict[str, Any]]:
         """Sums of the model calls of these runs and their subagents. `callers` are the agents above `agent`."""
-        runs = Run.objects.filter(started_at__gte=self.since)
+        runs = self._real_runs
         roots = runs.exclude(root=None).values("root")
         agents = dict(Run.objects.filter(Q(id__in=roots) | Q(root__in=roots)).values_list("id", "agent"))
         if self.agent:

@@ -1,6 +1,6 @@
 """Starts, watches, answers and cancels runs, from any process. Each call joins the caller's transaction."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 from uuid import UUID, uuid4
@@ -9,14 +9,19 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from agent.graph import queries, registry
-from agent.graph.encoding import as_json, as_text
+from agent.graph.encoding import as_text
 from agent.graph.engine.ledger import open_ledger
 from agent.graph.engine.starting import start_run
 from agent.graph.engine.streaming import ChunkStream, gap, wait_for
 from agent.graph.errors import GraphError, InputUnavailableError, UnknownRunError
+from agent.graph.forks.runs import fork_run
+from agent.graph.isolation import refuse_in_experiment
 from agent.graph.models import NestedOperation, Run
+from agent.graph.privacy import hidden_runs
 from agent.graph.queries import as_id
+from agent.graph.questions import checked_answer
 from agent.graph.results import ACTIVE, NestedOp, RunState, RunStatus, RunSummary, Step
+from agent.graph.users import user_columns
 from dynmodel.errors import InvalidArgumentError, NotFoundError
 from dynmodel.http.paging import DEFAULT_SIZE, Page, PageRequest
 
@@ -49,16 +54,33 @@ class AgentClient:
         run_id: UUID | None = None,
         timeout: timedelta | None = None,
         retained_chunks: int | None = None,
+        user: Any = None,
     ) -> UUID:
-        """Queues a run and returns its id. Time spent waiting for a person does not count toward `timeout`."""
+        """Queues a run and returns its id. Time spent waiting for a person does not count toward `timeout`.
+
+        It runs on behalf of `user`. With none, a run that a node starts takes over the user of that node's run.
+        """
         if (agent := registry.agents.get(self._name)) is None:
             raise self._no_such_agent()
         with transaction.atomic():
-            ledger = start_run(
-                agent, args, metadata, timeout, {}, id=run_id or uuid4(), retained_chunks=retained_chunks
-            )
+            columns: dict[str, Any] = {"id": run_id or uuid4(), "retained_chunks": retained_chunks}
+            if user is not None:
+                columns |= user_columns(user)
+            ledger = start_run(agent, args, metadata, timeout, {}, **columns)
             ledger.save()
         return ledger.run.id
+
+    def fork(
+        self, run_id: UUID | str, step_id: UUID | str, *, args: Sequence[Any] | None = None, user: Any = None
+    ) -> UUID:
+        """Queues a new run that goes on from that step, with its arguments or with `args`, and returns its id.
+
+        The steps that had finished, and that do not follow from this one, are not called again. It runs on behalf of
+        `user`, who must be allowed to read the run. With none it keeps the run's user, or in a node takes the node's.
+        Raises ForkRefusedError, InvalidArgumentError or PermissionDeniedError.
+        """
+        with transaction.atomic():
+            return fork_run(self._get(run_id, "id").id, as_id(step_id), args, user)
 
     def state(self, run_id: UUID | str) -> RunState:
         return queries.state_of(self._get(run_id))
@@ -85,19 +107,20 @@ class AgentClient:
             run = wait_for(as_id(run_id), look, _seconds(max_wait))
         return queries.result_of(run)
 
-    def answer(self, run_id: UUID | str, request_id: UUID | str, answer: str, *, actor: str | None = None) -> None:
-        """Raises InputUnavailableError unless the request is open, so of two answers exactly one counts."""
-        if not isinstance(answer, str):
-            raise InvalidArgumentError.for_fields({"answer": ["Expected text."]})
-        with open_ledger(self._get(run_id, "id").id) as ledger:
+    def answer(self, run_id: UUID | str, request_id: UUID | str, answer: Any, *, actor: str | None = None) -> None:
+        """Raises InputUnavailableError unless the request is open, so of two answers exactly one counts.
+
+        The answer is text, or for a question with a schema a dict or a model. One that does not fit leaves it open.
+        """
+        with open_ledger(self._changeable(run_id)) as ledger:
             request = next(iter(queries.open_requests(ledger.run, id=as_id(request_id))), None)
             if request is None or (request.expires_at and request.expires_at <= timezone.now()):
                 raise InputUnavailableError("That request has been answered or closed, or is not this run's.")
-            ledger.of(request.task.run_id).close_request(request, as_json(answer), actor)
+            ledger.of(request.task.run_id).close_request(request, checked_answer(request, answer), actor)
 
     def cancel(self, run_id: UUID | str, reason: str = "") -> bool:
         """True for the one call that ended the run. Its subagents end too, and no node can write afterwards."""
-        with open_ledger(self._get(run_id, "id").id) as ledger:
+        with open_ledger(self._changeable(run_id)) as ledger:
             if was_active := ledger.is_active:
                 ledger.finish(RunStatus.CANCELLED, error=reason)
             return was_active
@@ -118,9 +141,17 @@ class AgentClient:
         metadata: Mapping[str, Any] | None = None,
         page: int = 1,
         size: int = DEFAULT_SIZE,
+        reader: Any = None,
+        experiment_id: UUID | str | None = None,
     ) -> Page[RunSummary]:
-        """The newest first."""
-        runs = queries.with_metadata(Run.objects.filter(agent=self._name), metadata or {})
+        """The newest first. With a `reader`, without those that have worked on records for another user.
+
+        The runs of an experiment are listed only by its `experiment_id`.
+        """
+        runs = Run.objects.filter(agent=self._name, experiment_id=as_id(experiment_id) if experiment_id else None)
+        runs = queries.with_metadata(runs, metadata or {})
+        if reader is not None:
+            runs = runs.exclude(id__in=hidden_runs(reader))
         if status is not None:
             if status not in list(RunStatus):
                 raise InvalidArgumentError.for_fields({"status": [f"Expected one of {', '.join(RunStatus)}."]})
@@ -147,6 +178,12 @@ class AgentClient:
         operations = operations.filter(task=as_id(step_id)) if step_id else operations
         operations = operations.filter(type=type) if type else operations
         return PageRequest.of(page, size).fetch_together(operations, queries.nested_ops_of)
+
+    def _changeable(self, run_id: UUID | str) -> UUID:
+        run = self._get(run_id, "id", "experiment_id")
+        if run.experiment_id is None:
+            refuse_in_experiment("answer or cancel a real run")
+        return run.id
 
     def _get(self, run_id: UUID | str, *only: str) -> Run:
         runs = Run.objects.filter(id=as_id(run_id), agent=self._name)

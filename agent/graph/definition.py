@@ -84,6 +84,8 @@ class Agent:
     _checked: bool = False
     #: For an agent whose nodes run different code from run to run: the key of the metadata that says which.
     variant_key: str | None = None
+    #: For our own plumbing, which keeps its outcomes itself: lists and statistics leave it out, and its runs go soon.
+    internal: bool = False
 
     def node(
         self,

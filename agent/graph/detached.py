@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from datetime import timedelta
 from typing import Any, NoReturn
 from uuid import UUID, uuid4
 
@@ -14,7 +13,7 @@ from agent.graph.results import NestedOp, NestedOpType
 
 
 class DetachedNode(AgentNode):
-    """Keeps in lists what it is told. `objects` stand in for the agent objects, stores and agents of their names."""
+    """Keeps in lists what it is told. `objects` stand in for the agent objects, stores, agents and entities."""
 
     def __init__(self, *, metadata: Mapping[str, Any] | None = None, objects: Mapping[str, Any] | None = None) -> None:
         self._id, self._metadata, self._objects = uuid4(), as_json(metadata or {}), dict(objects or {})
@@ -27,6 +26,10 @@ class DetachedNode(AgentNode):
     def run_id(self) -> UUID:
         return self._id
 
+    @property
+    def in_experiment(self) -> bool:
+        return False
+
     def get_metadata(self) -> dict[str, Any]:
         return deepcopy(dict(self._metadata))
 
@@ -35,6 +38,9 @@ class DetachedNode(AgentNode):
 
     def result(self, value: Any) -> None:
         self.results.append(as_json(value))
+
+    def records(self, entity: str) -> Any:
+        return self._objects[entity] if entity in self._objects else registry.record_source.open(entity, None)
 
     def get_store(self, name: str) -> Any:
         return self._objects[name] if name in self._objects else registry.stores[name].open(None)
@@ -67,9 +73,7 @@ class DetachedNode(AgentNode):
     def when_done(self, fn: Callable[[], object]) -> None:
         fn()
 
-    def get_human_input(
-        self, prompt: str, *, timeout: timedelta | None = None, key: str | None = None, chunk: Any = None
-    ) -> str:
+    def get_human_input(self, prompt: str, **options: Any) -> Any:
         _refuse("wait for a person")
 
     def stop_if_ended(self) -> None:

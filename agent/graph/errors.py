@@ -42,6 +42,10 @@ class InputUnavailableError(DynmodelError):
     code = "HUMAN_INPUT_UNAVAILABLE"
 
 
+class ForkRefusedError(DynmodelError):
+    code = "RUN_STATE_CONFLICT"
+
+
 class ChunkGapError(DynmodelError):
     code = "EVENT_HISTORY_UNAVAILABLE"
 

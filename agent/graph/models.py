@@ -46,6 +46,24 @@ class Run(models.Model):
     root = models.ForeignKey("self", null=True, on_delete=models.CASCADE, related_name="descendants")
     ancestors = ExactJSONField(default=list)
     started_by = models.UUIDField(null=True)
+    #: The key of the user on whose behalf it runs, as text, which stays if the user is deleted. Null for nobody.
+    #: It is empty if somebody may have started it, and it is not known who.
+    user_key = models.TextField(null=True)  # noqa: DJ001
+    #: The `TokenScope`, as JSON, of the token that the user came with, if it limits them.
+    user_scope = ExactJSONField(blank=True, default=None)
+    #: How many runs that automations have started lead to it, itself included.
+    automation_depth = models.PositiveIntegerField(default=0)
+    #: False for a run from release 0.1.0, whose journals have no entries for tools.
+    journals_tools = models.BooleanField(default=True)
+    #: Set for the runs of an experiment. See `isolation`.
+    experiment_id = models.UUIDField(null=True)
+    sandbox_id = models.UUIDField(null=True)
+    #: For a fork and the subagents that it took along: the run that it was made from, which may have been pruned.
+    forked_from = models.UUIDField(null=True)
+    #: The rest of a `results.Fork`, and under `approvers` the groups of each question whose answer it relies on.
+    fork = ExactJSONField(blank=True, default=None)
+    #: For a subagent that a fork took along: the id that it was started with, by which nodes still know it.
+    original_id = models.UUIDField(null=True)
     #: Whether `after_finish` hooks hear of it, whether some have yet to, and the names of those that have.
     observed = models.BooleanField(default=True)
     unreported = models.BooleanField(default=False)
@@ -57,6 +75,11 @@ class Run(models.Model):
             models.Index(fields=["-started_at"], name="dynmodel_run_recent"),
             models.Index(fields=["agent", "-started_at"], name="dynmodel_run_agent"),
             models.Index(fields=["finished_at"], condition=Q(unreported=True), name="dynmodel_run_unreported"),
+            models.Index(
+                fields=["experiment_id"], condition=Q(experiment_id__isnull=False), name="dynmodel_run_experiment"
+            ),
+            models.Index(fields=["sandbox_id"], condition=Q(sandbox_id__isnull=False), name="dynmodel_run_sandbox"),
+            models.Index(fields=["forked_from"], condition=Q(forked_from__isnull=False), name="dynmodel_run_fork"),
         ]
         verbose_name = _("run")
         verbose_name_plural = _("runs")
@@ -107,6 +130,21 @@ class RunTag(models.Model):
         return f"{self.key}={self.value}"
 
 
+class RunOrigin(models.Model):
+    """Names data that a run or its subagents have been given, and that not everybody may see. See `privacy`."""
+
+    #: Always the top of the family.
+    run = models.ForeignKey(Run, on_delete=models.CASCADE, related_name="origins", db_index=False)
+    name = models.TextField(db_index=True)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["run", "name"], name="dynmodel_run_origin")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Task(models.Model):
     """One call of one node. Users know it as a step."""
 
@@ -138,6 +176,10 @@ class Task(models.Model):
     #: For an aggregation: whether `args` starts with the gathered value yet.
     gathered = models.BooleanField(null=True)
     awaited_run_id = models.UUIDField(null=True)
+    #: In a fork: the finished step of the earlier run that this one is a copy of.
+    taken_over_from = models.UUIDField(null=True)
+    #: Whether a fork gave it other arguments than were emitted to it. A fork of that fork keeps this.
+    is_edited = models.BooleanField(default=False)
     #: Counts the times that it was queued. With the id, it names the DBOS job.
     dispatch = models.PositiveIntegerField(default=0)
     #: The fence: only the attempt that holds this token may write.
@@ -205,6 +247,14 @@ class HumanInput(models.Model):
     closed_at = models.DateTimeField(null=True)
     #: Null if it was closed by its timeout, or by the end of its run.
     answer = models.TextField(null=True)  # noqa: DJ001
+    answered_by = models.TextField(null=True)  # noqa: DJ001
+    #: The answers to choose from, or null.
+    options = ExactJSONField(blank=True, default=None)
+    #: The JSON Schema of the answer, which is then JSON text, and its Pydantic model as `module:name`.
+    schema = ExactJSONField(blank=True, default=None)
+    schema_class = models.TextField(blank=True)
+    #: The origin's name of the record that it is about.
+    about = models.TextField(blank=True)
 
     class Meta:
         default_permissions = ()
@@ -214,6 +264,29 @@ class HumanInput(models.Model):
 
     def __str__(self) -> str:
         return Truncator(self.prompt).chars(80)
+
+
+class InputGroup(models.Model):
+    """A group whose members may answer a question."""
+
+    request = models.ForeignKey(HumanInput, on_delete=models.CASCADE, related_name="groups")
+    name = models.TextField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class InboxQuestion(HumanInput):
+    """Gives the questions for a user's groups a place in the admin's menu."""
+
+    class Meta:
+        proxy = True
+        default_permissions = ()
+        verbose_name = _("question")
+        verbose_name_plural = _("inbox")
 
 
 class ChunkRow(models.Model):
@@ -270,6 +343,25 @@ class StoreEntry(models.Model):
 
     def __str__(self) -> str:
         return f"{self.store} {self.key}"
+
+
+class SandboxEntry(models.Model):
+    """Something that the runs of an experiment have written, in place of the real thing. See `isolation`."""
+
+    #: The run whose id is their `sandbox_id`.
+    run = models.ForeignKey(Run, on_delete=models.CASCADE, related_name="+", db_index=False)
+    #: A store's name, or one of the kinds of `agent.records.sandboxes`.
+    kind = models.CharField(max_length=100)
+    key = models.TextField()
+    #: For a store, a list with the key's value, which is empty if the key is deleted.
+    value = ExactJSONField(blank=True)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["run", "kind", "key"], name="dynmodel_sandbox_key")]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.key}"
 
 
 class WorkerHeartbeat(models.Model):

@@ -16,6 +16,7 @@ from agent.graph.errors import RunFailedError
 from agent.graph.models import HumanInput, NestedOperation, Run, RunTag, Task
 from agent.graph.results import (
     Emit,
+    Fork,
     NestedOp,
     NestedOpType,
     PendingInput,
@@ -60,6 +61,9 @@ def state_of(run: Run) -> RunState:
             run_id=each.task.run_id,
             node=each.task.node,
             expires_at=each.expires_at,
+            options=each.options and tuple(each.options),
+            schema=each.schema,
+            groups=tuple(sorted(group.name for group in each.groups.all())),
         )
         for each in open_requests(run)
     )
@@ -71,15 +75,30 @@ def state_of(run: Run) -> RunState:
         first_sequence=run.first_sequence,
         last_sequence=run.last_sequence,
         queued=run.is_queued(),
+        experiment_id=run.experiment_id,
+        fork=_fork_of(run),
+    )
+
+
+def _fork_of(run: Run) -> Fork | None:
+    if run.forked_from is None or run.root_id:
+        return None
+    facts = {name: run.fork[name] for name in ("node", "forked_by", "edited")}
+    return Fork(
+        run_id=run.forked_from, step_id=UUID(run.fork["step_id"]), keeps_answers=bool(run.fork["approvers"]), **facts
     )
 
 
 def result_of(run: Run) -> Any:
     if run.status != RunStatus.SUCCEEDED:
-        how = "was cancelled" if run.status == RunStatus.CANCELLED else "failed"
-        message = f"The agent {run.agent!r} {how}" + (f": {run.error}" if run.error else ".")
-        raise RunFailedError(message, code=run.error_code or RunStatus.CANCELLED.value)
+        raise failure_of(run)
     return run.result
+
+
+def failure_of(run: Run) -> RunFailedError:
+    how = "was cancelled" if run.status == RunStatus.CANCELLED else "failed"
+    message = f"The agent {run.agent!r} {how}" + (f": {run.error}" if run.error else ".")
+    return RunFailedError(message, code=run.error_code or RunStatus.CANCELLED.value)
 
 
 def open_requests(run: Run, **more: Any) -> list[HumanInput]:
@@ -88,7 +107,7 @@ def open_requests(run: Run, **more: Any) -> list[HumanInput]:
     requests = HumanInput.objects.filter(task__run__in=family, closed_at=None, **more).select_related("task__run")
     return [
         each
-        for each in requests.defer("task__run__args").order_by("asked_at")
+        for each in requests.defer("task__run__args").prefetch_related("groups").order_by("asked_at")
         if each.task.run_id == run.id or str(run.id) in each.task.run.ancestors
     ]
 
@@ -137,6 +156,8 @@ def steps_of(tasks: Sequence[Task]) -> list[Step]:
             ),
             nested_ops=tuple(by_task[task.id]),
             nested_op_count=counts.get(task.id, 0),
+            taken_over_from=task.taken_over_from,
+            edited=task.is_edited,
         )
         for task in tasks
     ]

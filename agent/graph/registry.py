@@ -4,14 +4,19 @@ import difflib
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from agent.graph.definition import Agent, require_name
 from agent.graph.errors import GraphError
 from dynmodel.conf import installation_zone
 
 if TYPE_CHECKING:
+    from django.db.models import QuerySet
+
+    from agent.graph.engine.ledger import Ledger
+    from agent.graph.models import HumanInput, Run, RunOrigin
     from agent.graph.objects import AgentObject
+    from agent.graph.replay.journal import Journal
     from agent.graph.stores.base import Declaration
 
 T = TypeVar("T")
@@ -32,6 +37,25 @@ class PeriodicJob:
 class Observer:
     wants: Callable[[str], bool]
     call: Callable[[Any], None]
+    #: For the hook that drives experiments: it hears of all their runs and of no others. Other hooks hear of none.
+    of_experiments: bool = False
+
+    def hears_of(self, run: "Run") -> bool:
+        is_its_kind = self.of_experiments if run.experiment_id else run.observed and not self.of_experiments
+        return is_its_kind and self.wants(run.agent)
+
+
+class RecordSource(Protocol):
+    """The runtime knows no data model, so the app above it plugs this in."""
+
+    def open(self, entity: str, journal: "Journal | None") -> Any: ...
+
+    def origin_of(self, entity: str, id: int | str) -> str: ...
+
+    def hold_off_erasure(self) -> None:
+        """Until the transaction ends."""
+
+    def hidden_among(self, user: Any, origins: "QuerySet[RunOrigin]") -> "QuerySet[RunOrigin]": ...
 
 
 class Names(dict[str, T]):
@@ -56,7 +80,14 @@ stores: "Names[Declaration]" = Names("a store")
 objects: "Names[AgentObject]" = Names("an agent object")
 periodic_jobs: Names[PeriodicJob] = Names("a periodic job")
 observers: Names[Observer] = Names("an after_finish hook")
+record_source: RecordSource
+#: Closes a question of an experiment's run, or ends the run, in the transaction that asks.
+answer_in_experiment: "Callable[[Ledger, HumanInput], None]"
 
 
 def is_managed(agent_name: str) -> bool:
     return agent_name in agents and agents[agent_name].managed
+
+
+def internal_names() -> list[str]:
+    return [name for name, agent in agents.items() if agent.internal]

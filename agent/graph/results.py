@@ -68,6 +68,11 @@ class PendingInput:
     run_id: UUID
     node: str
     expires_at: datetime | None
+    #: The answers to choose from, or the JSON Schema of the answer. With neither, it is any text.
+    options: tuple[str, ...] | None = None
+    schema: dict[str, Any] | None = None
+    #: Those whose members may answer.
+    groups: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +89,20 @@ class RunSummary:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Fork:
+    """Where a run was forked from."""
+
+    run_id: UUID
+    step_id: UUID
+    node: str
+    #: A username.
+    forked_by: str | None
+    #: Whether a step has edited arguments. If it also `keeps_answers`, those may have been given for the old ones.
+    edited: bool
+    keeps_answers: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunState(RunSummary):
     args: list[Any]
     result: Any
@@ -93,6 +112,9 @@ class RunState(RunSummary):
     last_sequence: int
     #: Whether the run waits for its turn at a worker. Its status is then RUNNING.
     queued: bool = False
+    #: The experiment that it is a part of.
+    experiment_id: UUID | None = None
+    fork: Fork | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,3 +151,7 @@ class Step:
     #: The first page of them.
     nested_ops: tuple[NestedOp, ...]
     nested_op_count: int
+    #: In a fork: the earlier run's step that this one was taken over from, without being called.
+    taken_over_from: UUID | None = None
+    #: Whether a fork gave it other arguments than were emitted to it.
+    edited: bool = False

@@ -21,7 +21,11 @@ def _secrets() -> list[str]:
     found += [*_of_models, settings.llm_api_key.get_secret_value() if settings.llm_api_key else ""]
     if settings.llm_base_url and "[" not in settings.llm_base_url:
         address = urlsplit(settings.llm_base_url)
-        found += [address.password or "", *(value for _, value in parse_qsl(address.query))]
+        # Azure's version is a date, which a plan may hold too.
+        found += [address.password or "", *(value for name, value in parse_qsl(address.query) if name != "api-version")]
+    for name, value in settings.llm_settings.get("extra_headers", {}).items():
+        if re.search("auth|key|token|secret|cookie", name, re.I):
+            found.append(str(value).rpartition(" ")[2])
     return [secret.strip() for secret in found if len(secret.strip()) >= _MIN_LENGTH]
 
 

@@ -5,6 +5,8 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
+from django.db.models import Q
+
 from agent.graph.definition import Agent
 from agent.graph.encoding import as_json, digest, excerpt, millis
 from agent.graph.engine.attempt import fenced
@@ -78,7 +80,7 @@ class SubagentClient:
 
     def _child(self, ledger: Ledger, run_id: UUID | str) -> Ledger:
         family = Run.objects.filter(root=ledger.run.root_id or ledger.run.id, agent=self._agent.name)
-        found = family.filter(id=as_id(run_id)).only("ancestors").first()
+        found = family.filter(Q(id=as_id(run_id)) | Q(original_id=as_id(run_id))).only("ancestors").first()
         if found is None or found.parent_id != ledger.run.id:
             raise GraphError(f"This run has started no run {run_id} of {self._agent.name!r}.")
         return ledger.of(found.id)

@@ -152,18 +152,22 @@ def _run_periodic(scheduled_at: datetime, name: Any) -> None:
 class Worker:
     """Runs nodes in this process for as long as the `with` block lasts. A process can have one at a time."""
 
-    def __init__(self, *, alone: bool = False) -> None:
-        """One that is not `alone` leaves the configured pool of connections to the rest of its process."""
+    def __init__(self, *, alone: bool = False, nodes: int | None = None) -> None:
+        """One that is not `alone` leaves the configured pool of connections to the rest of its process.
+
+        It runs so many `nodes` at once, and as many again that call a language model.
+        """
+        self._nodes = nodes or MAX_PARALLEL_NODES
         self.id, self._alone = uuid4().hex, alone
         self._exits, self._openness = ExitStack(), ExitStack()
-        self._slots = WorkerSlots(MAX_PARALLEL_NODES, partial(_attempt_task, self.id))
+        self._slots = WorkerSlots(self._nodes, partial(_attempt_task, self.id))
         self._heart = threading.Thread(target=self._keep_beating, name="dynmodel-heartbeat", daemon=True)
 
     def __enter__(self) -> "Worker":
         """Raises StartupError, and then leaves nothing behind."""
         global _slots
         with ExitStack() as exits:
-            self._dbos = dbos_setup.create(self.id, threads=2 * MAX_PARALLEL_NODES + MAX_PARALLEL_TIMERS + 4)
+            self._dbos = dbos_setup.create(self.id, threads=2 * self._nodes + MAX_PARALLEL_TIMERS + 4)
             exits.callback(queue.disconnect)
             exits.callback(DBOS.destroy)
             _slots = self._slots
@@ -183,7 +187,7 @@ class Worker:
     def _register_queues(self) -> None:
         poll = POLL_SECONDS[db.connection.vendor]
         for name in _TASK_QUEUES:
-            DBOS.register_queue(name, worker_concurrency=MAX_PARALLEL_NODES, polling_interval_sec=poll)
+            DBOS.register_queue(name, worker_concurrency=self._nodes, polling_interval_sec=poll)
         DBOS.register_queue(queue.TIMER_QUEUE, worker_concurrency=MAX_PARALLEL_TIMERS)
         DBOS.apply_schedules(
             [
@@ -219,7 +223,8 @@ class Worker:
         """A node keeps its connection while it works, so slow nodes would otherwise leave none for anybody else."""
         if pool := getattr(db.connection, "pool", None):
             least, most = pool.min_size, pool.max_size
-            pool.resize(least, max(most, POOLED_CONNECTIONS) if self._alone else most + POOLED_CONNECTIONS)
+            needed = POOLED_CONNECTIONS + max(self._nodes - MAX_PARALLEL_NODES, 0)
+            pool.resize(least, max(most, needed) if self._alone else most + needed)
             exits.callback(pool.resize, least, most)
 
     def _stop_taking_jobs(self) -> None:

@@ -69,13 +69,22 @@ class Attempt:
         self._turn = threading.Lock()
         self._busy: int | None = None
         self._helper = ThreadPoolExecutor(1, "dynmodel-node-queries")
-        self._has_used_helper = self._is_closed = self._calls_model = False
+        self._has_used_helper = self._is_closed = self._may_stall = False
 
     def prepare_for_model_call(self, caller: Hashable) -> None:
         """The call may stall, so the attempt gives up its general slot and, if it can, its connection."""
         if self.task.attempt:
             slots.note_model_call(self.task.attempt, caller)
-        self._calls_model = True
+        self._spare_connection()
+
+    def release_slot(self) -> None:
+        """As `prepare_for_model_call`, but it takes no model slot either."""
+        if self.task.attempt:
+            slots.note_own_limit(self.task.attempt)
+        self._spare_connection()
+
+    def _spare_connection(self) -> None:
+        self._may_stall = True
         if self._is_at_home() and self._busy is None and _has_spare_connection():
             connection.close()
 
@@ -91,7 +100,7 @@ class Attempt:
         if self._is_closed:
             raise GraphError("The node has returned, so neither `when_done` nor a thread of its own can use it now.")
         if self._is_at_home():
-            is_borrowing = self._calls_model and connection.connection is None
+            is_borrowing = self._may_stall and connection.connection is None
             return self._help(work) if is_borrowing else self._take_turn(work)
         self._has_used_helper = True
         return self._helper.submit(contextvars.copy_context().run, self._help, work).result()

@@ -18,13 +18,13 @@ from agent.graph.encoding import as_json
 from agent.graph.engine import fast_path, slots, transitions
 from agent.graph.engine.attempt import Attempt, fenced, is_outage, release_pooled_connection
 from agent.graph.engine.ledger import open_ledger
-from agent.graph.engine.starting import current_run
 from agent.graph.errors import AttemptEnded, GraphError, NodeError, NodeTimeoutError, RunFailedError, UnknownRunError
 from agent.graph.models import Task
 from agent.graph.node import AgentNode, run_to_end
 from agent.graph.replay.exceptions import step_error
 from agent.graph.replay.journal import Journal, prepare_for_retry
 from agent.graph.replay.output import Reports
+from agent.graph.users import as_part_of, current_run
 from agent.logs import logged_as
 from dynmodel.errors import is_connection_error
 
@@ -88,8 +88,9 @@ def _run_node(task: Task, worker: str, attempt: UUID) -> Task | None:
             if not ledger.is_active:
                 return None
             outcome.reports.take_back_the_rest(ledger)
-            for call in outcome.when_done:
-                call()
+            with as_part_of(task.run):
+                for call in outcome.when_done:
+                    call()
             following = transitions.complete(ledger, task, outcome.output, outcome.returned)
             return following and ledger.claim(following, worker, attempt)
     except Exception as error:

@@ -19,12 +19,14 @@ from agent.graph.errors import UnknownRunError
 from agent.graph.models import ChunkRow, HumanInput, NestedOperation, Run, Task
 from agent.graph.replay.exceptions import describe_failure
 from agent.graph.results import ACTIVE, Chunk, NestedOp, NestedOpType, RunStatus
+from agent.graph.users import as_part_of
 from agent.logs import logged_as
 
 logger = logging.getLogger(__name__)
 
 #: Passing through a queue is no news, so `on_queued` hears only of a wait that lasts.
 NOTABLE_WAIT = timedelta(seconds=1)
+PARENT_ENDED = "The run that started it has ended."
 
 
 class RunContext:
@@ -40,6 +42,7 @@ class RunContext:
         self.result: Any = run.result
         self.error: str = run.error
         self.error_code: str = run.error_code
+        self.in_experiment = run.experiment_id is not None
 
     def stream_chunk(self, value: Any) -> None:
         self._ledger.add_chunk(as_json(value, for_clients=True))
@@ -90,14 +93,18 @@ class Ledger:
 
     def _call_hook(self, name: str, *args: Any) -> None:
         if hook := self.agent.hooks.get(name):
-            with logged_as(self.run.id):
+            with logged_as(self.run.id), as_part_of(self.run):
                 hook(RunContext(self), *args)
 
     def start(self, timeout: timedelta | None) -> None:
+        self.begin(timeout)
+        self.dispatch(self.new_task(self.agent.entry.name, self.run.args))
+
+    def begin(self, timeout: timedelta | None) -> None:
+        """All of a start but its first task."""
         self.run.time_left = timeout
         self._start_clock()
         self._call_hook("start")
-        self.dispatch(self.new_task(self.agent.entry.name, self.run.args))
 
     def new_task(self, node: str, args: Sequence[Any], **more: Any) -> Task:
         self.run.steps += 1
@@ -133,7 +140,7 @@ class Ledger:
         run, now = self.run, timezone.now()
         statuses = set(run.tasks.filter(status__in=Task.OPEN).values_list("status", flat=True).distinct())
         if not statuses:
-            return self.fail("Every node has returned, and none of them gave a result.", "NO_RESULT")
+            return self._end_without_result()
         is_busy = bool(statuses & {Task.Status.PENDING, Task.Status.RUNNING})
         if not is_busy and Task.Status.WAITING_FOR_AGENT in statuses:
             awaited = run.tasks.filter(status=Task.Status.WAITING_FOR_AGENT).values("awaited_run_id")
@@ -148,6 +155,13 @@ class Ledger:
             if run.deadline:
                 run.time_left, run.deadline = run.deadline - now, None
         return self._tell_parent()
+
+    def _end_without_result(self) -> None:
+        """In a fork, a branch that was taken over may have given one."""
+        for output in self.run.tasks.exclude(taken_over_from=None).values_list("output", flat=True).iterator(100):
+            if "result" in output:
+                return self.finish(RunStatus.SUCCEEDED, result=output["result"])
+        return self.fail("Every node has returned, and none of them gave a result.", "NO_RESULT")
 
     def _start_clock(self) -> None:
         run = self.run
@@ -171,8 +185,8 @@ class Ledger:
 
     def close_request(self, request: HumanInput, answer: str | None, answered_by: str | None = None) -> None:
         """Lets the node that asked go on, with the answer or with none."""
-        request.answer, request.closed_at = answer, timezone.now()
-        request.save(update_fields=["answer", "closed_at"])
+        request.answer, request.answered_by, request.closed_at = answer, answered_by, timezone.now()
+        request.save(update_fields=["answer", "answered_by", "closed_at"])
         outcome = {"timed_out": True} if answer is None else {"answer": excerpt(answer), "answered_by": answered_by}
         info = {"request_id": request.id, "prompt": excerpt(request.prompt), **outcome}
         self.add_nested_op(request.task, NestedOpType.HUMAN_INPUT, millis(request.asked_at), millis(), info)
@@ -213,9 +227,9 @@ class Ledger:
         run = self.run
         run.unreported = False
         for name, observer in registry.observers.items():
-            if name not in run.reported_to and observer.wants(run.agent):
+            if name not in run.reported_to and observer.hears_of(run):
                 try:
-                    with transaction.atomic():
+                    with transaction.atomic(), as_part_of(run):
                         observer.call(RunContext(self))
                     run.reported_to = [*run.reported_to, name]
                 except Exception:
@@ -257,7 +271,7 @@ class Ledger:
             HumanInput.objects.filter(task__run=run, closed_at=None).update(closed_at=now)
         self._call_finish_hook()
         self._cancel_subagents()
-        if run.observed and any(observer.wants(run.agent) for observer in registry.observers.values()):
+        if any(observer.hears_of(run) for observer in registry.observers.values()):
             run.unreported = True
             queue.enqueue_visit(run.id)
         self._tell_parent()
@@ -279,4 +293,4 @@ class Ledger:
             below = [each for each in below if {each[0], self.of(each[0]).run.started_by} & unneeded]
         for run_id, _ in sorted(below, key=lambda each: len(each[1])):
             if (child := self.of(run_id)).is_active:
-                child.finish(RunStatus.CANCELLED, error="The run that started it has ended.")
+                child.finish(RunStatus.CANCELLED, error=PARENT_ENDED)

@@ -34,6 +34,7 @@ VISIT_RUN = "dynmodel.visit_run"
 _MODEL_SUFFIX = "/model"
 _CLIENT_CONNECTIONS = 2
 _DISTANT = timedelta(minutes=2)
+_UNDEFINED_TABLE = "42P01"
 
 _connecting = threading.Lock()
 _client: "DBOSClient | None" = None
@@ -120,7 +121,14 @@ def _enqueue(queue: str, workflow: str, job_id: str, row_id: UUID, due: datetime
         if not due:
             wake_workers(queue)
     except Exception as error:
-        logger.warning("Job %s is not queued yet; a worker will find its row: %s", job_id, type(error).__name__)
+        level = logging.DEBUG if _lacks_tables(error) else logging.WARNING
+        logger.log(level, "Job %s is not queued yet; a worker will find its row: %s", job_id, type(error).__name__)
+
+
+def _lacks_tables(error: Exception) -> bool:
+    """No fault on a new installation. The first worker makes the tables, and then queues whatever is waiting."""
+    cause = getattr(error, "orig", None)
+    return getattr(cause, "sqlstate", None) == _UNDEFINED_TABLE or str(cause).startswith("no such table")
 
 
 def _postgresql_engine() -> "Engine":

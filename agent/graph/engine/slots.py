@@ -19,6 +19,8 @@ _current: "WorkerSlots | None" = None
 class SlotKind(Enum):
     GENERAL = auto()
     MODEL = auto()
+    #: For a node that limits by itself how many of its calls run at once. These have no count.
+    OWN = auto()
 
 
 class WorkerSlots:
@@ -118,6 +120,15 @@ def note_model_call(attempt: UUID, caller: Hashable) -> None:
         with slots._changed:
             slots._model_callers.add(caller)
             slots._move_to_model_slot(attempt)
+
+
+def note_own_limit(attempt: UUID) -> None:
+    """Frees the attempt's slot, and gives it none that others wait for."""
+    if slots := _current:
+        with slots._changed:
+            if attempt in slots._kinds:
+                slots._kinds[attempt] = SlotKind.OWN
+                slots._changed.notify_all()
 
 
 def may_call(attempt: UUID, caller: Hashable) -> bool:

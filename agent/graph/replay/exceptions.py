@@ -37,13 +37,13 @@ def step_error(error: BaseException) -> dict[str, Any]:
         "occurred_at": timezone.now().isoformat(),
         "code": code,
         "message": message,
-        "traceback": _stored(trace[-15_000:]),
+        "traceback": _stored(without_keys(trace)[-15_000:]),
     }
 
 
 def freeze(error: Exception) -> dict[str, Any]:
     """Its class by name, with those of its arguments and attributes that are plain JSON."""
-    attributes = {name: excerpt(value) for name, value in vars(error).items() if _is_plain(value)}
+    attributes = {name: excerpt(_blanked(value)) for name, value in vars(error).items() if _is_plain(value)}
     args = list(error.args) if error.args and _is_plain(list(error.args)) else [str(error)]
     if isinstance(error, OSError) and isinstance(error.filename, str | os.PathLike):
         args = [error.errno, error.strerror, str(error.filename)]
@@ -53,8 +53,8 @@ def freeze(error: Exception) -> dict[str, Any]:
         args = [error.title, [[each["type"], each["loc"], _stored(each["msg"])] for each in error.errors()[:50]]]
     return {
         "classes": [[each.__module__, each.__qualname__] for each in type(error).__mro__],
-        "args": [_stored(each) if isinstance(each, str) else each for each in args],
-        "attributes": {name: _stored(each) if isinstance(each, str) else each for name, each in attributes.items()},
+        "args": [_stored(each) if isinstance(each, str) else _blanked(each) for each in args],
+        "attributes": attributes,
     }
 
 
@@ -97,6 +97,15 @@ def _is_plain(value: Any) -> bool:
         return isinstance(value, str) or bool(as_json(value) == value)
     except ValueError:
         return False
+
+
+def _blanked(value: Any) -> Any:
+    """A provider's error keeps the body that it came with, which may quote the key."""
+    if isinstance(value, dict):
+        return {name: _blanked(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_blanked(each) for each in value]
+    return without_keys(value) if isinstance(value, str) else value
 
 
 def _stored(text: str) -> str:

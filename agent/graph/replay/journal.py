@@ -1,15 +1,18 @@
 """Records what a node does that must not happen twice, and answers from the record when the node runs again."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NoReturn
 
 from django.db import connection
 from django.db.models import Max
+from django.db.models.functions import Coalesce
 
 from agent.graph.encoding import as_text
 from agent.graph.engine.attempt import Attempt, fenced, is_outage
@@ -20,13 +23,16 @@ from agent.graph.replay.exceptions import freeze, thaw
 from agent.graph.replay.output import Reports
 from agent.graph.results import RunStatus
 
+logger = logging.getLogger(__name__)
+
 State = JournalEntry.State
-STARTING = "starting the agent"
+#: How the actions begin that a retry or a fork tells apart.
+STARTING, ASKING, RECORDS = "starting the agent", "get_human_input", "records"
 
 
 @dataclass
 class Block:
-    """A `once` or a model call: work outside the database. Whoever opens one sets its value, unless it is done."""
+    """A `once`, a model call or a tool: work outside the database. Its opener sets its value, unless it is done."""
 
     entry: JournalEntry
     outer: "Block | None"
@@ -35,9 +41,26 @@ class Block:
     chunks: list[Any] = field(default_factory=list)
     #: Written in the transaction that records the outcome.
     also: Callable[[Ledger], None] = lambda ledger: None
+    #: A tool may do all that its node may. What a replay must do in its place is noted in `effects`.
+    is_tool: bool = False
+    effects: list[tuple[str, Any]] = field(default_factory=list)
+    #: Set if its outcome cannot be recorded. A replay then enters it again.
+    stays_open: bool = False
+
+
+#: Takes the value to record, and what else to write under the run's lock.
+Recorder = Callable[[Any, Callable[[Ledger], None]], None]
 
 
 _block: ContextVar[Block | None] = ContextVar("dynmodel_block", default=None)
+
+
+def _blocks() -> Iterator[Block]:
+    """Those that the caller is in, innermost first."""
+    block = _block.get()
+    while block:
+        yield block
+        block = block.outer
 
 
 class Journal:
@@ -58,17 +81,20 @@ class Journal:
 
     @property
     def in_block(self) -> bool:
-        return _block.get() is not None
+        """Tools do not count."""
+        return any(not block.is_tool for block in _blocks())
+
+    def note_effect(self, kind: str, value: Any = None) -> None:
+        for block in _blocks():
+            block.effects.append((kind, value))
 
     def stream(self, value: Any) -> None:
         self.attempt.exclusively(lambda: self._stream(value))
 
     def _stream(self, value: Any) -> None:
         self.reports.stream(value)
-        block = _block.get()
-        while block:
+        for block in _blocks():
             block.chunks.append(value)
-            block = block.outer
 
     def write(
         self, action: str, work: Callable[[Ledger], Any], fingerprint: str = "", *, only_reads: bool = False
@@ -91,9 +117,51 @@ class Journal:
 
         return self.attempt.exclusively(run)
 
+    def transact(
+        self,
+        action: str,
+        work: Callable[[Recorder], None],
+        on_failure: Callable[[Ledger, Exception], None],
+        fingerprint: str,
+        *,
+        only_reads: bool,
+    ) -> Any:
+        """As `write`, for work that opens its own transaction, and calls the recorder as the last thing in it.
+
+        The run's lock is then taken after the work's own locks. The work may roll back and start again.
+        """
+
+        def run() -> Any:
+            entry = self._entry(action, fingerprint, only_reads=only_reads)
+            key = entry.pk
+
+            def close(state: State, value: Any, also: Callable[[Ledger], None]) -> None:
+                # An id from a transaction that was rolled back may be another entry's by now.
+                entry.pk = key
+                with fenced(self.task) as ledger:
+                    also(ledger)
+                    self._close(entry, state, value)
+
+            if entry.state == State.BEGUN:
+                try:
+                    work(partial(close, State.DONE))
+                except Exception as error:
+                    if is_outage(error) or isinstance(error, UnknownRunError):
+                        raise
+                    # An `on_commit` callback can fail when the work has been done.
+                    if not self.task.journal.filter(position=entry.position, state=State.DONE).exists():
+                        failure = error
+                        close(State.FAILED, freeze(error), lambda ledger: on_failure(ledger, failure))
+                        raise
+                    logger.exception("A callback failed after %s of run %s", action, self.task.run_id)
+            return _outcome(entry)
+
+        return self.attempt.exclusively(run)
+
     @contextmanager
-    def block(self, action: str, fingerprint: str = "") -> Iterator[Block]:
+    def block(self, action: str, fingerprint: str = "", *, is_tool: bool = False) -> Iterator[Block]:
         block = self.attempt.exclusively(lambda: self._begin(action, fingerprint))
+        block.is_tool = is_tool
         if block.is_done:
             yield block
             return
@@ -105,7 +173,8 @@ class Journal:
             self.attempt.exclusively(lambda: self._end(block, State.FAILED, frozen))
             raise
         else:
-            self.attempt.exclusively(lambda: self._end(block, State.DONE, block.value))
+            if not block.stays_open:
+                self.attempt.exclusively(lambda: self._end(block, State.DONE, block.value))
         finally:
             _block.reset(token)
             self._open_blocks -= block.outer is None
@@ -161,6 +230,8 @@ class Journal:
         if entry is None and self._is_ordered:
             # Within one try it is the same call, even if a deploy has reworded its prompt or the time is in it.
             entry = next((each for each in unused if each.position in self._expected), None)
+            if entry is None and outer and outer.is_tool:
+                entry = next((each for each in unused if each.failures == len(self.task.errors)), None)
         if entry:
             unused.remove(entry)
             self._expected.pop(entry.position, None)
@@ -192,10 +263,14 @@ def _outcome(entry: JournalEntry) -> Any:
 
 def prepare_for_retry(task: Task) -> None:
     """What failed is tried afresh, subagents included, and so are the reads that nothing has been built on."""
-    if failed := set(
-        Run.objects.filter(root=task.run.root_id or task.run_id, status=RunStatus.FAILED).values_list("id", flat=True)
-    ):
+    subagents = Run.objects.filter(root=task.run.root_id or task.run_id, status=RunStatus.FAILED)
+    if failed := set(subagents.values_list(Coalesce("original_id", "id"), flat=True)):
         task.journal.filter(value__in=list(map(str, failed)), action__startswith=STARTING).delete()
+    reopen_failures(task)
+
+
+def reopen_failures(task: Task) -> None:
+    """As `prepare_for_retry`, but it leaves the subagents."""
     task.journal.filter(state=State.FAILED).update(state=State.BEGUN, value=None, chunks=[])
     last = task.journal.filter(state=State.DONE, only_reads=False).aggregate(last=Max("position"))["last"]
     task.journal.filter(only_reads=True, position__gt=-1 if last is None else last).delete()

@@ -33,6 +33,11 @@ class Reports:
             self._chunks_out = index + 1
         self._chunks = index + 1
 
+    def as_first_streamed(self, value: Any) -> Any:
+        """The earlier attempt's next chunk, if a deploy has only added keys to it. Otherwise `value`."""
+        earlier = self._earlier.get(self._chunks, value)
+        return earlier if self.has_surplus and _only_adds_keys(earlier, value) else value
+
     def _add_chunk(self, ledger: Ledger, value: Any) -> None:
         if self.has_surplus:
             ledger.reset_chunks(self._task, self._chunks)
@@ -50,6 +55,10 @@ class Reports:
             ledger.reset_chunks(self._task, self._chunks)
             Task.objects.filter(id=self._task.id).update(chunk_count=self._chunks)
 
+    def skip_operation(self) -> None:
+        """For one that a tool has traced, where a replay does not run that tool."""
+        self._operations += 1
+
     def trace(self, type: NestedOpType, start: int, finish: int, info: Mapping[str, Any], *, in_block: bool) -> None:
         """A block is either skipped whole or really runs again, so what happens inside one is not counted."""
         if in_block or self._operations >= self._task.operation_count:
@@ -58,3 +67,11 @@ class Reports:
                 if not in_block:
                     Task.objects.filter(id=self._task.id).update(operation_count=self._operations + 1)
         self._operations += not in_block
+
+
+def _only_adds_keys(old: Any, new: Any) -> bool:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return all(key in new and _only_adds_keys(item, new[key]) for key, item in old.items())
+    if isinstance(old, list) and isinstance(new, list):
+        return len(old) == len(new) and all(map(_only_adds_keys, old, new))
+    return bool(old == new)

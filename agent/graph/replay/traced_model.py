@@ -29,18 +29,22 @@ from agent.graph.engine.attempt import require_ownership
 from agent.graph.engine.ledger import Ledger
 from agent.graph.engine.loops import background_loop
 from agent.graph.errors import GraphError
+from agent.graph.model_calls import call_info, remember_keys_of
 from agent.graph.objects import AgentObject
 from agent.graph.replay.exceptions import describe_failure
 from agent.graph.replay.journal import Journal
+from agent.graph.replay.tools import JournalledTools
 from agent.graph.results import NestedOpType
-from agent.graph.secrets import remember_key
 
 _RESPONSE = TypeAdapter(ModelResponse)
 #: How often a silent call checks that its run still wants it.
 _TICK_SECONDS = 0.25
 
 
-def traced(value: Model | Agent[Any, Any], declared: AgentObject, journal: Journal, exits: ExitStack) -> Any:
+def traced(
+    value: Model | Agent[Any, Any], declared: AgentObject, journal: Journal, exits: ExitStack, output: dict[str, Any]
+) -> Any:
+    tools = JournalledTools(journal, output) if journal.task.run.journals_tools else None
     if asyncio._get_running_loop() is None:
         exits.callback(_close_idle_loop)
     # Tools may use the node, and a replay needs them to do so in the same order. The node's context ends with it.
@@ -48,11 +52,11 @@ def traced(value: Model | Agent[Any, Any], declared: AgentObject, journal: Journ
     mode.__enter__()
     exits.callback(_leave_quietly, mode)
     if isinstance(value, Model):
-        return TracedModel(value, declared, journal)
+        return TracedModel(value, declared, journal, tools)
     if value.model is None:
         raise GraphError(f"The Pydantic AI agent {declared.name!r} has no model.")
     own = copy(value)
-    own.model = TracedModel(value.model, declared, journal)
+    own.model = TracedModel(value.model, declared, journal, tools)
     return own
 
 
@@ -72,11 +76,12 @@ def _close_idle_loop() -> None:
 class TracedModel(WrapperModel):
     """The real model is shared by all nodes, and its HTTP client works on one loop only, so it is called there."""
 
-    def __init__(self, wrapped: Model | str, declared: AgentObject, journal: Journal) -> None:
+    def __init__(
+        self, wrapped: Model | str, declared: AgentObject, journal: Journal, tools: JournalledTools | None
+    ) -> None:
         super().__init__(wrapped)
-        self._declared, self._journal = declared, journal
-        if isinstance(key := getattr(getattr(self.wrapped, "client", None), "api_key", None), str):
-            remember_key(key)
+        self._declared, self._journal, self.journalled_tools = declared, journal, tools
+        remember_keys_of(self.wrapped)
 
     async def __aenter__(self) -> Self:
         return self
@@ -106,15 +111,15 @@ class TracedModel(WrapperModel):
         action = f"a call to the model {self._declared.name!r}"
         with self._journal.block(action, _fingerprint(messages)) as block:
             if not block.is_done:
-                info = {"model": self.model_name, "object": self._declared.name, "prompt": excerpt("\n".join(prompts))}
+                info = call_info(self.model_name, prompt="\n".join(prompts)) | {"object": self._declared.name}
                 started = millis()
                 block.also = lambda ledger: self._trace(ledger, messages, started, info)
                 try:
                     response = await self._relay(messages, model_settings, model_request_parameters)
-                    info |= _facts(response)
+                    info |= call_info(self.model_name, response)
                     block.value = as_json(_RESPONSE.dump_python(response, mode="json"))
                 except Exception as error:
-                    info["failure"] = describe_failure(error)[0]
+                    info |= call_info(self.model_name, failure=describe_failure(error)[0])
                     raise
         return _RESPONSE.validate_python(block.value)
 
@@ -173,7 +178,7 @@ class TracedModel(WrapperModel):
 
 
 def _fingerprint(messages: list[ModelMessage]) -> str:
-    """All that was said, but for the results of tools, which a replay works out anew."""
+    """All that was said, but for the results of tools, which a replay may spell differently."""
     said = [
         [getattr(each, "instructions", None), getattr(part, "tool_call_id", None) or str(getattr(part, "content", ""))]
         for each in messages
@@ -184,13 +189,3 @@ def _fingerprint(messages: list[ModelMessage]) -> str:
 
 def _can_stream(model: Model) -> bool:
     return type(model).request_stream is not Model.request_stream and bool(getattr(model, "stream_function", True))
-
-
-def _facts(response: ModelResponse) -> dict[str, Any]:
-    calls = (f"{part.tool_name} {part.args_as_json_str()}" for part in response.tool_calls)
-    return {
-        "reply": excerpt("\n".join(filter(None, [response.text, *calls]))),
-        "input_token_count": response.usage.input_tokens,
-        "output_token_count": response.usage.output_tokens,
-        "total_token_count": response.usage.total_tokens,
-    }

@@ -5,13 +5,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from types import CodeType
 from typing import TYPE_CHECKING, Any
+from uuid import UUID
 
 from django.db import IntegrityError, transaction
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from agent.graph.encoding import as_json, digest, excerpt, from_json, millis
 from agent.graph.errors import GraphError, StoreTypeError
-from agent.graph.models import StoreEntry
+from agent.graph.isolation import current_sandbox_id
+from agent.graph.models import SandboxEntry, StoreEntry
 from agent.graph.parameters import problems
 from agent.graph.results import NestedOpType
 
@@ -75,10 +77,16 @@ class Store:
         text = self._declared.key_text(key)
 
         def read() -> Any:
-            values = StoreEntry.objects.filter(store=self._declared.name, key=text).values_list("value", flat=True)
-            return pick(next(iter(values), ABSENT))
+            name = self._declared.name
+            if sandbox_id := self._sandbox_id():
+                for row in SandboxEntry.objects.filter(run_id=sandbox_id, kind=name, key=text):
+                    return pick(next(iter(row.value), ABSENT))
+            return pick(_real_value(name, text))
 
         return self._perform(NestedOpType.STORE_READ, operation, text, read)
+
+    def _sandbox_id(self) -> UUID | None:
+        return self._journal.task.run.sandbox_id if self._journal else current_sandbox_id()
 
     def _change(self, operation: str, key: Any, change: Callable[[Any], tuple[Any, Any]], given: Any = None) -> Any:
         """Under the key's lock, `change` gets the stored JSON or ABSENT. It returns the same, and an answer.
@@ -88,6 +96,8 @@ class Store:
         text = self._declared.key_text(key)
 
         def write() -> Any:
+            if sandbox_id := self._sandbox_id():
+                return _change_in_sandbox(sandbox_id, self._declared.name, text, change)
             row, is_new = _locked_row(self._declared.name, text)
             row.value, answer = change(ABSENT if is_new else row.value)
             if row.value is ABSENT:
@@ -117,6 +127,18 @@ class Store:
         return journal.write(
             f"{name}.{operation}({key})", traced, fingerprint, only_reads=type is NestedOpType.STORE_READ
         )
+
+
+def _real_value(store: str, key: str) -> Any:
+    return next(iter(StoreEntry.objects.filter(store=store, key=key).values_list("value", flat=True)), ABSENT)
+
+
+def _change_in_sandbox(sandbox_id: UUID, store: str, key: str, change: Callable[[Any], tuple[Any, Any]]) -> Any:
+    row, is_new = SandboxEntry.objects.select_for_update().get_or_create(run_id=sandbox_id, kind=store, key=key)
+    value, answer = change(_real_value(store, key) if is_new else next(iter(row.value), ABSENT))
+    row.value = [] if value is ABSENT else [value]
+    row.save(update_fields=["value"])
+    return answer
 
 
 def _locked_row(store: str, key: str) -> tuple[StoreEntry, bool]:

@@ -32,6 +32,7 @@ def is_in_model_queue(run_id):
     return Task.objects.filter(run=run_id, status="PENDING", dispatch=2).exists()
 
 
+@pytest.mark.slow
 def test_an_approved_plan_goes_on_while_the_model_stalls_and_a_new_run_says_that_it_waits(
     service, worker, language_model, root, client
 ):

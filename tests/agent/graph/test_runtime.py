@@ -230,6 +230,7 @@ def test_the_clock_stands_still_while_a_person_is_awaited(lab, worker):
     assert ended(client, run_id).error_code == "TIMED_OUT"
 
 
+@pytest.mark.slow
 def test_a_thousand_waiting_runs_add_no_threads(lab, database, monkeypatch, settings):
     settings.CHANNEL_LAYERS = {}
     monkeypatch.setattr(queue, "enqueue_task", lambda *args: None)
