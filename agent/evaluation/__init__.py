@@ -4,7 +4,7 @@ from agent.evaluation.client import EvaluationClient
 from agent.evaluation.effects import Effect, EffectBuilder
 from agent.evaluation.evaluators import DurableEvaluator, EvaluationContext, Evaluator
 from agent.evaluation.outcomes import Evaluation, EvaluationRecord, Outcome, Review, Settings
-from agent.evaluation.subjects import ModelCall, Subject, Turn, describes
+from agent.evaluation.subjects import ModelCall, Subject, ToolCall, Turn, describes
 
 __all__ = [
     "DurableEvaluator",
@@ -20,6 +20,7 @@ __all__ = [
     "Review",
     "Settings",
     "Subject",
+    "ToolCall",
     "Turn",
     "describes",
 ]

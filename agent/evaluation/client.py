@@ -1,4 +1,4 @@
-"""Starts, reads and reviews evaluations."""
+"""Starts, reads and reviews evaluations, and rates runs."""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -13,9 +13,14 @@ from agent.evaluation.evaluators import by_id
 from agent.evaluation.graph import AGENT_NAME, start_evaluation
 from agent.evaluation.models import EvaluationRow, ReviewRow
 from agent.evaluation.outcomes import EvaluationRecord, Outcome, ReviewRecord
+from agent.evaluation.privacy import evaluations_hidden_from, require_judgeable
+from agent.evaluation.ratings import Rating, rating_of, save_rating
 from agent.graph import AgentClient, InputUnavailableError, find_run
-from agent.graph.queries import as_id
+from agent.graph.isolation import refuse_in_experiment
+from agent.graph.models import Run
+from agent.graph.queries import as_id, with_metadata
 from dynmodel.errors import DynmodelError, InvalidArgumentError, NotFoundError
+from dynmodel.http.bodies import validated
 from dynmodel.http.paging import DEFAULT_SIZE, Page, PageRequest
 from dynmodel.schema.names import suggest
 
@@ -28,17 +33,40 @@ class EvaluationClient:
     """Checks no permissions."""
 
     def start(
-        self, evaluator: str, run_id: UUID | str, attributes: Mapping[str, Any] | None = None, *, retry: bool = False
+        self,
+        evaluator: str,
+        run_id: UUID | str,
+        attributes: Mapping[str, Any] | None = None,
+        *,
+        retry: bool = False,
+        user: Any = None,
     ) -> EvaluationRecord:
         """Judges a finished run, bound or not. The same three arguments always give the same evaluation.
 
         With `retry`, a new one is started if all the earlier ones failed or were inconclusive.
+        It runs on behalf of `user`.
         """
         if evaluator not in by_id:
             raise NotFoundError(f"There is no evaluator {evaluator!r}.{suggest(str(evaluator), by_id)}")
         if (run := find_run(run_id)).status.is_active:
             raise RunStillActiveError("That run has not ended yet, so it cannot be judged.")
-        return self.get(start_evaluation(evaluator, run.agent, run.run_id, attributes or {}, retry=retry))
+        if run.experiment_id is None:
+            refuse_in_experiment("have a real run judged")
+        require_judgeable(run.run_id)
+        return self.get(start_evaluation(evaluator, run.agent, run.run_id, attributes or {}, retry=retry, user=user))
+
+    def rate(
+        self, run_id: UUID | str, *, passed: bool, label: str | None = None, comment: str | None = None, user: Any
+    ) -> EvaluationRecord:
+        """Records that user's verdict on a run, in place of their earlier one."""
+        refuse_in_experiment("rate a run")
+        rating = validated(Rating, {"passed": passed, "label": label, "comment": comment})
+        return _record(save_rating(as_id(run_id), user, rating))
+
+    def remove_rating(self, run_id: UUID | str, *, user: Any) -> bool:
+        """False if that user had not rated the run."""
+        refuse_in_experiment("remove a rating")
+        return bool(rating_of(as_id(run_id), user).delete()[0])
 
     def get(self, evaluation_id: UUID | str) -> EvaluationRecord:
         if (row := _rows().filter(id=as_id(evaluation_id)).first()) is None:
@@ -58,16 +86,34 @@ class EvaluationClient:
         evaluator: str | None = None,
         agent: str | None = None,
         outcome: Outcome | str | None = None,
+        passed: bool | None = None,
+        label: str | None = None,
+        rated_by: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
         page: int = 1,
         size: int = DEFAULT_SIZE,
+        reader: Any = None,
     ) -> Page[EvaluationRecord]:
-        """The newest first."""
+        """The newest first. With a `reader`, without those that may quote a run which is hidden from that user.
+
+        Those of an experiment are listed only by their `run_id`. `metadata` is that of the judged run, so it finds
+        none whose run has been pruned.
+        """
         if outcome is not None and outcome not in tuple(Outcome):
             raise InvalidArgumentError.for_fields({"outcome": [f"Expected one of {', '.join(Outcome)}."]})
         wanted = {"run_id": None if run_id is None else as_id(run_id), "evaluator": evaluator, "agent": agent}
-        rows = _rows().filter(
-            **{key: value for key, value in {**wanted, "outcome": outcome}.items() if value is not None}
-        )
+        wanted |= {"outcome": outcome, "label": label, "rated_by": rated_by}
+        rows = _rows().filter(**{key: value for key, value in wanted.items() if value is not None})
+        if passed is not None:
+            if not isinstance(passed, bool):
+                raise InvalidArgumentError.for_fields({"passed": ["Expected true or false."]})
+            rows = rows.filter(passed=passed)
+        if metadata:
+            rows = rows.filter(run_id__in=with_metadata(Run.objects.all(), metadata).values("id"))
+        if run_id is None:
+            rows = rows.filter(experiment_id=None)
+        if reader is not None:
+            rows = rows.exclude(id__in=evaluations_hidden_from(reader))
         return PageRequest.of(page, size).fetch(rows.order_by("-created_at", "id"), _record)
 
     def review(

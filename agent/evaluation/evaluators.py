@@ -29,6 +29,8 @@ class EvaluationContext:
     attributes: dict[str, Any]
     #: For `once`, stores, agent objects and subagents.
     node: AgentNode
+    #: In an experiment, what the example expects. Otherwise None.
+    expected: Any = None
 
 
 class DurableEvaluator(ABC, Generic[S]):
@@ -56,6 +58,9 @@ class DurableEvaluator(ABC, Generic[S]):
 
     def settings(self) -> Settings:
         return Settings()
+
+    def check_options(self, config: dict[str, Any], attributes: dict[str, Any]) -> None:
+        """Called as an experiment starts. Raise ValueError to refuse it, so that no run is paid for in vain."""
 
     def empty_state(self) -> S:
         """The state until `update_state` replaces it."""

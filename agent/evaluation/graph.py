@@ -20,6 +20,7 @@ from agent.evaluation.stepping import ENDLESS, FIRST_STEP, MAX_STEPS, UNANSWERED
 from agent.evaluation.subjects import load_subject
 from agent.graph import AgentClient, AgentNode, Chunk, InputTimeoutError, NodeError, RunContext, RunStatus, Topology
 from agent.graph.encoding import as_json
+from agent.graph.isolation import beside
 
 AGENT_NAME = "dynmodel-evaluation"
 _REASONS = {
@@ -35,11 +36,20 @@ evaluation.variant_key = "evaluator"
 
 
 def start_evaluation(
-    evaluator: str, agent: str, run_id: UUID, attributes: Mapping[str, Any], *, retry: bool = False
+    evaluator: str,
+    agent: str,
+    run_id: UUID,
+    attributes: Mapping[str, Any],
+    *,
+    retry: bool = False,
+    user: Any = None,
+    experiment_id: UUID | None = None,
+    expected: Any = None,
 ) -> UUID:
     """Or finds the one that was started with the same arguments. `retry` passes over those that gave no verdict."""
     attributes = as_json(attributes)
-    key = sha256(json.dumps([evaluator, str(run_id), attributes], sort_keys=True).encode()).hexdigest()
+    identity = [evaluator, str(run_id), attributes, *([str(experiment_id)] if experiment_id else [])]
+    key = sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
     without_verdict = EvaluationRow.objects.filter(outcome__in=(Outcome.FAILED, Outcome.INCONCLUSIVE))
     while retry and without_verdict.filter(key=key).exists():
         # Each try's key follows from the last, so two people who retry together start one evaluation.
@@ -50,11 +60,12 @@ def start_evaluation(
     # If its settings cannot be read, the first step finds that too and records the cause.
     with suppress(Exception):
         timeout = _settings(metadata).evaluation_timeout
-    with transaction.atomic():
+    with transaction.atomic(), beside(run_id):
         defaults = {**subject, "kept_id": run_id, "request_attributes": attributes}
+        defaults |= {"experiment_id": experiment_id, "expected": expected}
         row, is_new = EvaluationRow.objects.get_or_create(key=key, defaults=defaults)
         if is_new:
-            AgentClient(AGENT_NAME).start(FIRST_STEP, [], run_id=row.id, metadata=metadata, timeout=timeout)
+            AgentClient(AGENT_NAME).start(FIRST_STEP, [], run_id=row.id, metadata=metadata, timeout=timeout, user=user)
     return row.id
 
 
@@ -110,10 +121,14 @@ def step(node: AgentNode, name: str, given: list[Any] | Review) -> None:
         config=binding_of(row.evaluator, row.agent).config,
         attributes=row.request_attributes,
         node=cast(AgentNode, _StepNode(node)),
+        expected=row.expected,
     )
     effect = take_step(_evaluator(node.get_metadata()), name, given, row.state, context)
     if effect.step is None:
         node.result({"verdict": effect.verdict} if effect.verdict else {"reason": effect.reason})
+        return
+    if effect.review and row.experiment_id:
+        node.result({"reason": f"It asked for a review, which no experiment waits for: {effect.review.prompt:.2000}"})
         return
     if effect.new_state:
         node.when_done(lambda: EvaluationRow.objects.filter(id=row.id).update(state=effect.new_state))
@@ -152,5 +167,6 @@ def record_outcome(run: RunContext) -> None:
         outcome = {"outcome": Outcome.VERDICT, **run.result["verdict"]}
     else:
         outcome = {"outcome": Outcome.INCONCLUSIVE, **run.result}
-    EvaluationRow.objects.filter(id=run.id).update(**outcome, state=[], kept=None, finished_at=timezone.now())
+    spent: dict[str, Any] = {"state": [], "kept": None, "expected": None}
+    EvaluationRow.objects.filter(id=run.id).update(**outcome, **spent, finished_at=timezone.now())
     ReviewRow.objects.filter(evaluation=run.id, is_open=True).update(is_open=False)

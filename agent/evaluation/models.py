@@ -23,6 +23,11 @@ class EvaluationRow(models.Model):
     #: While it is pending: the judged run, kept from being pruned, and the working state as a list of one.
     kept = models.ForeignKey(RUN_MODEL, null=True, on_delete=models.PROTECT, related_name="+")
     state = ExactJSONField(default=list)
+    #: For one that an experiment started: that experiment, and while it is pending what the example expects.
+    experiment_id = models.UUIDField(null=True, db_index=True)
+    expected = ExactJSONField(blank=True, default=None)
+    #: For a person's rating, which no run carries out: their username.
+    rated_by = models.TextField(_("rated by"), null=True)  # noqa: DJ001
     outcome = models.CharField(
         _("outcome"),
         max_length=16,
@@ -45,7 +50,11 @@ class EvaluationRow(models.Model):
         verbose_name_plural = _("evaluations")
 
     def __str__(self) -> str:
-        return f"{self.evaluator}: {self.agent} {str(self.run_id)[:8]}"
+        return f"{self.judge}: {self.agent} {str(self.run_id)[:8]}"
+
+    @property
+    def judge(self) -> str:
+        return self.evaluator if self.rated_by is None else _("Rated by %(name)s") % {"name": self.rated_by}
 
 
 class ReviewRow(models.Model):

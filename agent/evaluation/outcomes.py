@@ -76,3 +76,5 @@ class EvaluationRecord(_Value):
     reviews: tuple[ReviewRecord, ...]
     created_at: datetime
     finished_at: datetime | None
+    #: For a person's rating: their username. Its `explanation` is their comment, and it has no trace.
+    rated_by: str | None = None

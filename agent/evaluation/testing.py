@@ -26,9 +26,11 @@ class EvaluatorTestKit:
         config: Mapping[str, Any] | None = None,
         attributes: Mapping[str, Any] | None = None,
         objects: Mapping[str, Any] | None = None,
+        expected: Any = None,
     ) -> None:
         """`objects` stand in for the agent objects, stores and agents of their names."""
         self._evaluator, self._id, self._attributes = evaluator, uuid4(), dict(attributes or {})
+        self._expected = expected
         self._saved: Sequence[Any] = ()
         self._given: Sequence[Any] | Review = ()
         self._options: Sequence[str] = ()
@@ -59,6 +61,7 @@ class EvaluatorTestKit:
             config=deepcopy(self.config),
             attributes=deepcopy(self._attributes),
             node=self.node,
+            expected=deepcopy(self._expected),
         )
         effect = take_step(self._evaluator(), self.next_step, self._given, self._saved, context)
         self.steps_taken.append(self.next_step)

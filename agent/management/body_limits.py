@@ -16,6 +16,7 @@ from twisted.web.http import HTTPChannel
 from dynmodel.api.uploads import UploadParser
 from dynmodel.conf import is_standalone
 from dynmodel.errors import BusyError, DynmodelError, TooLargeError
+from dynmodel.http.cors import cors_headers
 from dynmodel.http.credentials import Credential, NotAuthenticatedError
 from dynmodel.http.errors import error_response, text_page
 from dynmodel.http.limits import MAX_BODY_BYTES, MAX_HEAD_BYTES, MAX_HEADERS
@@ -93,7 +94,7 @@ class _LimitedRequest(WebRequest):  # type: ignore[misc]
             return
         self._is_refused = True
         self.requestHeaders.removeHeader("Expect")
-        self.channel.refuse(error)
+        self.channel.refuse(error, origin=self._header("origin"))
 
 
 def _upload_refusal(address: str) -> TooLargeError:
@@ -148,7 +149,7 @@ class _LimitedChannel(HTTPChannel):
         error = TooLargeError(f"A request's address and headers may have {MAX_HEAD_BYTES:,} bytes at most, together.")
         self.refuse(error, 414 if self._lines == 1 else 431)
 
-    def refuse(self, error: DynmodelError, status: int | None = None) -> None:
+    def refuse(self, error: DynmodelError, status: int | None = None, origin: str = "") -> None:
         """Answers at once, and drops whatever else the client sends."""
         if self._is_refused:
             return
@@ -158,6 +159,8 @@ class _LimitedChannel(HTTPChannel):
         if self.address.startswith("/admin/"):
             response = text_page(error.message, response.status_code)
         response.headers["Content-Length"], response.headers["Connection"] = len(response.content), "close"
+        for name, value in cors_headers(self.address, origin).items():
+            response.headers[name] = value
         transport.write(f"HTTP/1.1 {response.status_code} {response.reason_phrase}\r\n".encode() + bytes(response))
         asyncio.get_event_loop().call_later(_LINGER_SECONDS, transport.loseConnection)
 

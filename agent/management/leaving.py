@@ -18,6 +18,8 @@ class WorkerCommand(InstallationCommand):
         """Once it has started. What is in memory by then stays for good, so the collector need not go through it."""
         connections.close_all()
         gc.freeze()
+        # A page of records alone makes enough objects to set off Python's default several times.
+        gc.set_threshold(10_000)
 
     def run_from_argv(self, argv: list[str]) -> None:
         status = 1

@@ -1,6 +1,7 @@
 """Daphne, with a reason when it cannot listen, a limit on bodies, and an orderly way to stop."""
 
 import asyncio
+from contextvars import Context
 from typing import Any
 
 from daphne.http_protocol import HTTPFactory
@@ -27,6 +28,10 @@ class DrainingServer(Server):  # type: ignore[misc]
     @http_factory.setter
     def http_factory(self, daphnes_own: HTTPFactory) -> None:
         self._http_factory = LimitingFactory(self)
+
+    def create_application(self, protocol: Any, scope: dict[str, Any]) -> Any:
+        """A pipelined request starts within the answer to the last, and would inherit its zone and other variables."""
+        return Context().run(super().create_application, protocol, scope)
 
     def listen_success(self, port: Any) -> None:
         # The call keeps every other option but `allowNullOrigin`. Our consumers check the origin themselves.

@@ -8,6 +8,7 @@ from django.conf import settings
 from django.core.management import CommandError
 from django.http.request import validate_host
 
+from agent.connected_model import language_model_settings
 from agent.graph.worker import Worker
 from agent.management.leaving import WorkerCommand
 from agent.management.server import DrainingServer
@@ -58,7 +59,8 @@ class Command(WorkerCommand):
                     f"Password: {password}",
                     "It is shown only this once. `dynmodel changepassword admin` sets a new one.",
                 ]
-        lines.append(f"Planner: {config.llm or 'commands (set DYNMODEL_LLM to use a language model)'}")
+        model = language_model_settings().llm
+        lines.append(f"Planner: {model or 'commands (connect a language model in the builder, or set DYNMODEL_LLM)'}")
         if not validate_host(f"[{host}]" if ":" in host else host, settings.ALLOWED_HOSTS):
             lines.append(
                 f"Only requests for {', '.join(settings.ALLOWED_HOSTS)} are answered. DYNMODEL_ALLOWED_HOSTS adds more."

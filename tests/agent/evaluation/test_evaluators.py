@@ -90,6 +90,7 @@ def test_state_is_saved_only_by_update_state_and_each_step_reads_the_config_afre
     assert (shown["reviews"][0]["author"], EvaluationRow.objects.get().state) == ("root", [])
 
 
+@pytest.mark.slow
 def test_every_way_of_going_wrong_ends_in_one_outcome_with_its_cause(echo):
     calls, release, soon = Counter(), threading.Event(), timedelta(seconds=0.05)
 

@@ -1,0 +1,1 @@
+"""The screens of datasets, their examples, and experiments."""
