@@ -10,8 +10,10 @@ from django.db import models
 from django.db.models.functions import Concat
 from django.utils import timezone
 
+from agent.builder.answers import holds_query, with_table
+from agent.builder.isolation import keep_apart
 from agent.builder.models import BuilderRun, Draft, RunDocuments
-from agent.builder.planners import get_planner
+from agent.builder.planners import planner_for
 from agent.builder.service_types import AGENT_NAME, AgentEvent, AgentRequestError, Outcome, Reason
 from agent.graph import (
     AgentClient,
@@ -41,6 +43,8 @@ class Conclusion(Value):
     #: With a question: the request that is still to be met.
     request: str = ""
     detail: str | None = None
+    #: More keys for RunCompleted.
+    extra: dict[str, Any] = {}
 
 
 def event(type: str, /, **payload: Any) -> dict[str, Any]:
@@ -61,9 +65,10 @@ def _conversation_id(run: RunContext) -> UUID:
 
 
 def record_start(run: RunContext) -> None:
-    if not BuilderRun.objects.filter(id=run.id).exists():
+    if (context := BuilderRun.objects.filter(id=run.id).values_list("context", flat=True).first()) is None:
         raise GraphError(f"The runs of {AGENT_NAME!r} are started through DynamicModelAgentService.")
-    run.stream_chunk(event("RunStarted", actor=run.metadata["actor"], planner=get_planner().name))
+    keep_apart(run, _conversation_id(run))
+    run.stream_chunk(event("RunStarted", actor=run.metadata["actor"], planner=planner_for(context).name))
 
 
 def record_chunk(run: RunContext, chunk: Chunk) -> None:
@@ -134,9 +139,8 @@ def record_finish(run: RunContext) -> None:
         run_id=run.id,
         outcome=conclusion.outcome,
     )
-    run.stream_chunk(
-        event("RunCompleted", **conclusion.model_dump(include={"outcome", "summary", "detail"}, exclude_none=True))
-    )
+    end = conclusion.model_dump(include={"outcome", "summary", "detail"}, exclude_none=True)
+    run.stream_chunk(event("RunCompleted", **end, **conclusion.extra))
 
 
 def _complete_text(run: RunContext, streamed: str, text: str) -> None:
@@ -162,7 +166,7 @@ def _conclude(run: RunContext) -> Conclusion:
     return Conclusion(outcome=Outcome.FAILED, summary=summary, detail=run.error)
 
 
-def stream(conversation_id: UUID, run_id: UUID, after: int) -> AsyncIterator[AgentEvent]:
+def stream(conversation_id: UUID, run_id: UUID, after: int, reader: Any) -> AsyncIterator[AgentEvent]:
     """Refuses a gap at once, before anything is iterated."""
     client = AgentClient(AGENT_NAME)
 
@@ -170,13 +174,17 @@ def stream(conversation_id: UUID, run_id: UUID, after: int) -> AsyncIterator[Age
         completed = False
         try:
             async for chunk in chunks:
-                completed = _event_of(chunk)["type"] == "RunCompleted"
+                type, payload = _event_of(chunk)["type"], _event_of(chunk)["payload"]
+                completed = type == "RunCompleted"
+                if holds_query(type, payload):
+                    payload = await database_sync_to_async(with_table, thread_sensitive=False)(payload, reader)
                 yield AgentEvent(
                     sequence=chunk.sequence,
                     occurred_at=chunk.occurred_at,
                     conversation_id=conversation_id,
                     run_id=run_id,
-                    **_event_of(chunk),
+                    type=type,
+                    payload=payload,
                 )
         except ChunkGapError as gap:
             raise AgentRequestError(Reason.EVENT_HISTORY_UNAVAILABLE, gap.message) from None

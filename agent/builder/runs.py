@@ -3,6 +3,7 @@
 Each function must be called within `sessions.locked`.
 """
 
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 from uuid import UUID, uuid4
@@ -11,6 +12,7 @@ from agent.builder import sessions
 from agent.builder.models import BuilderRun, ConversationSession
 from agent.builder.planners.interface import AnsweredQuestion, RequestContext
 from agent.builder.service_types import AGENT_NAME, AgentRequestError, AgentRun, Plan, PlanApprovalMode, Reason
+from agent.builder.undo.past import last_texts
 from agent.graph import AgentClient, RunStatus
 from dynmodel.conf import get_settings
 from dynmodel.schema import Snapshot
@@ -79,7 +81,12 @@ def start_run(
     mode: PlanApprovalMode,
     editor_snapshot: Snapshot | None,
     context: RequestContext,
+    editor_history: Sequence[Snapshot] = (),
+    *,
+    metadata: Mapping[str, Any] | None = None,
+    timeout: timedelta | None = None,
 ) -> AgentRun:
+    context = context.model_copy(update={"earlier_texts": last_texts(editor_history, editor_snapshot)})
     baseline_version_id = editor_snapshot.baseline_version_id if editor_snapshot else current_state().version_id
     if editor_snapshot and baseline_version_id:
         get_version(baseline_version_id)
@@ -97,10 +104,12 @@ def start_run(
         context=context.model_dump(mode="json"),
     )
     add_message(conversation_id, Role.USER, text, actor=actor, run_id=run.id)
+    own = {"conversation_id": conversation_id, "actor": actor.get_username() if actor else None}
     AgentClient(AGENT_NAME).start(
         run_id=run.id,
-        metadata={"conversation_id": conversation_id, "actor": actor.get_username() if actor else None},
-        timeout=timedelta(seconds=settings.planning_timeout_seconds),
+        metadata={**(metadata or {}), **own},
+        timeout=timeout or timedelta(seconds=settings.planning_timeout_seconds),
         retained_chunks=settings.retained_events,
+        user=actor,
     )
     return AgentRun(conversation_id=conversation_id, run_id=run.id)

@@ -2,11 +2,12 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID
 
 from agent.graph import RunStatus
 from dynmodel.errors import DynmodelError
+from dynmodel.review.sample_records.preview import SamplePreview
 from dynmodel.schema import Snapshot
 from history.results import Value
 
@@ -78,6 +79,30 @@ class Plan(Value):
     steps: tuple[PlanStep, ...]
     #: What publishing the result would do to existing rows, or why it could not be published yet.
     warnings: tuple[str, ...] = ()
+    #: What was asked for and is not in the plan, in the planner's words.
+    left_out: str = ""
+    #: If the plan has sample records: all that publishing its draft would add.
+    samples: tuple[SamplePreview, ...] = ()
+
+
+class UndoOffer(Value):
+    """What a run proposes to take back. It has changed nothing."""
+
+    target: Literal["edits", "version", "samples"]
+    #: The edits that would go, or in a conversation's state, what the restore would change.
+    changes: tuple[str, ...] = ()
+    #: How many edits, and from which of the editor's earlier texts the first was made. None stands for the baseline.
+    edits: int | None = None
+    start: int | None = None
+    #: The number of the version to restore, and of the one that was live.
+    version: int | None = None
+    live_version: int | None = None
+    #: The change set of the sample records.
+    change_set: UUID | None = None
+    #: The rest is known only in a conversation's state, which tells how things stand now.
+    version_id: UUID | None = None
+    published_since: tuple[int, ...] = ()
+    is_done: bool = False
 
 
 class PendingQuestion(Value):
@@ -104,3 +129,5 @@ class ConversationState(Value):
     unexecuted_run_id: UUID | None = None
     #: Whether the run waits for its turn at a worker.
     queued: bool | None = None
+    #: What the last run has offered to take back.
+    undo: UndoOffer | None = None

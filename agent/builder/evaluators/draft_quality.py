@@ -59,6 +59,8 @@ def _unplanned(before: Document, after: Document, plan: Plan | None) -> Iterator
     names: dict[str, set[str]] = {}
     parents: dict[str, str] = {}
     for document in (before, after):
+        # Removing an entity removes its reports.
+        names |= {report.uid: {report.name, report.of} for report in document.reports}
         for owner in (*document.entities, *document.enumerations):
             children = getattr(owner, "attributes", None) or getattr(owner, "values", ())
             parents |= {child.uid: owner.uid for child in children}
@@ -76,6 +78,8 @@ def _unplanned(before: Document, after: Document, plan: Plan | None) -> Iterator
         if not any(
             is_named(change.uid, words)
             or bool(used & words and {"enum", "enumeration"} & words)
+            # Merging values rewrites the formulas that name them, in rules, saved views and reports.
+            or (change.kind == "changed" and change.element in ("entity", "report") and "merge_into" in words)
             or (change.kind == "reordered" and "reorder" in words)
             or (change.kind == "changed" and change.element == "value" and names[parents[change.uid]] & words)
             for words in steps

@@ -3,14 +3,15 @@
 import json
 from typing import Annotated, Literal, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
+from agent.builder.evaluators.asking import NO_MODEL, ask_judge, judge_settings
 from agent.builder.evaluators.draft_quality import documents_of
 from agent.builder.evaluators.subject import NO_DRAFT
 from agent.evaluation import DurableEvaluator, Effect, Evaluation, EvaluationContext, Subject
-from dynmodel.conf import get_settings
 from dynmodel.schema import Document, diff, write_yaml
 from dynmodel.schema.names import listed
+from dynmodel.schema.operations.enumerating import without_texts
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -65,8 +66,8 @@ class RequestFidelity(DurableEvaluator[list[Requirement]]):
     def on_evaluation(self, context: EvaluationContext) -> Effect:
         if context.subject.draft is None:
             return self.effects().inconclusive(NO_DRAFT)
-        if not (context.config.get("model") or get_settings().llm):
-            return self.effects().inconclusive("There is no language model to judge with. Set DYNMODEL_LLM.")
+        if not judge_settings(context).llm:
+            return self.effects().inconclusive(NO_MODEL)
         return self.effects().transition_to(self.list_requirements)
 
     def list_requirements(self) -> Effect:
@@ -86,7 +87,7 @@ class RequestFidelity(DurableEvaluator[list[Requirement]]):
             CHECK_INSTRUCTIONS,
             Judgement,
             request=subject.input,
-            **_evidence(subject),
+            **evidence_of(subject),
             requirement=requirements[index].text,
         )
         saved = self.effects().update_state(requirements)
@@ -102,7 +103,7 @@ class RequestFidelity(DurableEvaluator[list[Requirement]]):
             subject = self.evaluation_context().subject
             prompt = (
                 f"Does the draft meet this requirement?\n{unsure[0].text}\n\nThe judge is unsure: {_reason(unsure[0])}"
-                f"\n\nThe request:\n{subject.input}\n\nThe draft's changes:\n{_evidence(subject)['changes']}"
+                f"\n\nThe request:\n{subject.input}\n\nThe draft's changes:\n{evidence_of(subject)['changes']}"
             )
             return self.effects().await_review(prompt, then=self.take_review, options=("yes", "no"))
         verdict = Evaluation(
@@ -122,16 +123,8 @@ class RequestFidelity(DurableEvaluator[list[Requirement]]):
         return self.effects().update_state(requirements).transition_to(self.combine)
 
     def _ask(self, instructions: str, shape: type[M], **sections: str) -> M:
-        """A reply that cannot be read fails the step, whose retry asks again."""
-        from agent.builder.planners.language_model.judging import ask_for_json
-
-        context, settings = self.evaluation_context(), get_settings()
-        settings = settings.model_copy(update={"llm": context.config.get("model") or settings.llm})
         prompt = "\n\n".join(f"<{tag}>\n{text.strip()}\n</{tag}>" for tag, text in sections.items() if text)
-        try:
-            return shape.model_validate(ask_for_json(settings, context.node, instructions, prompt))
-        except ValidationError as error:
-            raise ValueError(f"The judge's reply has the wrong form: {error.errors()[0]['msg']}.") from None
+        return ask_judge(self.evaluation_context(), instructions, prompt, shape)
 
 
 def _judged(requirements: list[Requirement], met: str) -> list[Requirement]:
@@ -142,13 +135,19 @@ def _reason(requirement: Requirement) -> str:
     return requirement.judgement.reason if requirement.judgement else ""
 
 
-def _evidence(subject: Subject) -> dict[str, str]:
+def evidence_of(subject: Subject) -> dict[str, str]:
     """Of a large model, only the entities that changed."""
     before, after = documents_of(subject)
+    after = without_texts(before, after, subject.plan.steps if subject.plan else ())
     changes = diff(before, after)
     if len(text := write_yaml(after)) > _MAX_MODEL_LENGTH:
         entities = tuple(each for each in after.entities if each.name in {change.entity for change in changes})
         used = {attribute.enumeration for each in entities for attribute in each.attributes}
         part = Document(entities=entities, enumerations=tuple(each for each in after.enumerations if each.name in used))
+        changed = {change.uid for change in changes}
+        part = part.replace(reports=[each for each in after.reports if each.uid in changed])
         text = f"# Only the entities that changed.\n{write_yaml(part)[:_MAX_MODEL_LENGTH]}"
-    return {"changes": listed([change.message for change in changes], 100)[:_MAX_MODEL_LENGTH], "draft": text}
+    samples = subject.plan.samples if subject.plan else ()
+    added = [f"Add {len(each.rows)} sample records to {each.entity}: {each.rows[:10]}"[:1000] for each in samples]
+    lines = [*added, *(change.message for change in changes)]
+    return {"changes": listed(lines, 100)[:_MAX_MODEL_LENGTH], "draft": text}

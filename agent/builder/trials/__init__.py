@@ -1,3 +1,3 @@
-"""Tries a planner on a file of cases. Nothing here reads or writes the database."""
+"""The builder's cases: their file, and what they expect. Nothing here reads or writes the database."""
 
 __all__: list[str] = []

@@ -4,12 +4,13 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from dynmodel.errors import DynmodelError, InvalidArgumentError
 from dynmodel.schema import Document, read_yaml, validate
 from dynmodel.schema.findings import Severity, with_severity
 from dynmodel.schema.names import suggest
+from dynmodel.schema.reports import Chart
 from dynmodel.schema.types import TypeName
 from dynmodel.schema.uids import assign_uids
 from dynmodel.schema.yaml_tree import parse_tree
@@ -32,9 +33,12 @@ Option = Literal[
     "default_formula",
     "on_save",
     "fill",
+    "create_missing",
     "min",
     "max",
     "pattern",
+    "unit",
+    "accept",
 ]
 
 
@@ -58,10 +62,40 @@ class ExpectedLink(_Shape):
 
 class ExpectedWords(_Shape):
     of: Names
-    #: Keys of the entity, such as `rules` or `permissions.view`.
+    #: Keys of the entity, such as `rules` or `permissions.view`, or `reports` for those that are of it.
     under: Names
     words: list[Names] = []
     without: list[Text] = []
+
+
+class ExpectedAnswer(_Shape):
+    """Of a reply that queries the records. Each of a key's entries must be part of one of its formulas."""
+
+    of: Names | None = None
+    where: list[Names] = []
+    columns: list[Names] = []
+    by: list[Names] = []
+    values: list[Names] = []
+    #: As above. With a `-` before its first name, that term must sort downwards, and otherwise upwards.
+    ordering: list[Names] = []
+    limit: int | None = None
+    chart: Annotated[list[Chart], _Alternatives] | None = None
+
+
+class ExpectedSamples(_Shape):
+    of: Names
+    at_least: int = 1
+    at_most: int | None = None
+    #: Those for which some sample must have a value, by their labels.
+    attributes: list[Names] = []
+
+
+class ExpectedUndo(_Shape):
+    target: Literal["edits", "version", "samples"]
+    #: The number of the version to restore.
+    version: int | None = None
+    #: Words that the edits which are taken back must have.
+    changes: list[Names] = []
 
 
 class Expectations(_Shape):
@@ -69,6 +103,11 @@ class Expectations(_Shape):
         "DRAFT_READY"
     ]
     says: list[Names] = []
+    #: Words of the plan's note on what it leaves out. With an empty list, it must have no such note.
+    left_out: list[Names] | None = None
+    answer: ExpectedAnswer | None = None
+    undo: ExpectedUndo | None = None
+    samples: list[ExpectedSamples] = []
     entities: list[Names] = []
     attributes: list[ExpectedAttribute] = []
     links: list[ExpectedLink] = []
@@ -78,12 +117,28 @@ class Expectations(_Shape):
     may_remove: list[Text] = []
     changes_only: list[Text] | None = None
 
+    @property
+    def paths(self) -> list[str]:
+        """The elements of the starting model that it names."""
+        return [*self.renames, *self.removes, *self.may_remove, *(self.changes_only or ())]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expect_answered(cls, data: Any) -> Any:
+        is_reply = isinstance(data, dict) and any(data.get(key) is not None for key in ("answer", "undo"))
+        return {"outcome": "ANSWERED", **data} if is_reply else data
+
 
 class Case(_Shape):
     id: Text
     kind: Text = "other"
     #: The name of one of the file's models, or a document's text. Without it, the case starts from nothing.
     model: str = ""
+    #: Given like `model`: the versions that were published before it, and what the editor holds in place of it.
+    versions: list[Text] = []
+    edits: str = ""
+    #: By entity. They are created in this order, so a link is the target's place in its list, from 1.
+    records: dict[Text, list[dict[str, Any]]] = {}
     request: Annotated[str, Field(min_length=1, max_length=20_000)]
     expect: Expectations = Expectations()
 
@@ -95,7 +150,10 @@ class CaseFile(_Shape):
 
 
 def read_cases(text: str) -> list[tuple[Case, Document]]:
-    """Each case with its starting model. All are checked before any is run, since running costs money."""
+    """Each case, with texts in place of its models' names, and the document that its request is about.
+
+    All are checked before any is run, since running costs money.
+    """
     try:
         tree = parse_tree(text)
         file = CaseFile.model_validate(_plain(tree.root))
@@ -108,7 +166,7 @@ def read_cases(text: str) -> list[tuple[Case, Document]]:
         raise InvalidArgumentError(f"Line {tree.line_of(problem['loc'])}: {place}: {message}.") from None
     if repeated := [name for name, times in Counter(each.id for each in file.cases).items() if times > 1]:
         raise InvalidArgumentError(f"Two cases have the id {repeated[0]!r}.")
-    return [(case, _starting_model(case, file.models)) for case in file.cases]
+    return [_resolved(case, file.models) for case in file.cases]
 
 
 def _plain(node: Any) -> Any:
@@ -117,20 +175,29 @@ def _plain(node: Any) -> Any:
     return [_plain(each) for each in node] if isinstance(node, list) else None if node is None else str(node)
 
 
-def _starting_model(case: Case, models: dict[str, str]) -> Document:
-    if case.model and case.model not in models and ":" not in case.model:
-        raise InvalidArgumentError(f"{case.id}: The file has no model {case.model!r}.{suggest(case.model, models)}")
+def _resolved(case: Case, models: dict[str, str]) -> tuple[Case, Document]:
+    for earlier in case.versions:
+        _document(case, earlier, models)
+    published = _document(case, case.model, models)
+    document = _document(case, case.edits, models) if case.edits else published
+    for paths, known in ((case.records, paths_of(published)), (case.expect.paths, paths_of(document))):
+        if unknown := [path for path in paths if path not in known]:
+            problem = f"The starting model has no {unknown[0]!r}.{suggest(unknown[0], known)}"
+            raise InvalidArgumentError(f"{case.id}: {problem}")
+    model, edits, *versions = (models.get(each, each) for each in (case.model, case.edits, *case.versions))
+    return case.model_copy(update={"model": model, "edits": edits, "versions": versions}), document
+
+
+def _document(case: Case, model: str, models: dict[str, str]) -> Document:
+    if model and model not in models and ":" not in model:
+        raise InvalidArgumentError(f"{case.id}: The file has no model {model!r}.{suggest(model, models)}")
     try:
-        document = read_yaml(models.get(case.model, case.model)).document if case.model else Document()
+        document = read_yaml(models.get(model, model)).document if model else Document()
     except DynmodelError as error:
         raise InvalidArgumentError(f"{case.id}: {error.message}") from None
     document = assign_uids(document, Document())
     if errors := with_severity(validate(document), Severity.ERROR):
         raise InvalidArgumentError(f"{case.id}: The starting model has errors. {errors[0].message}")
-    known, expect = paths_of(document), case.expect
-    for path in (*expect.renames, *expect.removes, *expect.may_remove, *(expect.changes_only or ())):
-        if path not in known:
-            raise InvalidArgumentError(f"{case.id}: The starting model has no {path!r}.{suggest(path, known)}")
     return document
 
 

@@ -47,6 +47,82 @@ models:
           - {name: title, type: string, required: true}
           - {name: code, type: string}
           - {name: starts, type: date}
+  music: |
+    entities:
+      - name: Track
+        attributes:
+          - {name: name, type: string, required: true}
+          - {name: composer, type: string}
+          - {name: genre, type: string}
+          - {name: seconds, type: integer}
+      - name: Playlist
+        attributes:
+          - {name: name, type: string, required: true}
+          - {name: tracks, type: many, to: Track}
+  sales: |
+    entities:
+      - name: Customer
+        attributes:
+          - {name: name, type: string, required: true}
+          - {name: street, type: string}
+          - {name: city, type: string}
+          - {name: country, type: string}
+        views: {list: {columns: [name, city]}}
+      - name: Invoice
+        attributes:
+          - {name: customer, type: reference, to: Customer, reverse: invoices}
+          - {name: issued, type: date}
+          - {name: due, type: date}
+          - {name: state, type: string}
+          - {name: billing_country, type: string}
+          - {name: total, type: decimal}
+  sales-with-fax: |
+    entities:
+      - name: Customer
+        attributes:
+          - {name: name, type: string, required: true}
+          - {name: street, type: string}
+          - {name: city, type: string}
+          - {name: country, type: string}
+          - {name: fax, type: string}
+        views: {list: {columns: [name, city]}}
+      - name: Invoice
+        attributes:
+          - {name: customer, type: reference, to: Customer, reverse: invoices}
+          - {name: issued, type: date}
+          - {name: due, type: date}
+          - {name: state, type: string}
+          - {name: billing_country, type: string}
+          - {name: total, type: decimal}
+  sales-with-notes: |
+    entities:
+      - name: Customer
+        attributes:
+          - {name: name, type: string, required: true}
+          - {name: street, type: string}
+          - {name: city, type: string}
+          - {name: country, type: string}
+        views: {list: {columns: [name, city]}}
+      - name: Invoice
+        attributes:
+          - {name: customer, type: reference, to: Customer, reverse: invoices}
+          - {name: issued, type: date}
+          - {name: due, type: date}
+          - {name: state, type: string}
+          - {name: billing_country, type: string}
+          - {name: total, type: decimal}
+          - {name: notes, type: text}
+  people: |
+    entities:
+      - name: Person
+        attributes:
+          - {name: name, type: string, required: true}
+          - {name: joined, type: string}
+      - name: Profile
+        attributes:
+          - {name: person, type: reference, to: Person, reverse: profiles, unique: true, on_delete: cascade}
+          - {name: phone, type: string}
+          - {name: birthday, type: date}
 
 cases:
   - id: library
@@ -376,6 +452,69 @@ cases:
     expect:
       outcome: OUT_OF_SCOPE|ANSWERED
 
+  - id: unit-and-photo
+    kind: screens
+    model: shop
+    request: Show product prices in euros, and let me attach a photo to each product. Only pictures, please.
+    expect:
+      attributes:
+        - {of: Product, name: price, has: [unit]}
+        - {of: Product, type: file, has: [accept]}
+  - id: board-and-calendar
+    kind: screens
+    model: shop
+    request: I want to drag orders between their statuses like on a kanban board, and see their delivery dates in a calendar.
+    expect:
+      mentions:
+        - {of: Order, under: views.board, words: [status]}
+        - {of: Order, under: views.calendar, words: [delivered]}
+      changes_only: [Order]
+  - id: saved-view-and-totals
+    kind: screens
+    model: shop
+    request: Give everyone a ready-made list of the paid orders, oldest first, and add up the quantity under the list of order lines.
+    expect:
+      mentions:
+        - {of: Order, under: views.list.saved, words: [paid, placed]}
+        - {of: OrderLine, under: views.list.totals, words: [quantity]}
+      changes_only: [Order, OrderLine]
+  - id: monthly-report
+    kind: screens
+    model: shop
+    request: Put a bar chart on the home page with the number of orders placed in each month, leaving out the cancelled ones.
+    expect:
+      mentions: [{of: Order, under: reports, words: [bar, count, placed, cancelled]}]
+      changes_only: []
+
+  - id: stamp-on-change
+    kind: automations
+    model: shop
+    request: When an order becomes shipped, fill in its delivery date with that day. People may still correct it afterwards.
+    expect:
+      mentions: [{of: Order, under: automations, words: [change, shipped, delivered, today|now]}]
+      changes_only: [Order]
+  - id: button-for-a-group
+    kind: automations
+    model: shop
+    request: Give the group Managers a button on new orders that cancels them.
+    expect:
+      mentions: [{of: Order, under: automations, words: [button, Managers, when, cancelled]}]
+      changes_only: [Order]
+  - id: webhook-on-change
+    kind: automations
+    model: shop
+    request: Tell our other system when an order gets paid. Our administrator has set it up as the webhook erp.
+    expect:
+      mentions: [{of: Order, under: automations, words: [change, paid, webhook erp], without: [http]}]
+      changes_only: [Order]
+  - id: weekly-email
+    kind: automations
+    model: shop
+    request: Every Monday at eight in the morning, email a reminder to the customer of each order that is still new.
+    expect:
+      mentions: [{of: Order, under: automations, words: [schedule, cron 0 8 1|cron 0 8 mon, new, customer.email, subject]}]
+      changes_only: [Order]
+
   - id: german
     kind: other language
     request: Wir sind ein Sportverein. Ich brauche Mitglieder mit Name und Geburtsdatum sowie ihre Beitragszahlungen mit Betrag und Datum.
@@ -412,3 +551,323 @@ cases:
     request: Нужен учёт складов и товаров. Для каждого товара на каждом складе хранится остаток.
     expect:
       links: [{of: Product|Item|Good|Товар, to: Warehouse|Склад, many: true}]
+
+  - id: managed-list
+    kind: reshaping
+    model: music
+    records:
+      Track: [{name: Saltmarsh, composer: "Quill, Reedwater", genre: Skiffle, seconds: 200}, {name: Lowtide, composer: Quill, genre: skiffle}]
+      Playlist: [{name: Seaside, tracks: [1, 2]}]
+    request: People keep misspelling genres. I want one list of genres that I can maintain, with what they have typed so far in it.
+    expect:
+      attributes: [{of: Track, name: genre, type: reference, has: [create_missing]}]
+      may_remove: [Track.genre]
+      left_out: []
+  - id: shared-list
+    kind: reshaping
+    model: sales
+    records:
+      Customer: [{name: Harbour Cafe, street: 4 Quayside, city: Faro, country: Portugal}, {name: Millpond Bakery, country: portugal}]
+      Invoice: [{customer: 1, issued: 2030-02-11, due: 2030-03-11, state: Dunned, billing_country: Portugal, total: 812.35}]
+    request: Countries are typed by hand on customers and on invoices. Make them one shared table, and keep the data.
+    expect:
+      attributes:
+        - {of: Customer, name: country, type: reference, has: [create_missing]}
+        - {of: Invoice, name: country, type: reference, has: [create_missing]}
+      may_remove: [Customer.country, Invoice.billing_country]
+      left_out: []
+  - id: several-names
+    kind: reshaping
+    model: music
+    records:
+      Track: [{name: Saltmarsh, composer: "Quill, Reedwater", genre: Skiffle, seconds: 200}, {name: Lowtide, composer: Quill, genre: skiffle}]
+      Playlist: [{name: Seaside, tracks: [1, 2]}]
+    request: The composer field often has two or three names with commas between them. Each composer should be a record of their own, linked to their tracks.
+    expect:
+      attributes: [{of: Track, name: composer, type: many, has: [create_missing]}]
+      may_remove: [Track.composer]
+      left_out: []
+  - id: out-to-a-child
+    kind: reshaping
+    model: sales
+    records:
+      Customer: [{name: Harbour Cafe, street: 4 Quayside, city: Faro, country: Portugal}, {name: Millpond Bakery, country: portugal}]
+      Invoice: [{customer: 1, issued: 2030-02-11, due: 2030-03-11, state: Dunned, billing_country: Portugal, total: 812.35}]
+    request: Move the address into its own table and keep the data. A customer can have more than one.
+    expect:
+      links: [{of: Address, to: Customer}]
+      mentions: [{of: Address, under: fill, words: [Customer, street, city, country]}]
+      removes: [Customer.street, Customer.city, Customer.country]
+      left_out: []
+  - id: up-from-a-child
+    kind: reshaping
+    model: people
+    records:
+      Person: [{name: Test Person, joined: 04/03/2029}]
+      Profile: [{person: 1, phone: 555-0142, birthday: 1990-05-17}]
+    request: Having profiles apart was a mistake. Put phone and birthday on the person, and get rid of the profiles without losing anything.
+    expect:
+      attributes:
+        - {of: Person, name: phone, has: [fill]}
+        - {of: Person, name: birth, type: date, has: [fill]}
+      removes: [Profile]
+      may_remove: [Profile.person, Profile.phone, Profile.birthday]
+      left_out: []
+  - id: linking-entity
+    kind: reshaping
+    model: music
+    records:
+      Track: [{name: Saltmarsh, composer: "Quill, Reedwater", genre: Skiffle, seconds: 200}, {name: Lowtide, composer: Quill, genre: skiffle}]
+      Playlist: [{name: Seaside, tracks: [1, 2]}]
+    request: For each track on a playlist I need to record its position and the day it was added. The playlists we have must stay as they are.
+    expect:
+      attributes: [{of: Playlist Track|Entry|Item, name: position, type: integer}]
+      mentions: [{of: Playlist Track|Entry|Item, under: fill, words: [Playlist.tracks]}]
+      removes: [Playlist.tracks]
+  - id: unknown-values
+    kind: reshaping
+    model: sales
+    records:
+      Customer: [{name: Harbour Cafe, street: 4 Quayside, city: Faro, country: Portugal}, {name: Millpond Bakery, country: portugal}]
+      Invoice: [{customer: 1, issued: 2030-02-11, due: 2030-03-11, state: Dunned, billing_country: Portugal, total: 812.35}]
+    request: An invoice's state should be a dropdown with exactly the values that are in use now.
+    expect:
+      attributes: [{of: Invoice, name: state, type: enum, values: [dunned]}]
+      changes_only: [Invoice]
+      left_out: []
+  - id: reshape-in-german
+    kind: reshaping
+    model: sales
+    records:
+      Customer: [{name: Harbour Cafe, street: 4 Quayside, city: Faro, country: Portugal}, {name: Millpond Bakery, country: portugal}]
+      Invoice: [{customer: 1, issued: 2030-02-11, due: 2030-03-11, state: Dunned, billing_country: Portugal, total: 812.35}]
+    request: Die Städte der Kunden sollen in eine eigene Tabelle, aus der man auswählt. Die vorhandenen Einträge bitte übernehmen.
+    expect:
+      attributes: [{of: Customer, name: city|stadt, type: reference, has: [create_missing]}]
+      may_remove: [Customer.city]
+      left_out: []
+  - id: text-to-date
+    kind: reshaping
+    model: people
+    records:
+      Person: [{name: Test Person, joined: 04/03/2029}]
+      Profile: [{person: 1, phone: 555-0142, birthday: 1990-05-17}]
+    request: Joined is text such as 31/12/2020, always with the day first. Make it a real date.
+    expect:
+      attributes: [{of: Person, name: joined, type: date}]
+      mentions: [{of: Person, under: attributes, words: [date_order dmy]}]
+      changes_only: [Person]
+  - id: top-five
+    kind: answers
+    model: sales
+    records:
+      Customer: [{name: Harbour Cafe, street: 4 Quayside, city: Faro, country: Portugal}, {name: Millpond Bakery, country: portugal}]
+      Invoice: [{customer: 1, issued: 2030-02-11, due: 2030-03-11, state: Dunned, billing_country: Portugal, total: 812.35}]
+    request: Which five customers spent the most?
+    expect:
+      answer: {ordering: [-total], limit: 5}
+  - id: how-many
+    kind: answers
+    model: sales
+    records:
+      Customer: [{name: Harbour Cafe, street: 4 Quayside, city: Faro, country: Portugal}, {name: Millpond Bakery, country: portugal}]
+      Invoice: [{customer: 1, issued: 2030-02-11, due: 2030-03-11, state: Dunned, billing_country: Portugal, total: 812.35}]
+    request: How many invoices are past their due date?
+    expect:
+      answer: {of: Invoice, where: [due, today|now], values: [count]}
+  - id: by-month
+    kind: answers
+    model: sales
+    records:
+      Customer: [{name: Harbour Cafe, street: 4 Quayside, city: Faro, country: Portugal}, {name: Millpond Bakery, country: portugal}]
+      Invoice: [{customer: 1, issued: 2030-02-11, due: 2030-03-11, state: Dunned, billing_country: Portugal, total: 812.35}]
+    request: What did we invoice in each month of 2030? A quick chart, just for now.
+    expect:
+      answer: {of: Invoice, where: [2030], by: [month], values: [sum total], chart: bar|line}
+  - id: none-yet
+    kind: answers
+    model: sales
+    records:
+      Customer: [{name: Harbour Cafe, street: 4 Quayside, city: Faro, country: Portugal}, {name: Millpond Bakery, country: portugal}]
+      Invoice: [{customer: 1, issued: 2030-02-11, due: 2030-03-11, state: Dunned, billing_country: Portugal, total: 812.35}]
+    request: Who has never had an invoice?
+    expect:
+      answer: {of: Customer, where: [count invoices]}
+  - id: longest
+    kind: answers
+    model: music
+    records:
+      Track: [{name: Saltmarsh, composer: "Quill, Reedwater", genre: Skiffle, seconds: 200}, {name: Lowtide, composer: Quill, genre: skiffle}]
+      Playlist: [{name: Seaside, tracks: [1, 2]}]
+    request: List the ten longest tracks with their composers.
+    expect:
+      answer: {of: Track, columns: [composer], ordering: [-seconds], limit: 10}
+  - id: answer-in-french
+    kind: answers
+    model: sales
+    records:
+      Customer: [{name: Harbour Cafe, street: 4 Quayside, city: Faro, country: Portugal}, {name: Millpond Bakery, country: portugal}]
+      Invoice: [{customer: 1, issued: 2030-02-11, due: 2030-03-11, state: Dunned, billing_country: Portugal, total: 812.35}]
+    request: Quel est le montant moyen des factures par pays de facturation ?
+    expect:
+      answer: {of: Invoice, by: [billing_country], values: [avg total]}
+  - id: samples-only
+    kind: samples
+    model: sales
+    records:
+      Customer: [{name: Harbour Cafe, street: 4 Quayside, city: Faro, country: Portugal}, {name: Millpond Bakery, country: portugal}]
+      Invoice: [{customer: 1, issued: 2030-02-11, due: 2030-03-11, state: Dunned, billing_country: Portugal, total: 812.35}]
+    request: Add three example customers, each with an invoice, so that I can show the screens to the team.
+    expect:
+      samples:
+        - {of: Customer, at_least: 3, at_most: 3}
+        - {of: Invoice, at_least: 3, attributes: [customer, total]}
+      changes_only: []
+  - id: samples-with-a-plan
+    kind: samples
+    model: sales
+    records:
+      Customer: [{name: Harbour Cafe, street: 4 Quayside, city: Faro, country: Portugal}, {name: Millpond Bakery, country: portugal}]
+      Invoice: [{customer: 1, issued: 2030-02-11, due: 2030-03-11, state: Dunned, billing_country: Portugal, total: 812.35}]
+    request: We also need suppliers and the products that they deliver, with a price. Put in a few sample records of both.
+    expect:
+      links: [{of: Product, to: Supplier}]
+      samples: [{of: Supplier, at_least: 2}, {of: Product, at_least: 2, attributes: [price]}]
+      changes_only: []
+  - id: no-samples-unasked
+    kind: samples
+    model: music
+    records:
+      Track: [{name: Saltmarsh, composer: "Quill, Reedwater", genre: Skiffle, seconds: 200}, {name: Lowtide, composer: Quill, genre: skiffle}]
+      Playlist: [{name: Seaside, tracks: [1, 2]}]
+    request: Add albums, for example with a title and a release year. A track belongs to one.
+    expect:
+      links: [{of: Track, to: Album}]
+      left_out: []
+  - id: undo-a-publish
+    kind: undo
+    model: sales
+    versions: [sales-with-fax]
+    records:
+      Customer: [{name: Harbour Cafe, street: 4 Quayside, city: Faro, country: Portugal}, {name: Millpond Bakery, country: portugal}]
+      Invoice: [{customer: 1, issued: 2030-02-11, due: 2030-03-11, state: Dunned, billing_country: Portugal, total: 812.35}]
+    request: Undo that, we still need the fax numbers.
+    expect:
+      undo: {target: version, version: 1}
+  - id: restore-by-content
+    kind: undo
+    model: sales
+    versions: [sales-with-notes, sales-with-fax]
+    records:
+      Customer: [{name: Harbour Cafe, street: 4 Quayside, city: Faro, country: Portugal}, {name: Millpond Bakery, country: portugal}]
+      Invoice: [{customer: 1, issued: 2030-02-11, due: 2030-03-11, state: Dunned, billing_country: Portugal, total: 812.35}]
+    request: Go back to the version in which invoices had notes.
+    expect:
+      undo: {target: version, version: 1}
+  - id: undo-edits
+    kind: undo
+    model: sales
+    edits: sales-with-notes
+    records:
+      Customer: [{name: Harbour Cafe, street: 4 Quayside, city: Faro, country: Portugal}, {name: Millpond Bakery, country: portugal}]
+      Invoice: [{customer: 1, issued: 2030-02-11, due: 2030-03-11, state: Dunned, billing_country: Portugal, total: 812.35}]
+    request: Throw away what I haven't published yet.
+    expect:
+      undo: {target: edits, changes: [notes]}
+  - id: do-values-return
+    kind: undo
+    model: sales
+    records:
+      Customer: [{name: Harbour Cafe, street: 4 Quayside, city: Faro, country: Portugal}, {name: Millpond Bakery, country: portugal}]
+      Invoice: [{customer: 1, issued: 2030-02-11, due: 2030-03-11, state: Dunned, billing_country: Portugal, total: 812.35}]
+    request: If I remove the street now and regret it next month, are the addresses gone?
+    expect:
+      outcome: ANSWERED
+      says: [restor]
+  - id: where-is-the-trash
+    kind: the product
+    model: sales
+    records:
+      Customer: [{name: Harbour Cafe, street: 4 Quayside, city: Faro, country: Portugal}, {name: Millpond Bakery, country: portugal}]
+      Invoice: [{customer: 1, issued: 2030-02-11, due: 2030-03-11, state: Dunned, billing_country: Portugal, total: 812.35}]
+    request: Somebody deleted a customer yesterday. How do I get it back?
+    expect:
+      outcome: ANSWERED
+      says: [trash]
+  - id: who-changed-it
+    kind: the product
+    model: sales
+    records:
+      Customer: [{name: Harbour Cafe, street: 4 Quayside, city: Faro, country: Portugal}, {name: Millpond Bakery, country: portugal}]
+      Invoice: [{customer: 1, issued: 2030-02-11, due: 2030-03-11, state: Dunned, billing_country: Portugal, total: 812.35}]
+    request: I need to know who changed the total of an invoice, and when. What do we have to add?
+    expect:
+      outcome: ANSWERED
+      says: [history]
+  - id: to-a-spreadsheet
+    kind: the product
+    model: sales
+    records:
+      Customer: [{name: Harbour Cafe, street: 4 Quayside, city: Faro, country: Portugal}, {name: Millpond Bakery, country: portugal}]
+      Invoice: [{customer: 1, issued: 2030-02-11, due: 2030-03-11, state: Dunned, billing_country: Portugal, total: 812.35}]
+    request: Our accountant wants the invoices in Excel, and will send corrected ones back. Is that possible?
+    expect:
+      outcome: ANSWERED
+      says: [export, import|drop]
+  - id: done-in-part
+    kind: the product
+    model: sales
+    records:
+      Customer: [{name: Harbour Cafe, street: 4 Quayside, city: Faro, country: Portugal}, {name: Millpond Bakery, country: portugal}]
+      Invoice: [{customer: 1, issued: 2030-02-11, due: 2030-03-11, state: Dunned, billing_country: Portugal, total: 812.35}]
+    request: Give invoices a payment reference, and print each invoice as a PDF on our letterhead.
+    expect:
+      attributes: [{of: Invoice, name: reference}]
+      left_out: [PDF|print]
+      changes_only: [Invoice]
+  - id: new-column
+    kind: the product
+    model: sales
+    records:
+      Customer: [{name: Harbour Cafe, street: 4 Quayside, city: Faro, country: Portugal}, {name: Millpond Bakery, country: portugal}]
+      Invoice: [{customer: 1, issued: 2030-02-11, due: 2030-03-11, state: Dunned, billing_country: Portugal, total: 812.35}]
+    request: Customers need a phone number, and I want to see it when I look through them.
+    expect:
+      attributes: [{of: Customer, name: phone, type: string}]
+      mentions: [{of: Customer, under: views, words: [name, city, phone]}]
+      changes_only: [Customer]
+  - id: signatures
+    kind: edit
+    model: sales
+    records:
+      Customer: [{name: Harbour Cafe, street: 4 Quayside, city: Faro, country: Portugal}, {name: Millpond Bakery, country: portugal}]
+      Invoice: [{customer: 1, issued: 2030-02-11, due: 2030-03-11, state: Dunned, billing_country: Portugal, total: 812.35}]
+    request: Give each invoice a computed short code, made of the first three letters of the customer in capitals and the weekday number of its issue date, and a computed review date two months after it is due.
+    expect:
+      mentions: [{of: Invoice, under: attributes, words: [upper, left, weekday issued, add_months due 2]}]
+      changes_only: [Invoice]
+      left_out: []
+  - id: own-rows-populated
+    kind: edit
+    model: sales
+    records:
+      Customer: [{name: Harbour Cafe, street: 4 Quayside, city: Faro, country: Portugal}, {name: Millpond Bakery, country: portugal}]
+      Invoice: [{customer: 1, issued: 2030-02-11, due: 2030-03-11, state: Dunned, billing_country: Portugal, total: 812.35}]
+    request: The group Sales may see and change only the customers that they look after, and see only those customers' invoices. Accounts sees everything.
+    expect:
+      links: [{of: Customer, to: auth.User}]
+      mentions:
+        - {of: Customer, under: permissions, words: [Sales, user, Accounts]}
+        - {of: Invoice, under: permissions, words: [Sales, customer, user, Accounts]}
+  - id: numbers-for-existing
+    kind: edit
+    model: sales
+    records:
+      Customer: [{name: Harbour Cafe, street: 4 Quayside, city: Faro, country: Portugal}, {name: Millpond Bakery, country: portugal}]
+      Invoice: [{customer: 1, issued: 2030-02-11, due: 2030-03-11, state: Dunned, billing_country: Portugal, total: 812.35}]
+    request: Invoices need a required, unique number such as INV-00001, also the ones that we already have.
+    expect:
+      attributes: [{of: Invoice, name: number, type: string, has: [required, unique, fill, default_formula]}]
+      mentions: [{of: Invoice, under: attributes, words: [next_number, pad]}]
+      changes_only: [Invoice]
+      left_out: []

@@ -7,9 +7,17 @@ from typing import Any
 
 from anyascii import anyascii
 
-from agent.builder.trials.cases import Expectations, ExpectedAttribute, ExpectedLink, ExpectedWords, paths_of
+from agent.builder.trials.cases import (
+    Expectations,
+    ExpectedAnswer,
+    ExpectedAttribute,
+    ExpectedLink,
+    ExpectedWords,
+    paths_of,
+)
 from dynmodel.schema import Attribute, Document, Entity, diff
 from dynmodel.schema.document import Element, named
+from dynmodel.schema.record_queries import RecordQuery
 
 
 def has_any(text: str, names: Sequence[str]) -> bool:
@@ -24,6 +32,10 @@ def _plain(text: str) -> str:
 def _is_called(element: Element, names: Sequence[str]) -> bool:
     labels = element.label.values() if isinstance(element.label, dict) else filter(None, [element.label])
     return any(has_any(text, names) for text in (element.name, *labels))
+
+
+def wrong_outcome(expect: Expectations, outcome: str, text: str) -> str:
+    return f"Expected {' or '.join(expect.outcome)}, and got {outcome}: {' '.join(text.split())[:300]}"
 
 
 def unmet(expect: Expectations, before: Document, after: Document) -> Iterator[str]:
@@ -45,10 +57,38 @@ def unmet(expect: Expectations, before: Document, after: Document) -> Iterator[s
         ):
             yield f"{_either(link.of)} is not linked to {'many of ' * link.many}{_either(link.to)}."
     for words in expect.mentions:
-        if not any(_mentions(entity, words) for entity in entities(words.of)):
+        if not any(_mentions(entity, words, after) for entity in entities(words.of)):
             without = f", without {', '.join(words.without)}" * bool(words.without)
             yield f"The {_either(words.under)} of {_either(words.of)} should have {_spelt(words.words)}{without}."
     yield from _check_existing(expect, before, after)
+
+
+def unmet_by_note(wanted: list[list[str]] | None, left_out: str) -> Iterator[str]:
+    if wanted == [] and left_out:
+        yield f"The plan should do all of it, and leaves out: {left_out[:300]}"
+    for names in wanted or ():
+        if not has_any(left_out, names):
+            yield f"The plan does not say that it leaves out {_either(names)}."
+
+
+def unmet_by_answer(wanted: ExpectedAnswer, query: RecordQuery | None) -> Iterator[str]:
+    if query is None:
+        yield "The reply does not query the records."
+        return
+    if wanted.of and query.of not in wanted.of:
+        yield f"The query is of {query.of}, and not of {_either(wanted.of)}."
+    formulas = {"where": [query.where or ""], "columns": query.columns, "by": query.by, "values": query.values}
+    for key, texts in (formulas | ({"values": query.figures} if query.is_summary else {})).items():
+        for names in getattr(wanted, key):
+            if not any(has_any(text, names) for text in texts):
+                yield f"The query's `{key}` lacks {_either(names)}."
+    for names in wanted.ordering:
+        if not any(has_any(each.formula, names) and each.descending == (names[0][0] == "-") for each in query.terms):
+            yield f"The query is not sorted by {_either(names)}."
+    if wanted.limit is not None and query.limit != wanted.limit:
+        yield f"The query's limit is {query.limit}, and not {wanted.limit}."
+    if wanted.chart and (chart := query.chart or "table") not in wanted.chart:
+        yield f"The query's chart is {chart}, and not {_either(wanted.chart)}."
 
 
 def _fits(attribute: Attribute, wanted: ExpectedAttribute, document: Document) -> bool:
@@ -87,9 +127,11 @@ def _linked(source: Entity, target: str, link: ExpectedLink, document: Document)
     )
 
 
-def _mentions(entity: Entity, wanted: ExpectedWords) -> bool:
+def _mentions(entity: Entity, wanted: ExpectedWords, document: Document) -> bool:
+    reports = [each.as_json() for each in document.reports if each.of == entity.name]
+
     def under(key: str) -> Any:
-        part: Any = entity.as_json()
+        part: Any = {**entity.as_json(), "reports": reports}
         for name in key.split("."):
             part = part.get(name) if isinstance(part, dict) else None
         return part

@@ -5,6 +5,7 @@ from agent.builder.planners.commands.syntax import FORMS
 from agent.builder.planners.interface import AnsweredQuestion, PlannerError, PlanningRequest, RequestContext
 from dynmodel.publishing import publish
 from dynmodel.schema import Document, apply_operations, read_yaml, validate
+from dynmodel.schema.operations.enumerating import with_texts
 from tests.dynmodel.schema.test_operations import CASES
 from tests.support.model import add, change, records, values
 from tests.support.shop import SHOP
@@ -23,6 +24,38 @@ def reply(text, document=DOCUMENT, **context):
 
 
 COMMANDS = {
+    "change Customer.name to list": [
+        "Change Customer.name to the enumeration CustomerName, with the values in the records"
+    ],
+    "turn Customer.name into enumeration region": [
+        "Change Customer.name to the enumeration Region, with the values in the records"
+    ],
+    "fill Order from Customer with total = count(orders where total > 1) where name != 'a'; clear fill of Order": [
+        "Change entity Order: fill to (one record for each Customer where name != 'a' with total = "
+        "count(orders where total > 1))",
+        "Change entity Order: no fill",
+    ],
+    "make Order.customer create missing": ["Change Order.customer: create_missing to true"],
+    "set board of Order to status; clear totals of Order": [
+        "Change the views of Order: board grouping to status",
+        "Change the views of Order: no totals",
+    ],
+    "set view Big ones of Order to total > 9; set columns of Order.big ones to total; clear view Big ones of Order": [
+        "Set the saved view 'Big ones' of Order: records where total > 9",
+        "Set the saved view 'Big ones' of Order: records where total > 9, with the columns total",
+        "Remove the saved view 'Big ones' from Order",
+    ],
+    "set automation tell of Order to on create then webhook erp; remove automation tell of Order": [
+        "Set the automation tell of Order: on create, call the webhook erp",
+        "Remove the automation tell from Order",
+    ],
+    "set report sales of Order to sum(total); rename report sales to income; reorder reports as income; "
+    "remove report income": [
+        "Set the report sales: sum(total) of Order, as a number",
+        "Rename report sales to income",
+        "Order the reports: income first",
+        "Remove report income",
+    ],
     "create entity order line with qty (integer, min 1) and order (reference to order, on delete cascade)": [
         "Create entity OrderLine with qty (integer, min 1), order (reference to Order, on delete cascade)"
     ],
@@ -151,7 +184,7 @@ COMMANDS = {
 def test_a_command_becomes_its_operations(text):
     operations = reply(text).operations
     assert [each.describe() for each in operations] == COMMANDS[text]
-    assert validate(apply_operations(DOCUMENT, operations)) == []
+    assert validate(apply_operations(DOCUMENT, with_texts(DOCUMENT, operations, Rows().distinct_values))) == []
 
 
 def test_the_commands_cover_every_operation():
@@ -161,7 +194,8 @@ def test_the_commands_cover_every_operation():
 
 def test_the_forms_in_the_help_work_one_after_another():
     proposal = reply("\n".join(FORMS), Document())
-    assert validate(apply_operations(Document(), proposal.operations)) == []
+    operations = with_texts(Document(), proposal.operations, Rows().distinct_values)
+    assert validate(apply_operations(Document(), operations)) == []
     assert all(form in reply("help").text for form in FORMS)
 
 

@@ -1,6 +1,7 @@
 """The built-in evaluators and `dynmodel eval` pass a right draft and fail a wrong one."""
 
 import json
+import re
 from collections import Counter
 from io import BytesIO, StringIO, TextIOWrapper
 
@@ -9,11 +10,12 @@ from django.core.management import CommandError, call_command
 
 from agent.builder.evaluators import DraftQuality, RequestFidelity
 from agent.builder.service_types import Plan
-from agent.builder.trials.cases import BUILT_IN, Expectations, read_cases
+from agent.builder.trials.cases import BUILT_IN, Case, Expectations, read_cases
 from agent.builder.trials.expectations import unmet
 from agent.evaluation import EvaluationClient, Subject
 from agent.evaluation.subjects import load_subject
 from agent.evaluation.testing import EvaluatorTestKit
+from agent.management.evaluating.stages import builder_jobs
 from dynmodel.schema import Document, Snapshot, read_yaml
 from dynmodel.schema.uids import assign_uids
 from tests.agent.evaluation.test_evaluators import outcome, triggered
@@ -61,6 +63,7 @@ def test_draft_quality(judged, label, words):
     assert (verdict.passed, verdict.label, words in verdict.explanation) == (label == "sound", label, True)
 
 
+@pytest.mark.slow
 def test_a_draft_is_judged_by_default_and_can_be_after_its_session_has_closed(chat, settings):
     settings.DYNMODEL = {"EVALUATORS": {"draft-quality": {"enabled": True}}}
     good, _ = chat.finish(shop.FIRST_COMMANDS)
@@ -120,28 +123,55 @@ def run_eval(*arguments):
     return out.getvalue()
 
 
-def test_eval_reports_on_the_planner_without_a_database(language_model, capsys):
-    language_model.say(add("name", "string"), add("telephone", "string"), Call("out_of_scope", {"text": "No."}))
-    report = json.loads(run_eval("--only", "add-attribute", "--only", "poem", "--json", "--min-pass-rate", "1"))
-    assert [report[key] for key in ("planner", "pass_rate", "repairs", "model_calls")] == ["scripted", 1, 1, 3]
-    assert report["input_tokens"] > 0
-    assert "2/2" in capsys.readouterr().err
-    language_model.say(add("phone", "integer"), add("poem", "text"))
-    assert "FAIL add-attribute: Customer has no attribute with" in run_eval("--only", "add-attribute")
-    with pytest.raises(CommandError, match=r"0\.0% is below 50\.0%"):
-        run_eval("--only", "poem", "--min-pass-rate", "0.5")
+CASES = """
+models:
+  first: "entities: [{name: Customer, attributes: [{name: name, type: string}]}]"
+  shop: "entities: [{name: Customer, attributes: [{name: name, type: string}, {name: code, type: string}]}]"
+cases:
+  - {id: repaired, model: shop, request: Add a phone, expect: {attributes: [{of: Customer, name: phone}]}}
+  - {id: café, model: shop, request: Add a fax, expect: {attributes: [{of: Customer, name: fax}]}}
+  - id: populated
+    versions: [first]
+    model: shop
+    records: {Customer: [{name: Ann}, {name: Bo}]}
+    edits: "entities: [{name: Customer, attributes: [{name: name, type: string}, {name: born, type: date}]}]"
+    request: Write a poem
+    expect: {outcome: OUT_OF_SCOPE, says: [rhyme]}
+"""
 
 
-def test_the_report_is_printed_in_any_locale(tmp_path):
-    (file := tmp_path / "cases.yaml").write_text("cases: [{id: café, request: hello}]", encoding="utf-8")
-    call_command("dynmodel_eval", str(file), stdout=(out := TextIOWrapper(BytesIO(), "ascii", write_through=True)))
-    assert b"FAIL caf\\xe9" in out.buffer.getvalue()
+@pytest.mark.production
+def test_eval_runs_the_builder_on_each_case_and_never_opens_the_database(language_model, tmp_path, capsys):
+    (file := tmp_path / "cases.yaml").write_text(CASES, encoding="utf-8")
+    replies = add("name", "string"), add("telephone", "string"), add("pager", "string")
+    language_model.say(*replies, Call("out_of_scope", {"text": "I do not rhyme."}))
+    out = TextIOWrapper(BytesIO(), "ascii", write_through=True)
+    with pytest.raises(CommandError, match=r"66\.7% is below 70\.0%"):
+        call_command("dynmodel_eval", str(file), "--min-pass-rate", "0.7", stdout=out)
+    lines = out.buffer.getvalue().decode().splitlines()
+    assert lines[0] == "FAIL caf\\xe9: Customer has no attribute with: name fax."
+    assert lines[2:6] == ["Planner:   scripted", "Pass rate: 66.7% (2 of 3)", "  other: 2 of 3", "Repairs:   1"]
+    assert re.fullmatch(r"Tokens: +[1-9][\d,]* in, [1-9]\d* out, 4 calls", lines[6])
+    assert "3/3" in capsys.readouterr().err
+    assert "born" in language_model.prompt()
+
+
+@pytest.mark.parametrize(
+    ("models", "at_once", "shares"), [("aaaabbbb", 4, [4]), ("abcd", 3, [1, 1, 1]), ("aabb", 5, [3, 2])]
+)
+def test_cases_with_models_of_their_own_still_run_at_once(models, at_once, shares):
+    cases = [Case(id=str(number), model=model, request="x") for number, model in enumerate(models)]
+    jobs = builder_jobs(cases, [], {}, at_once)
+    assert [job.parallelism for job in jobs] == shares
+    names = [each.name for job in jobs for stage in job.stages for each in stage.examples]
+    assert sorted(names) == [case.id for case in cases]
 
 
 def test_no_built_in_case_that_wants_a_draft_is_met_by_doing_nothing():
     cases = read_cases(BUILT_IN.read_text(encoding="utf-8"))
-    assert (len(cases), len(Counter(case.kind for case, _ in cases))) == (47, 6)
+    assert (len(cases), len(Counter(case.kind for case, _ in cases))) == (85, 13)
     wanting = [(case, start) for case, start in cases if case.expect.outcome == ["DRAFT_READY"]]
+    wanting = [(case, start) for case, start in wanting if not case.expect.samples]
     assert [case.id for case, start in wanting if not list(unmet(case.expect, start, start))] == []
 
 
@@ -174,6 +204,8 @@ def test_expectations_accept_other_designs_and_refuse_lost_data():
         ("cases: [", "not valid YAML"),
         ("cases:\n- id: a\n  request: b\n  expects: {}", "Line 4: cases.0.expects"),
         ("cases: [{id: a, request: b}, {id: a, request: c}]", "Two cases"),
+        ("cases: [{id: a, request: b, versions: [old]}]", "no model 'old'"),
+        ("cases: [{id: a, request: b, records: {X: [{}]}}]", "has no 'X'"),
         ("cases: [{id: a, request: b, model: shop}]", "no model 'shop'"),
         ("cases: [{id: a, request: b, expect: {removes: [X]}}]", "has no 'X'"),
     ],

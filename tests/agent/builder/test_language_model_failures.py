@@ -33,6 +33,7 @@ FAILURES = {
 }
 
 
+@pytest.mark.slow
 def test_each_failure_is_explained_and_recorded_and_shows_no_key(chat, language_model, caplog):
     caplog.set_level(logging.INFO)
     found = {}

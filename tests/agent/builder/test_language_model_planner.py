@@ -11,6 +11,7 @@ DUE = plan(add("Order", "due", "date"))
 WRONG = plan(add("Order", "payer", "reference", to="Client"))
 
 
+@pytest.mark.slow
 def test_one_call_makes_a_draft_and_the_model_sees_counts_but_no_values(shop, chat, service, language_model):
     records("Customer").create(name="Harbour Cafe")
     language_model.say(plan(update("Customer", "name", length=3)), Call("answer", {"text": "Two entities."}))
@@ -26,6 +27,7 @@ def test_one_call_makes_a_draft_and_the_model_sees_counts_but_no_values(shop, ch
     assert "Harbour" not in json.dumps(language_model.requests)
 
 
+@pytest.mark.slow
 def test_a_plan_that_fails_its_dry_run_goes_back_with_the_findings(shop, chat, language_model):
     language_model.say(WRONG, DUE)
     run, end = chat.finish("Add a payer")
@@ -54,6 +56,7 @@ def is_told_of_a_plan(language_model, words="due"):
     return f'"name": "{words}"' in language_model.prompt().partition("<plan_not_executed>")[2]
 
 
+@pytest.mark.slow
 def test_a_plan_stays_in_mind_through_questions_failures_and_edits_until_replaced(shop, chat, service, language_model):
     question, answer = Call("ask_question", {"question": "Which?"}), Call("answer", {"text": "Yes."})
     language_model.say(DUE, question, Failure(401, "No"), answer, plan(add("Order", "sent", "date")), DUE, answer)
@@ -78,6 +81,7 @@ def test_a_plan_stays_in_mind_through_questions_failures_and_edits_until_replace
     assert "<plan_not_executed>" not in language_model.prompt()
 
 
+@pytest.mark.slow
 def test_a_plan_is_forgotten_when_it_is_cancelled_and_not_when_its_revision_is(shop, chat, service, language_model):
     answer = Call("answer", {"text": "Yes."})
     language_model.say(DUE, held := Held(answer), answer, answer, DUE, answer)
@@ -163,6 +167,7 @@ def test_text_that_does_not_become_the_reply_is_taken_back(chat, service, langua
     assert ending == "cancelled" or "mood: Extra inputs" in language_model.prompt()
 
 
+@pytest.mark.slow
 def test_a_large_model_is_an_index_with_what_the_request_names_and_the_rest_can_be_looked_up(
     shop, chat, language_model
 ):
@@ -189,6 +194,7 @@ def test_a_large_model_is_an_index_with_what_the_request_names_and_the_rest_can_
     assert "kept looking" in chat.finish("Again", editor_snapshot=editor)[1]["summary"]
 
 
+@pytest.mark.slow
 def test_old_turns_are_summarised_once_and_stay_and_storage_grows_evenly(chat, service, language_model):
     sizes = []
     for turn in range(13):
@@ -225,7 +231,7 @@ def test_the_schema_is_within_the_providers_limits(chat, language_model):
         return (schema.get("type") in ("object", "array")) + max(map(depth, inner), default=0)
 
     assert max(depth(each["parameters"]) for each in tools) <= 10
-    assert (len(properties) < 5000, len(values) < 1000, len(json.dumps(tools)) < 16_000) == (True, True, True)
+    assert (len(properties) < 5000, len(values) < 1000, len(json.dumps(tools)) < 24_000) == (True, True, True)
     assert keywords <= {
         "$defs",
         "type",
@@ -257,6 +263,7 @@ def test_a_server_that_does_not_stream_is_asked_for_the_whole_reply(shop, chat, 
     assert chat.finish("Add a due date")[1]["outcome"] == "DRAFT_READY"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "address"),
     [
@@ -288,3 +295,19 @@ def test_cancelling_does_not_wait_for_the_model_and_its_late_reply_changes_nothi
     assert (chat.history(run), history[-1].payload["outcome"]) == (history, "CANCELLED")
     assert not Draft.objects.exists()
     assert not Task.objects.filter(run_id=run["run_id"], node="validate").exists()
+
+
+def test_a_plan_keeps_the_keys_that_are_keywords_in_python(shop, chat, service, language_model):
+    note = {"action": "create_entity", "entity": "Note", "attributes": [{"name": "text", "type": "string"}]}
+    step = {"create": "Note", "with": {"text": "name"}}
+    automation = {"name": "noted", "trigger": "create", "do": [step]}
+    language_model.say(
+        plan(
+            {**note, "fill": {"from": "Customer", "with": {"text": "name"}}},
+            {"action": "set_automation", "entity": "Customer", "automation": automation},
+        )
+    )
+    run, end = chat.finish("A note for each customer, also for new ones")
+    assert end["outcome"] == "DRAFT_READY", end
+    text = service.get_draft_model(**run).candidate_yaml
+    assert (text.count("from: Customer"), text.count("with:")) == (1, 2)

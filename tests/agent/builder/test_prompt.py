@@ -124,6 +124,7 @@ def test_a_request_about_records(rows, ask):
     assert (end["outcome"], changes, records("Order").count()) == ("OUT_OF_SCOPE", [], 2)
 
 
+@pytest.mark.slow
 def test_a_large_model(database, ask):
     fields = ", ".join(f"{{name: reading_{at}, type: float}}" for at in range(20))
     filler = "".join(f"  - {{name: Sensor{at}, attributes: [{fields}]}}\n" for at in range(60))

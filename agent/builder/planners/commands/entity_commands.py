@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from agent.builder.planners.commands.naming import find, member_naming
+from agent.builder.planners.commands.automation_commands import AutomationCommands
+from agent.builder.planners.commands.naming import attribute_names, find, match, member_naming
 from agent.builder.planners.commands.syntax import Path, Phrase, option_key
-from agent.builder.planners.commands.workbench import Workbench
 from agent.builder.planners.interface import PlannerError
 from dynmodel.schema import Entity, Enumeration
 from dynmodel.schema import operations as ops
@@ -13,7 +13,7 @@ from dynmodel.schema.document import Grant, Rule, Section, grant_in_words, group
 from dynmodel.schema.names import loose_key, quote, suggest
 
 
-class EntityCommands(Workbench):
+class EntityCommands(AutomationCommands):
     def do_set_rule(self, name: Phrase, owner: Phrase, check: str | None = None) -> None:
         entity = self._entity(owner)
         if check is None:
@@ -35,7 +35,7 @@ class EntityCommands(Workbench):
 
     def do_make_unique(self, owner: Phrase, negation: str | None, phrases: list[Phrase], where: str | None) -> None:
         entity = self._entity(owner)
-        names = _names(entity, phrases)
+        names = attribute_names(entity, phrases)
         if negation:
             self._apply(ops.RemoveUnique(entity=entity.name, attributes=names))
         else:
@@ -55,17 +55,19 @@ class EntityCommands(Workbench):
             value = find(owner.values, path.member, f"value of {owner.name}").name
             texts = tuple(each.text for each in phrases or ())
             self._apply(ops.SetReplaces(enumeration=owner.name, value=value, replaces=texts))
+        elif key in ("columns", "ordering") and path.member and isinstance(owner, Entity):
+            self._change_saved_view(path, key, phrases or ())
         elif key == "replaces" or path.member or not isinstance(owner, Entity):
             holder = "a value of an enumeration" if key == "replaces" else "an entity"
             raise PlannerError(f"Only {holder} has {word.lower()}.")
         elif key == "read_only":
-            self._set_views(owner, form=owner.views.form.replace(read_only=_names(owner, phrases or ())))
+            self._set_views(owner, form=owner.views.form.replace(read_only=attribute_names(owner, phrases or ())))
         else:
-            self._set_views(owner, list=owner.views.list.replace(**{key: phrases and _names(owner, phrases)}))
+            self._set_views(owner, list=owner.views.list.replace(**{key: phrases and attribute_names(owner, phrases)}))
 
     def do_set_section(self, label: Phrase, owner: Phrase, phrases: Sequence[Phrase] = ()) -> None:
         entity = self._entity(owner)
-        names, sections = _names(entity, phrases), list(entity.views.form.sections)
+        names, sections = attribute_names(entity, phrases), list(entity.views.form.sections)
         labels = [loose_key(str(each.label)) for each in sections]
         if loose_key(label.text) not in labels:
             if not names:
@@ -89,6 +91,10 @@ class EntityCommands(Workbench):
     def do_reorder(self, path: Path, phrases: list[Phrase]) -> None:
         words = "" if path.member or path.owner.quoted else path.owner.text.lower()
         owner: Any
+        if words == "reports" and not match(self.document.entities, path.owner):
+            names = [report.name if (report := self._report(each)) else each.text for each in phrases]
+            self._apply(ops.Reorder(parts="reports", names=tuple(names)))
+            return
         if words in ("entities", "enumerations"):
             parts, owner = words, self.document
         elif words.startswith("rules of "):
@@ -160,17 +166,3 @@ def _rule(entity: Entity, phrase: Phrase) -> Rule:
         return rule
     choices = suggest(phrase.text, [each.name for each in entity.rules])
     raise PlannerError(f"{entity.name} has no rule named {quote(phrase.text)}.{choices}")
-
-
-def _names(entity: Entity, phrases: Sequence[Phrase]) -> tuple[str, ...]:
-    """Attribute names. `id` and a `-` before a name pass, for the lists that take them."""
-    names = []
-    for phrase in phrases:
-        text = phrase.text.removeprefix("-")
-        name = (
-            "id"
-            if text.lower() == "id"
-            else find(entity.all_attributes, Phrase(text), f"attribute of {entity.name}").name
-        )
-        names.append("-" * (text != phrase.text) + name)
-    return tuple(names)

@@ -7,8 +7,8 @@ from typing import Any
 import inflection
 from pydantic import ValidationError
 
-from agent.builder.planners.commands.entity_commands import EntityCommands
-from agent.builder.planners.commands.naming import enum_values, find, match, member_naming, type_naming
+from agent.builder.planners.commands.naming import find, match, member_naming, type_naming
+from agent.builder.planners.commands.reshape_commands import ReshapeCommands
 from agent.builder.planners.commands.syntax import Command, Link, Path, Phrase, option_key
 from agent.builder.planners.interface import PlannerError
 from dynmodel.schema import Attribute, Entity, Enumeration, Permissions
@@ -17,8 +17,7 @@ from dynmodel.schema.diff import summarise
 from dynmodel.schema.document import History, grant_in_words, named
 from dynmodel.schema.hosts import host_models
 from dynmodel.schema.names import loose_key, pascal_case, quote, snake_case, suggest
-
-MAX_VALUES_FROM_ROWS = 100
+from dynmodel.schema.operations.enumerating import enum_values, texts_in_rows
 
 Options = list[tuple[str, Any]]
 
@@ -26,7 +25,7 @@ _FLAG_WORDS = ("required", "optional", "unique", "indexed", "inline")
 _ENTITY_KEYS = ("label", "plural", "description", "display", "menu", "history", "extends")
 
 
-class Interpreter(EntityCommands):
+class Interpreter(ReshapeCommands):
     """Has one method for each command of the grammar. They raise PlannerError or OperationError."""
 
     def run(self, command: Command) -> None:
@@ -72,6 +71,9 @@ class Interpreter(EntityCommands):
         self._apply(ops.AddAttribute(entity=entity, attribute=attribute))
 
     def do_rename(self, path: Path, phrase: Phrase) -> None:
+        if report := self._report_at(path):
+            self._rename_report(report, phrase)
+            return
         owner = self._owner(path.owner)
         naming = member_naming(phrase) if path.member else type_naming(phrase)
         renaming = {"new_name": naming["name"], "label": naming["label"]}
@@ -87,9 +89,11 @@ class Interpreter(EntityCommands):
 
     def do_change(self, path: Path, option: tuple[str, Any]) -> None:
         entity, attribute = self._member(path)
-        if option[1] == []:
-            option = "type", [Phrase(text, quoted=True) for text in self._values_in_rows(entity, attribute)]
-        self._update(path, [option])
+        if option[1] != []:
+            self._update(path, [option])
+            return
+        self._require_values_in_rows(entity, attribute)
+        self._take_values(entity, attribute, self._free_enumeration_name(entity.name + pascal_case(attribute.name)))
 
     def do_make(self, path: Path, *flags: tuple[str, Any]) -> None:
         self._update(path, list(flags))
@@ -156,8 +160,10 @@ class Interpreter(EntityCommands):
                     f"- unique by {', '.join(unique.attributes)}" + (f" where {unique.where}" if unique.where else "")
                 )
             lines += [f"- rule {rule.name}: {rule.check}" for rule in owner.rules]
+            lines += [f"- filled with {owner.fill.describe()}"] if owner.fill else []
             lines += [f"- locked where {owner.locked}"] * bool(owner.locked)
             lines += [f"- {key}: {', '.join(map(grant_in_words, each))}" for key, each in owner.permissions if each]
+            lines += self._describe_views(owner) + self._describe_automations(owner)
             self.answers.append("\n".join([f"{owner.name} has {'these' if lines else 'no'} attributes.", *lines]))
 
     def _choices(self, attribute: Attribute) -> str:
@@ -207,25 +213,24 @@ class Interpreter(EntityCommands):
                     f"{quote(value.text)} could be a value or an option. Put an option before `one of`, "
                     "and a value in double quotes."
                 )
-        taken = {each.name.lower() for each in self.document.enumerations}
-        names = (f"{stem}{number if number > 1 else ''}" for number in count(1))
-        name = next(name for name in names if name.lower() not in taken)
+        name = self._free_enumeration_name(stem)
         self._apply(ops.CreateEnumeration(enumeration=name, values=enum_values([value.text for value in values])))
         return name
 
-    def _values_in_rows(self, entity: Entity, attribute: Attribute) -> list[str]:
+    def _free_enumeration_name(self, stem: str) -> str:
+        taken = {each.name.lower() for each in self.document.enumerations}
+        names = (f"{stem}{number if number > 1 else ''}" for number in count(1))
+        return next(name for name in names if name.lower() not in taken)
+
+    def _require_values_in_rows(self, entity: Entity, attribute: Attribute) -> None:
         title = f"{entity.name}.{attribute.name}"
         way_out = f"Name the values instead: change {title} to one of first, second"
-        if attribute.to or attribute.definition.is_categorical or attribute.definition.is_opaque:
-            raise PlannerError(f"{title} is of type {attribute.type}, so no list is taken from its rows. {way_out}")
-        # Several spellings may fall together into one value, so more are read than will be kept.
-        limit = MAX_VALUES_FROM_ROWS * 10
-        texts = [text for text in self.rows.distinct_values(entity, attribute, limit) if text.strip()]
+        try:
+            texts = texts_in_rows(entity, attribute, self.rows.distinct_values)
+        except ops.OperationError as error:
+            raise PlannerError(f"{error.message} {way_out}") from None
         if not texts:
             raise PlannerError(f"No published record has a value for {title}. {way_out}")
-        if len(texts) == limit or len({loose_key(text) for text in texts}) > MAX_VALUES_FROM_ROWS:
-            raise PlannerError(f"{title} has more than {MAX_VALUES_FROM_ROWS} different values. {way_out}")
-        return sorted(texts, key=loose_key)
 
 
 def _history(text: str) -> History:

@@ -5,10 +5,9 @@ from typing import Any
 
 from agent.builder.planners.commands.syntax import Phrase
 from agent.builder.planners.interface import PlannerError
-from dynmodel.schema import EnumValue
+from dynmodel.schema import Entity
 from dynmodel.schema.document import E
 from dynmodel.schema.names import (
-    first_free,
     humanise,
     loose_key,
     pascal_case,
@@ -39,6 +38,20 @@ def find(elements: Sequence[E], phrase: Phrase, kind: str) -> E:
     raise PlannerError(f"There is no {kind} named {quote(phrase.text)}.{choices}")
 
 
+def attribute_names(entity: Entity, phrases: Sequence[Phrase]) -> tuple[str, ...]:
+    """Attribute names. `id` and a `-` before a name pass, for the lists that take them."""
+    names = []
+    for phrase in phrases:
+        text = phrase.text.removeprefix("-")
+        name = (
+            "id"
+            if text.lower() == "id"
+            else find(entity.all_attributes, Phrase(text), f"attribute of {entity.name}").name
+        )
+        names.append("-" * (text != phrase.text) + name)
+    return tuple(names)
+
+
 def type_naming(phrase: Phrase) -> dict[str, Any]:
     """The name and label of a new entity or enumeration."""
     name = _starting_with_a_letter(pascal_case(phrase.text), "Entity")
@@ -51,20 +64,6 @@ def member_naming(phrase: Phrase) -> dict[str, Any]:
     name = _starting_with_a_letter(snake_case(phrase.text), "value_")
     is_just_a_name = phrase.text.isascii() and phrase.text.isidentifier() and not phrase.text.isupper()
     return {"name": name, "label": None if is_just_a_name else upper_first(phrase.text)}
-
-
-def enum_values(texts: Sequence[str]) -> tuple[EnumValue, ...]:
-    """One value for each text, ignoring case and spaces. Every text matches its own value and no other."""
-    by_key: dict[str, str] = {}
-    for text in texts:
-        by_key.setdefault(loose_key(text), " ".join(text.split()))
-    values: dict[str, EnumValue] = {}
-    for key, text in by_key.items():
-        stem = member_naming(Phrase(text))["name"][:60].rstrip("_")
-        name = first_free(stem, lambda name: name in values or by_key.get(loose_key(name), text) != text)  # noqa: B023
-        is_default = upper_first(text) == humanise(name) and loose_key(name) == key
-        values[name] = EnumValue(name=name, label=None if is_default else upper_first(text))
-    return tuple(values.values())
 
 
 def _starting_with_a_letter(name: str, prefix: str) -> str:

@@ -4,7 +4,10 @@ from pydantic import ValidationError
 
 from agent.builder.planners.commands.interpreter import Interpreter
 from agent.builder.planners.commands.naming import match
+from agent.builder.planners.commands.sample_command import sample_tables
+from agent.builder.planners.commands.show_command import read_query
 from agent.builder.planners.commands.syntax import (
+    ALL_FORMS,
     FORMS,
     TYPE_WORDS,
     Command,
@@ -13,6 +16,7 @@ from agent.builder.planners.commands.syntax import (
     Phrase,
     parse_message,
 )
+from agent.builder.planners.commands.undo_commands import undo_command
 from agent.builder.planners.interface import (
     MAX_PROSE_LENGTH,
     Answer,
@@ -28,8 +32,7 @@ from dynmodel.schema import Operation, OperationError
 from dynmodel.schema.names import counted, quote
 
 _PLAIN_WORDS = (
-    "To write in plain words instead, connect a language model: set DYNMODEL_LLM to a name such as "
-    "anthropic:MODEL or openai:MODEL, set DYNMODEL_LLM_API_KEY, and restart."
+    "To write in plain words instead, a superuser can connect a language model in the builder, or with DYNMODEL_LLM."
 )
 _HINTS = f'Types: {", ".join(TYPE_WORDS)}. A name that holds to, from, with, as, and or not needs "double quotes".'
 _MAX_OPTIONS = 20
@@ -40,6 +43,8 @@ class CommandPlanner:
     max_repairs = 0
 
     def reply(self, request: PlanningRequest, node: AgentNode) -> Reply:
+        if undo := undo_command(request.text, request.past):
+            return undo
         asked = request.context.answered_question
         try:
             return _carry_out(parse_message(request.text), request, request.text, None)
@@ -62,10 +67,17 @@ def _refusal(error: NotACommandError) -> OutOfScope:
 
 
 def _carry_out(commands: list[Command], request: PlanningRequest, text: str, chosen_entity: Phrase | None) -> Reply:
+    if shows := [each for each in commands if each.verb == "show"]:
+        query = read_query(request.document, *shows[0].arguments)
+        if len(commands) > 1:
+            raise PlannerError("Send `show` in a message of its own.")
+        return query
     interpreter = Interpreter(request.document, request.rows)
     for command in commands:
         if command.verb == "help":
-            interpreter.answers.append("\n".join([*(f"- {form}" for form in FORMS), "", _HINTS, "", _PLAIN_WORDS]))
+            interpreter.answers.append("\n".join([*(f"- {form}" for form in ALL_FORMS), "", _HINTS, "", _PLAIN_WORDS]))
+            continue
+        if command.verb == "sample":
             continue
         if command.verb == "add" and command.arguments[1] is None:
             entities = interpreter.document.entities
@@ -88,10 +100,16 @@ def _carry_out(commands: list[Command], request: PlanningRequest, text: str, cho
                 f"{quote(problem['input'])} will not do for {problem['loc'][-1]}. {problem['msg']}."
             ) from None
     answer, operations = "\n\n".join(interpreter.answers)[:MAX_PROSE_LENGTH], tuple(interpreter.operations)
+    samples = sample_tables(
+        sampling := [each for each in commands if each.verb == "sample"], request, interpreter.document
+    )
+    if samples and not operations:
+        summary = answer or f"{counted(len(sampling), 'sample record')}, with no change to the model."
+        return Proposal(title="Add sample records", summary=summary, operations=(), samples=samples)
     if not operations:
         return Answer(text=answer)
     summary = answer or f"{counted(len(operations), 'step')} from {counted(len(commands), 'command')}."
-    return Proposal(title=_title(operations), summary=summary, operations=operations)
+    return Proposal(title=_title(operations), summary=summary, operations=operations, samples=samples)
 
 
 def _title(operations: tuple[Operation, ...]) -> str:

@@ -14,7 +14,7 @@ from dynmodel.schema.types import TYPES
 
 #: Links and enums have phrases of their own.
 TYPE_WORDS = tuple(name for name, definition in TYPES.items() if not definition.needs_target)
-#: One example of each form, as `help` shows them.
+#: One example of each form that works on the model.
 FORMS = (
     "create entity Customer with name (required), email (email, unique), credit limit (decimal)",
     "create entity Order with total (decimal, min 0), status (default new, one of new, paid, shipped)",
@@ -41,6 +41,21 @@ FORMS = (
     "make Order unique by customer, due date (where status = 'new')",
     "set columns of Order to customer, status, gross",
     "set section Money of Order to total, gross",
+    "set unit of Order.total to EUR",
+    "set decimal mark of Order.total to comma",
+    "add receipt (file, accept image) to Order",
+    "set totals of Order to total, gross",
+    "set view Overdue of Order to due_date < today() and status = 'new'",
+    "set ordering of Order.Overdue to due date",
+    "set grouping of Order.Overdue to customer",
+    "set board of Order to status",
+    "set calendar of Order to due date",
+    "set report revenue of Order to sum(total) by year(due_date), month(due_date) where status != 'new' as bar",
+    "remove report revenue",
+    "set automation paid of Order to on change when status = 'paid' then set due date = today() then webhook erp",
+    "set automation ship of Order to button for Sales when status = 'paid' then set status = 'shipped'",
+    "set automation remind of Order to on schedule 0 8 * * 1 then email customer.contact_email subject 'Please pay'",
+    "remove automation remind of Order",
     "set menu of Order to Sales",
     "set history of Order to 90 days",
     "set locked of Order to status = 'shipped'",
@@ -51,13 +66,28 @@ FORMS = (
     "allow Sales to view, change Order where owner = user()",
     "forbid Sales to change Customer",
     "allow Accounts to view Customer.credit_limit",
+    "add street, city, country, languages to Customer",
+    "turn Customer.country into Country",
+    "turn Customer.languages into many Language",
+    "move street, city from Customer to Address",
+    "move city from Address to Customer",
+    "fill Address from Customer with customer = id, street = street where street is not null",
     "remove credit limit from Customer",
     "create enumeration Priority with low, high",
     "remove enumeration Priority",
     "remove favourites from Customer",
     "remove entity Order",
     "rename Customer to Client",
+    "sample Client with name = Harbour Cafe, contact email = office@harbour.example",
     "describe Client",
+)
+UNDO_FORMS = ("undo", "undo 2 edits", "undo all edits", "undo publish", "undo samples", "restore version 3")
+#: With those that are sent alone, since their reply is no plan.
+ALL_FORMS = (
+    *FORMS,
+    "show customer, total of Order where status = 'paid' sorted by -total limit 10",
+    "show sum(total) of Order by customer sorted by -sum(total) limit 5 as bar titled Best customers",
+    *UNDO_FORMS,
 )
 
 _COMMAND = re.compile(r'(?:"[^"\n]*"|[^;\n])+')
@@ -97,7 +127,7 @@ class NotACommandError(Exception):
     def nearest_forms(self) -> list[str]:
         typed = self.text[:200].lower()
         return sorted(
-            FORMS,
+            ALL_FORMS,
             key=lambda form: (
                 form.split()[0] in typed.split(),
                 difflib.SequenceMatcher(None, typed, form.lower()).ratio(),
@@ -155,7 +185,7 @@ class _Reader(Transformer[Token, Any]):
     def phrases(self, *items: Any) -> list[Any]:
         return list(items)
 
-    attributes = phrases
+    attributes = members = phrases
 
     def actions(self, *tokens: Token) -> list[str]:
         return [option_key(token) for token in tokens]

@@ -1,19 +1,19 @@
 """One request to the configured model, through Pydantic AI. Each attempt is recorded, and none outlasts its run."""
 
 import asyncio
+import json
 import time
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import pydantic_ai
-from pydantic_ai import ModelRequest, ModelResponse, TextPart, ToolCallPart, ToolDefinition, UserPromptPart
-from pydantic_ai import exceptions as errors
+from pydantic_ai import ModelRequest, ModelResponse, ToolDefinition, UserPromptPart
 from pydantic_ai.direct import model_request, model_request_stream
-from pydantic_ai.models import Model, ModelRequestParameters, infer_model
-from pydantic_ai.providers import Provider, infer_provider_class
+from pydantic_ai.models import ModelRequestParameters
 
 from agent.builder.planners.language_model.failures import (
+    CutPromptError,
     ModelCallError,
     classified,
     describe,
@@ -21,8 +21,9 @@ from agent.builder.planners.language_model.failures import (
     may_refuse_streams,
     retry_after,
 )
-from agent.graph import AgentNode, NestedOpType
-from agent.graph.secrets import redact
+from agent.builder.planners.language_model.providers import model_settings, open_model, was_prompt_cut
+from agent.graph import NestedOpType
+from agent.graph.model_calls import call_info
 from dynmodel.conf import Settings
 
 T = TypeVar("T")
@@ -46,21 +47,18 @@ class Request:
     purpose: str = "plan"
 
 
-def spelt_out(response: ModelResponse) -> str:
-    return "\n".join(
-        part.content if isinstance(part, TextPart) else f"{part.tool_name} {arguments_of(part)}"
-        for part in response.parts
-        if isinstance(part, TextPart | ToolCallPart)
-    )
+class Caller(Protocol):
+    """What a connection needs of its node."""
 
+    def expect_model_call(self) -> None: ...
 
-def arguments_of(call: ToolCallPart) -> str:
-    """As the model wrote them, valid or not."""
-    return call.args if isinstance(call.args, str) else call.args_as_json_str()
+    def stop_if_ended(self) -> None: ...
+
+    def record_nested_op(self, type: NestedOpType, start: int, finish: int, info: dict[str, Any], /) -> None: ...
 
 
 class Connection:
-    def __init__(self, settings: Settings, node: AgentNode) -> None:
+    def __init__(self, settings: Settings, node: Caller) -> None:
         self._settings, self._node = settings, node
         self._streams = True
 
@@ -85,7 +83,7 @@ class Connection:
                 wait = (
                     usual if asked is None else asked if asked < self._settings.planning_timeout_seconds / 2 else None
                 )
-            failure = redact(f"{type(outcome).__name__}: {describe(outcome)}")[:2000]
+            failure = f"{type(outcome).__name__}: {describe(outcome)}"
             self._record(request, started, exchange.so_far(), failure=failure, retry_in_seconds=wait)
             if wait is None:
                 raise ModelCallError(outcome)
@@ -103,15 +101,11 @@ class Connection:
                 tick()
             return task.result()
 
-    def _record(self, request: Request, started: float, response: ModelResponse | None, **more: Any) -> None:
-        info: dict[str, Any] = {"model": self._settings.llm, "purpose": request.purpose, **more}
-        if response is not None:
-            info |= {
-                "input_token_count": response.usage.input_tokens,
-                "output_token_count": response.usage.output_tokens,
-                "total_token_count": response.usage.total_tokens,
-                "reply": redact(spelt_out(response))[:_MAX_RECORDED_REPLY],
-            }
+    def _record(
+        self, request: Request, started: float, response: ModelResponse | None, failure: str | None = None, **more: Any
+    ) -> None:
+        info = call_info(str(self._settings.llm), response, failure=failure, reply_length=_MAX_RECORDED_REPLY)
+        info |= {"purpose": request.purpose, **more}
         self._node.record_nested_op(NestedOpType.MODEL_CALL, int(started * 1000), int(time.time() * 1000), info)
 
 
@@ -133,13 +127,25 @@ class _Exchange:
             allow_text_output=not request.tools,
         )
         try:
-            async with _build_model(self._settings) as model:
-                if not self._streams:
-                    return await model_request(model, messages, model_request_parameters=parameters)
-                async with model_request_stream(model, messages, model_request_parameters=parameters) as self._stream:
-                    return await self._read()
+            options: Any = {"model_settings": model_settings(self._settings), "model_request_parameters": parameters}
+            async with open_model(self._settings) as model:
+                if self._streams:
+                    async with model_request_stream(model, messages, **options) as self._stream:
+                        response = await self._read()
+                else:
+                    response = await model_request(model, messages, **options)
         except Exception as error:
             return classified(error)
+        return self._unless_cut(response)
+
+    def _unless_cut(self, response: ModelResponse) -> ModelResponse | CutPromptError:
+        """A reply to part of the request may be well formed, and is still not to be trusted."""
+        request, tokens = self._request, response.usage.input_tokens
+        text = len(request.instructions) + len(request.prompt)
+        tools = sum(len(json.dumps(tool.parameters_json_schema, separators=(",", ":"))) for tool in request.tools)
+        if was_prompt_cut(self._settings, tokens, text, tools):
+            return CutPromptError(f"It counted {tokens:,} tokens in a request of {text + tools:,} characters.")
+        return response
 
     async def _read(self) -> ModelResponse:
         length = 0
@@ -149,30 +155,3 @@ class _Exchange:
             if length > MAX_REPLY_LENGTH:
                 return replace(self._stream.get(), finish_reason="length")  # type: ignore[no-any-return]
         return self._stream.get()  # type: ignore[no-any-return]
-
-
-def _build_model(settings: Settings) -> Model:
-    name, key = str(settings.llm), settings.llm_api_key.get_secret_value() if settings.llm_api_key else None
-
-    def provider(provider_name: str) -> Provider[Any]:
-        provider_class: Any = infer_provider_class(provider_name)
-        built: Provider[Any] = provider_class(api_key=key)
-        return built
-
-    model: Model
-    try:
-        if settings.llm_base_url:
-            from pydantic_ai.models.openai import OpenAIChatModel
-            from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
-
-            server = OpenAICompatibleProvider("dynmodel", base_url=settings.llm_base_url, api_key=key)
-            model = OpenAIChatModel(name, provider=server)
-        else:
-            model = infer_model(name, provider) if key else infer_model(name)
-    except (ValueError, TypeError, ImportError) as error:
-        raise errors.UserError(str(error)) from error
-    client = getattr(model, "client", None)
-    if hasattr(client, "max_retries"):
-        # Some SDKs retry unseen and others never do. `Connection` does it for all of them.
-        client.max_retries = 0  # type: ignore[union-attr]
-    return model

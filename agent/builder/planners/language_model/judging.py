@@ -15,5 +15,5 @@ def ask_for_json(settings: Settings, node: AgentNode, instructions: str, prompt:
     try:
         response = Connection(settings, node).send(Request(instructions, prompt, purpose="judge"))
     except ModelCallError as error:
-        raise explain(error.cause) from None
+        raise explain(error.cause, settings) from None
     return first_json_object(without_keys(response.text or ""))

@@ -9,6 +9,7 @@ import inflection
 from dynmodel.schema import Document, Entity, Enumeration, write_yaml
 from dynmodel.schema.document import Part, Text
 from dynmodel.schema.names import loose_key, words_of
+from dynmodel.schema.reports import Report
 
 #: In characters, of which about four make a token.
 MAX_WHOLE = 40_000
@@ -23,21 +24,24 @@ _UIDS: dict[str, Any] = {
 
 
 class LookUp(Part):
-    """Read more of the current model before you reply. It changes nothing."""
+    """Read `topics` before you reply, or more of a model that is shown in part. It changes nothing."""
 
+    topics: tuple[Text, ...] = ()
     names: tuple[Text, ...] = ()
     search: tuple[Text, ...] = ()
 
 
-def _yaml(entities: Iterable[Entity], enumerations: Iterable[Enumeration]) -> str:
-    document = Document.model_construct(entities=tuple(entities), enumerations=tuple(enumerations))
+def _yaml(entities: Iterable[Entity], enumerations: Iterable[Enumeration], reports: Iterable[Report]) -> str:
+    document = Document.model_construct(
+        entities=tuple(entities), enumerations=tuple(enumerations), reports=tuple(reports)
+    )
     return write_yaml(Document.model_validate(document.model_dump(exclude=_UIDS))).removeprefix("format: 1\n")
 
 
 class ModelView:
     def __init__(self, document: Document, request: str) -> None:
         self._document = document
-        self._whole = _yaml(document.entities, document.enumerations)
+        self._whole = _yaml(document.entities, document.enumerations, document.reports)
         self.is_partial = len(self._whole) > MAX_WHOLE
         self._elements: list[Entity | Enumeration] = [*document.entities, *document.enumerations]
         #: By uid, in the order in which they were asked for.
@@ -77,15 +81,19 @@ class ModelView:
         if not self.is_partial:
             return {"current_model": heading + self._whole}
         enumerations = [each for each in self._document.enumerations if each.uid in self._shown]
+        shown = {each.name for each in self.entities}
+        part = _yaml(self.entities, enumerations, (each for each in self._document.reports if each.of in shown))
         index = (
             "The model is too large to show whole. Use look_up before you change or describe something that is not "
             "shown below, or add something that may exist already. Its `names` shows entities and enumerations in "
             "full, and each word in `search` lists the elements with that word in a name, label or description.\n"
             f"Entities: {_listed(self._document.entities)}\nEnumerations: {_listed(self._document.enumerations)}"
         )
+        if reports := ", ".join(f"{each.name} of {each.of}" for each in self._document.reports):
+            index += f"\nReports, each shown with its entity: {reports}"
         return {
             "model_index": index,
-            "current_model": f"{heading}# It is only a part.\n{self._links()}{_yaml(self.entities, enumerations)}",
+            "current_model": f"{heading}# It is only a part.\n{self._links()}{part}",
             "look_up_results": "\n".join(self._notes),
         }
 

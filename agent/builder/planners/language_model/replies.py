@@ -1,18 +1,16 @@
 """The replies that the model may give: how they are offered to it, and how they are read."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from copy import deepcopy
-from functools import cache
 from typing import Any, cast
 
 from pydantic import ValidationError
 from pydantic_ai import ModelResponse, ToolDefinition
 from pydantic_core import from_json
 
-from agent.builder.planners.interface import Answer, OutOfScope, Proposal, Question, Reply
-from agent.builder.planners.language_model.connection import arguments_of
+from agent.builder.planners.interface import Answer, OutOfScope, Proposal, Query, Question, Reply, Undo
 from agent.builder.planners.language_model.failures import (
     CutOffReplyError,
     EmptyReplyError,
@@ -20,12 +18,21 @@ from agent.builder.planners.language_model.failures import (
     UnusableReplyError,
 )
 from agent.builder.planners.language_model.model_view import LookUp
+from agent.builder.planners.language_model.schemas import schema_of
+from agent.graph.model_calls import arguments_of
 from dynmodel.schema.document import Part
 
 Shapes = Mapping[str, type[Part]]
 
-REPLIES: Shapes = {"propose_plan": Proposal, "ask_question": Question, "answer": Answer, "out_of_scope": OutOfScope}
-WITH_LOOK_UP: Shapes = {**REPLIES, "look_up": LookUp}
+REPLIES: Shapes = {
+    "propose_plan": Proposal,
+    "propose_undo": Undo,
+    "ask_question": Question,
+    "answer": Answer,
+    "query_records": Query,
+    "out_of_scope": OutOfScope,
+    "look_up": LookUp,
+}
 
 #: The key of each reply whose text is for the user.
 _PROSE = ("summary", "question", "text")
@@ -33,50 +40,30 @@ _PROSE = ("summary", "question", "text")
 _OURS = ("reply", "kind", "request")
 
 
-def schema_of(shape: type[Part]) -> dict[str, Any]:
-    return deepcopy(_schema_of(shape))
-
-
-@cache
-def _schema_of(shape: type[Part]) -> dict[str, Any]:
-    """Without what tells a model nothing, and with only the keywords that every provider takes."""
-    schema: dict[str, Any] = _lean(shape.model_json_schema())
-    del schema["description"]
-    return schema
-
-
-def _lean(schema: Any) -> Any:
-    if not isinstance(schema, dict):
-        return schema
-    lean: dict[str, Any] = {}
-    for key, value in schema.items():
-        if key in ("properties", "$defs"):
-            lean[key] = {name: _lean(each) for name, each in value.items()}
-        elif key in ("anyOf", "oneOf"):
-            # A key that is not needed is left out, so null need not be offered.
-            choices = [_lean(each) for each in value if each != {"type": "null"}]
-            lean |= choices[0] if len(choices) == 1 else {"anyOf": choices}
-        elif key == "const":
-            lean["enum"] = [value]
-        elif key not in ("title", "default", "discriminator", "minimum", "maximum") and value is not False:
-            lean[key] = _lean(value)
-    return lean
-
-
-def as_tools(shapes: Shapes) -> list[ToolDefinition]:
+def as_tools(shapes: Shapes, without: Collection[str] = ()) -> list[ToolDefinition]:
     # Not strict: the operations have more optional keys than Anthropic's strict mode takes, and OpenAI's takes none.
     return [
         ToolDefinition(
-            name=name, description=shape.__doc__, parameters_json_schema=schema_of(shape), strict=False, kind="output"
+            name=name,
+            description=shape.__doc__,
+            parameters_json_schema=schema_of(shape, without),
+            strict=False,
+            kind="output",
         )
         for name, shape in shapes.items()
     ]
 
 
-def as_instructions(shapes: Shapes) -> str:
+#: Some models cannot be made to call a tool, only asked to.
+CALL_A_TOOL = (
+    "# Format\nAlways reply by calling exactly one tool, also for an answer or a question. Write no other text."
+)
+
+
+def as_instructions(shapes: Shapes, without: Collection[str] = ()) -> str:
     """For a server or a model that cannot call tools."""
     lines = [
-        f"- {name}: {shape.__doc__} {json.dumps(schema_of(shape), separators=(',', ':'))}"
+        f"- {name}: {shape.__doc__} {json.dumps(schema_of(shape, without), separators=(',', ':'))}"
         for name, shape in shapes.items()
     ]
     opening = (
@@ -86,9 +73,11 @@ def as_instructions(shapes: Shapes) -> str:
     return "\n".join([opening, *lines])
 
 
-def read_reply(response: ModelResponse, shapes: Shapes) -> Reply | LookUp:
-    """Raises UnusableReplyError."""
+def read_reply(response: ModelResponse, shapes: Shapes, *, allow_prose: bool = False) -> Reply | LookUp:
+    """With `allow_prose`, a whole text that is no attempt at another reply is an answer. Raises UnusableReplyError."""
     try:
+        if allow_prose and _is_prose(response):
+            return _validated("answer", {"text": (response.text or "").strip()}, shapes)
         return _read(response, shapes)
     except UnusableReplyError:
         if response.finish_reason == "length":
@@ -98,11 +87,17 @@ def read_reply(response: ModelResponse, shapes: Shapes) -> Reply | LookUp:
         raise
 
 
+def _is_prose(response: ModelResponse) -> bool:
+    text = (response.text or "").strip()
+    is_whole = response.finish_reason == "stop" and not response.tool_calls
+    return is_whole and bool(text) and not re.search(r'^\{|"(reply|operations|action)"\s*:', text)
+
+
 def _read(response: ModelResponse, shapes: Shapes) -> Reply | LookUp:
     calls = response.tool_calls
     if len(calls) > 1 and all(call.tool_name == "look_up" for call in calls):
         wanted: list[Any] = [_validated("look_up", _decoded(arguments_of(call)), shapes) for call in calls]
-        return LookUp(names=sum((each.names for each in wanted), ()), search=sum((each.search for each in wanted), ()))
+        return LookUp(**{key: sum((getattr(each, key) for each in wanted), ()) for key in LookUp.model_fields})
     if len(calls) > 1:
         # Taking the first would drop a part of what was asked for.
         raise UnusableReplyError("It made several calls. Make one, with the whole reply in it.")
@@ -133,10 +128,11 @@ def _validated(name: Any, data: dict[str, Any], shapes: Shapes) -> Reply | LookU
     if not isinstance(name, str) or name not in shapes:
         raise UnusableReplyError(f"It is none of the replies {', '.join(shapes)}.")
     data = {key: value for key, value in data.items() if key not in _OURS}
-    if isinstance(data.get("operations"), str):
-        # Some models write a long list as a string of JSON.
-        with suppress(ValueError, RecursionError):
-            data["operations"] = json.loads(data["operations"])
+    for key in ("operations", "samples"):
+        if isinstance(data.get(key), str):
+            # Some models write a long list as a string of JSON.
+            with suppress(ValueError, RecursionError):
+                data[key] = json.loads(data[key])
     try:
         return cast("Reply | LookUp", shapes[name].model_validate(data))
     except ValidationError as error:
