@@ -1,3 +1,4 @@
-from agent.builder.evaluators import DraftQuality, RequestFidelity
+from agent.builder.evaluators import DraftQuality, MeetsExpectations, RequestFidelity
+from agent.judges import EqualsExpected, RubricJudge
 
-__all__ = ["DraftQuality", "RequestFidelity"]
+__all__ = ["DraftQuality", "EqualsExpected", "MeetsExpectations", "RequestFidelity", "RubricJudge"]

@@ -7,8 +7,9 @@ from uuid import UUID
 from pydantic import AfterValidator, Field
 
 from agent.builder import events, runs, sessions
+from agent.builder.answers import with_tables
 from agent.builder.arguments import callable_from_async, checked
-from agent.builder.models import Draft
+from agent.builder.models import BuilderRun, Draft
 from agent.builder.service_types import (
     AGENT_NAME,
     AgentEvent,
@@ -21,7 +22,10 @@ from agent.builder.service_types import (
     PlanApprovalMode,
     PlanStep,
     Reason,
+    UndoOffer,
 )
+from agent.builder.undo.offers import as_of_now, offer_of
+from agent.builder.undo.taking_back import without_edits
 from agent.graph import AgentClient, RunStatus
 from dynmodel.errors import InvalidArgumentError
 from dynmodel.http.paging import DEFAULT_SIZE, MAX_SIZE, Page, PageRequest
@@ -46,9 +50,11 @@ __all__ = [
     "PlanApprovalMode",
     "PlanStep",
     "Reason",
+    "UndoOffer",
 ]
 
 MAX_MESSAGE_LENGTH = 20_000
+MAX_EDITOR_HISTORY = 50
 
 
 def _not_blank(text: str) -> str:
@@ -59,10 +65,14 @@ def _not_blank(text: str) -> str:
 
 SearchText = Annotated[str, Field(max_length=queries.MAX_SEARCH_LENGTH), AfterValidator(storable)]
 MessageText = Annotated[str, Field(max_length=MAX_MESSAGE_LENGTH), AfterValidator(_not_blank)]
+#: The editor's earlier snapshots, oldest first. With none, all its unpublished edits count as one.
+EditorHistory = Annotated[tuple[Snapshot, ...], Field(max_length=MAX_EDITOR_HISTORY)]
 
 
 class DynamicModelAgentService:
     """Checks no permissions and never publishes. `actor` is stored on the runs and messages that it makes.
+
+    The one exception is the `table` of an answer from the records, which holds only what `actor` may view.
 
     A bad argument raises InvalidArgumentError (a ValueError), and a missing conversation or version NotFoundError
     (a LookupError). Temporary state that is gone or in the way raises AgentRequestError. A run's own failure is not
@@ -82,6 +92,7 @@ class DynamicModelAgentService:
         conversation_id: UUID | None = None,
         editor_snapshot: Snapshot | None = None,
         allow_editor_change: bool = False,
+        editor_history: EditorHistory = (),
     ) -> AgentRun:
         """Starts a run from the snapshot, or else from the published model. It displaces a plan that is waiting.
 
@@ -92,7 +103,9 @@ class DynamicModelAgentService:
         with sessions.locked(conversation_id) as session:
             session = session or sessions.open_session(conversation_id or start_conversation(text).id)
             context = runs.make_way(session.pk, editor_snapshot, allow_editor_change=allow_editor_change)
-            return runs.start_run(session, self._actor, text, plan_approval_mode, editor_snapshot, context)
+            return runs.start_run(
+                session, self._actor, text, plan_approval_mode, editor_snapshot, context, editor_history
+            )
 
     @checked
     def answer_human_input(
@@ -104,13 +117,16 @@ class DynamicModelAgentService:
         answer: MessageText,
         plan_approval_mode: PlanApprovalMode,
         editor_snapshot: Snapshot | None = None,
+        editor_history: EditorHistory = (),
     ) -> AgentRun:
         """Answers the question that a run ended with, by starting a new run."""
         queries.conversation(conversation_id)
         with sessions.locked(conversation_id) as session:
             context = runs.take_question(conversation_id, run_id, request_id)
             assert session is not None
-            return runs.start_run(session, self._actor, answer, plan_approval_mode, editor_snapshot, context)
+            return runs.start_run(
+                session, self._actor, answer, plan_approval_mode, editor_snapshot, context, editor_history
+            )
 
     @checked
     def approve_plan(self, *, conversation_id: UUID, run_id: UUID) -> None:
@@ -145,7 +161,7 @@ class DynamicModelAgentService:
         """The events after the cursor, up to RunCompleted. An unknown run or a gap is refused before iterating."""
         sessions.touch(conversation_id)
         sessions.require_run(conversation_id, run_id)
-        return events.stream(conversation_id, run_id, after)
+        return events.stream(conversation_id, run_id, after, self._actor)
 
     @checked
     def get_draft_model(self, *, conversation_id: UUID, run_id: UUID) -> Snapshot:
@@ -158,6 +174,18 @@ class DynamicModelAgentService:
                 Reason.RUN_STATE_CONFLICT, "This run has made no draft, or a later run replaced it."
             )
         return Snapshot(baseline_version_id=draft.baseline_version_id, candidate_yaml=draft.candidate_yaml)
+
+    @checked
+    def take_back_edits(self, *, conversation_id: UUID, run_id: UUID, editor_snapshot: Snapshot) -> Snapshot:
+        """The snapshot without the edits that the run has offered to take back. Later ones stay. It stores nothing."""
+        with sessions.locked(conversation_id):
+            sessions.require_run(conversation_id, run_id)
+            run, offer = BuilderRun.objects.get(id=run_id), offer_of(run_id)
+        if offer is None or offer.target != "edits":
+            raise AgentRequestError(Reason.RUN_STATE_CONFLICT, "This run has not offered to take edits back.")
+        if self._actor and self._actor.pk != run.actor_id:
+            raise AgentRequestError(Reason.RUN_STATE_CONFLICT, "These edits are in somebody else's working copy.")
+        return without_edits(run, offer, editor_snapshot)
 
     @checked
     def review_editor_model(self, *, candidate_yaml: str, baseline_version_id: UUID | None = None) -> Review:
@@ -209,6 +237,7 @@ class DynamicModelAgentService:
                 draft_run_id=Draft.objects.filter(session=session).values_list("run_id", flat=True).first(),
                 editor_snapshot=run.editor_snapshot,
                 expires_at=session.expires_at,
+                undo=as_of_now(offer) if (offer := offer_of(run.id)) else None,
                 unexecuted_plan=unexecuted,
                 unexecuted_run_id=runs.last_proposer_id(conversation_id) if unexecuted else None,
             )
@@ -239,7 +268,7 @@ class DynamicModelAgentService:
     ) -> Page[AgentHistoryRecord]:
         """The run's events and diagnostics. They outlive its session, and have a sequence of their own."""
         sessions.touch(conversation_id)
-        return queries.run_records(conversation_id, run_id, PageRequest.of(page, size))
+        return with_tables(queries.run_records(conversation_id, run_id, PageRequest.of(page, size)), self._actor)
 
     @checked
     def get_run_snapshots(
@@ -247,7 +276,8 @@ class DynamicModelAgentService:
     ) -> Page[AgentHistoryRecord]:
         """Only the run's plan and its end."""
         sessions.touch(conversation_id)
-        return queries.run_records(conversation_id, run_id, PageRequest.of(page, size), snapshots_only=True)
+        records = queries.run_records(conversation_id, run_id, PageRequest.of(page, size), snapshots_only=True)
+        return with_tables(records, self._actor)
 
     @checked
     def get_run_history_location(

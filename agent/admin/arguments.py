@@ -43,9 +43,10 @@ class Signature:
     example: str
 
 
-def signature_of(agent: str) -> Signature:
-    arguments, examples = [], []
-    for parameter, adapter in registry.agents[agent].entry.parameters.positional():
+def signature_of(agent: str, node: str | None = None) -> Signature:
+    """By default that of its entry."""
+    arguments, examples, declared = [], [], registry.agents[agent]
+    for parameter, adapter in (declared.nodes[node] if node else declared.entry).parameters.positional():
         schema = _schema(adapter)
         kind, example = _describe(schema, schema.get("$defs", {}), 0)
         if parameter.kind is parameter.VAR_POSITIONAL:

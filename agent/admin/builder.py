@@ -15,16 +15,19 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agent.admin.markdown import markdown_tree
-from agent.builder.planners.commands.syntax import FORMS
+from agent.builder.planners.commands.syntax import ALL_FORMS, FORMS
+from agent.connected_model import language_model_settings
 from agent.service import MAX_MESSAGE_LENGTH
 from dynmodel.admin.current import current_site
-from dynmodel.conf import get_settings
+from dynmodel.admin.reports.preview import preview_html
 from dynmodel.errors import NotFoundError
 from dynmodel.http.bodies import Body, validated
 from dynmodel.http.gate import REFUSAL, can_manage_model
 from dynmodel.http.paging import MAX_SIZE, require_integer
 from dynmodel.http.views import GatedViewSet
+from dynmodel.receivers import receivers
 from dynmodel.records.access import Access
+from dynmodel.schema import Snapshot
 from dynmodel.schema.hosts import host_models
 from dynmodel.schema.names import names_from_labels
 from dynmodel.schema.types import STORED_OPTIONS, TYPES
@@ -39,13 +42,13 @@ MAX_SCREEN_LINKS = 30
 def builder_page(request: HttpRequest) -> HttpResponse:
     if not can_manage_model(request.user):
         raise PermissionDenied(REFUSAL)
-    config = get_settings()
+    config = language_model_settings()
     context = {
         **current_site(request).each_context(request),
         "title": _("Builder"),
         "is_nav_sidebar_enabled": False,
         "language_model": config.llm,
-        "command_forms": FORMS,
+        "command_forms": ALL_FORMS,
         "starters": _starters(bool(config.llm)),
         "max_message_length": MAX_MESSAGE_LENGTH,
         "config": {
@@ -53,6 +56,8 @@ def builder_page(request: HttpRequest) -> HttpResponse:
             "page": reverse("admin:dynmodel_builder"),
             "signIn": f"{reverse('admin:login')}?next={reverse('admin:index')}",
             "runs": reverse("admin:dynmodel_agent_run_changelist"),
+            "datasets": reverse("admin:dynmodel_agent_datasetrow_changelist"),
+            "versions": reverse("admin:dynmodel_version_changelist"),
             "csrfCookie": settings.CSRF_COOKIE_NAME,
             "user": str(request.user.pk),
             "language": get_language(),
@@ -63,6 +68,8 @@ def builder_page(request: HttpRequest) -> HttpResponse:
             "storedOptions": STORED_OPTIONS,
             "hosts": sorted(host_models()),
             "groups": list(Group.objects.order_by("name").values_list("name", flat=True)[:MAX_SIZE]),
+            "webhooks": sorted(receivers().webhooks),
+            "agents": sorted(receivers().agents),
         },
     }
     return TemplateResponse(request, "dynmodel/builder.html", context)
@@ -93,7 +100,16 @@ class NamesBody(Body):
     is_type: bool = False
 
 
+class ReportBody(Body):
+    snapshot: Snapshot
+    name: str
+
+
 class PageViewSet(GatedViewSet):
+    def report(self, request: Request) -> Response:
+        body = validated(ReportBody, request.data)
+        return Response({"html": preview_html(request._request, body.snapshot, body.name)})
+
     def names(self, request: Request) -> Response:
         body = validated(NamesBody, request.data)
         return Response(names_from_labels(body.labels, is_type=body.is_type))
@@ -102,11 +118,15 @@ class PageViewSet(GatedViewSet):
         return Response(list(map(markdown_tree, validated(MarkdownBody, request.data).texts)))
 
     def screens(self, request: Request) -> Response:
-        """The admin's lists of the entities that a version touched, under the names that they have now."""
+        """The admin's lists of the entities that a version touched, under the names that they have now.
+
+        `entity` names others of that version's, in their place.
+        """
         number = require_integer("version", request.query_params.get("version"), 1, 2**31 - 1)
         if (version := Version.objects.filter(number=number).first()) is None:
             raise NotFoundError(f"There is no version {number}.")
-        state, touched = current_state(), {change["entity"] for change in version.changes}
+        state = current_state()
+        touched = set(request.query_params.getlist("entity")) or {change["entity"] for change in version.changes}
         uids = {each["uid"] for each in version.document.get("entities", ()) if each["name"] in touched}
         access, prefix = Access(request.user, state), f"{reverse('admin:index')}{APP_LABEL}"
         links: list[Any] = [

@@ -1,4 +1,8 @@
+from typing import Any
+
 from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
@@ -13,6 +17,9 @@ class DraftAdmin(ReadOnlyAdmin):
     search_fields = ("session__conversation__title", "candidate_yaml")
     list_select_related = ("session__conversation",)
     ordering = ("-created_date",)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).filter(session__conversation__in_experiment=False)
 
     @admin.display(description=_("document"))
     def text(self, draft: Draft) -> str:

@@ -1,8 +1,8 @@
 """Charts of runs, success, latency, tokens and verdicts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
@@ -11,15 +11,16 @@ from django.db.models.functions import TruncDate
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
 from django.utils import timezone
+from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 
-from agent.admin.charts import Series, bar_chart
 from agent.evaluation import Outcome
 from agent.evaluation.models import EvaluationRow
 from agent.graph import agent_names
 from agent.graph.analytics import Analytics
-from agent.graph.models import RunStatistics
-from dynmodel.admin.formats import duration, percentage
+from agent.graph.models import Run, RunStatistics
+from dynmodel.admin.charts import Point, Series, chart
+from dynmodel.admin.formats import compact, duration, percentage
 from dynmodel.admin.readonly import ReadOnlyAdmin
 from dynmodel.conf import get_settings
 from dynmodel.http.paging import MAX_SIZE
@@ -56,6 +57,27 @@ class StatisticsAdmin(ReadOnlyAdmin):
         )
 
 
+class _Daily(NamedTuple):
+    name: str
+    values: Mapping[date, float]
+    colour: str = ""
+
+
+def _day_chart(
+    title: str,
+    days: Sequence[date],
+    stacks: Sequence[_Daily],
+    show: Callable[[float], str] = compact,
+    top: float | None = None,
+) -> dict[str, Any]:
+    def points(values: Mapping[date, float]) -> dict[int, Point]:
+        return {at: Point(values[day], show(values[day])) for at, day in enumerate(days) if day in values}
+
+    labels = [date_format(day, "M j") for day in days]
+    series = [Series(each.name, points(each.values), each.colour) for each in stacks]
+    return chart("columns", title, labels, series, stacked=True, show=show, top=top) | {"heading": _("Day")}
+
+
 def _share(part: int, whole: int) -> str | None:
     return percentage(part / whole) if whole else None
 
@@ -70,20 +92,22 @@ def _run_charts(analytics: Analytics, days: Sequence[date]) -> list[dict[str, An
         "waiting": _("Waiting"),
         "running": _("Running"),
     }
-    runs = [Series(name, {day: row[key] for day, row in rows.items()}, key.upper()) for key, name in names.items()]
-    success = Series(_("Succeeded"), {day: row["succeeded"] / row["timed"] for day, row in ended.items()}, "SUCCEEDED")
-    latency = Series(_("Mean"), {day: row["mean_millis"] for day, row in ended.items()})
-    tokens = [Series(model or _("Unnamed"), values) for model, values in analytics.tokens_by_day().items()]
+    runs = [_Daily(name, {day: row[key] for day, row in rows.items()}, key.upper()) for key, name in names.items()]
+    success = _Daily(_("Succeeded"), {day: row["succeeded"] / row["timed"] for day, row in ended.items()}, "SUCCEEDED")
+    latency = _Daily(_("Mean"), {day: row["mean_millis"] for day, row in ended.items()})
+    tokens = [_Daily(model or _("Unnamed"), values) for model, values in analytics.tokens_by_day().items()]
     return [
-        bar_chart(_("Runs"), days, runs),
-        bar_chart(_("Success rate"), days, [success], percentage, top=1),
-        bar_chart(_("Mean latency"), days, [latency], duration),
-        bar_chart(_("Tokens by model"), days, tokens[:MAX_SIZE]),
+        _day_chart(_("Runs"), days, runs),
+        _day_chart(_("Success rate"), days, [success], percentage, top=1),
+        _day_chart(_("Mean latency"), days, [latency], duration),
+        _day_chart(_("Tokens by model"), days, tokens[:MAX_SIZE]),
     ]
 
 
 def _verdicts(analytics: Analytics, days: Sequence[date]) -> dict[str, Any]:
-    rows: Any = EvaluationRow.objects.filter(created_at__gte=analytics.since)
+    rows: Any = EvaluationRow.objects.filter(created_at__gte=analytics.since, experiment_id=None)
+    # One that was started by hand is no part of the experiment whose run it judges.
+    rows = rows.exclude(run_id__in=Run.objects.exclude(experiment_id=None).values("id"))
     rows = rows.filter(agent=analytics.agent) if analytics.agent else rows
     counts = {each.lower(): Count("id", filter=Q(outcome=each)) for each in Outcome}
     counts["passes"] = Count("id", filter=Q(passed=True))
@@ -95,7 +119,7 @@ def _verdicts(analytics: Analytics, days: Sequence[date]) -> dict[str, Any]:
     return {
         "by_evaluator": [{**row, "rate": _share(row["passes"], row["verdict"])} for row in totals],
         "verdict_charts": [
-            bar_chart(_("Pass rate of %s") % name, days, [Series(_("Passed"), values, "SUCCEEDED")], percentage, top=1)
+            _day_chart(_("Pass rate of %s") % name, days, [_Daily(_("Passed"), values, "SUCCEEDED")], percentage, top=1)
             for name, values in rates.items()
         ],
     }

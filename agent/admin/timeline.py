@@ -31,13 +31,17 @@ def timeline(run: Run, steps: Sequence[Step]) -> list[dict[str, Any]]:
             "step": step,
             "operations": list(map(nested, step.nested_ops)),
             "more": step.nested_op_count - len(step.nested_ops),
-            **(place(millis(step.started_at), millis(step.finished_at)) if step.started_at else {}),
+            **(place(millis(step.started_at), millis(step.finished_at)) if _ran_here(step) else {}),
         }
         for step in steps
     ]
 
 
+def _ran_here(step: Step) -> bool:
+    return step.started_at is not None and step.taken_over_from is None
+
+
 def _title(operation: NestedOp) -> str:
-    keys = ("store", "operation", "model", "tool", "agent", "diagnostic")
+    keys = ("store", "operation", "entity", "model", "tool", "agent", "diagnostic")
     words = [str(operation.info[key]) for key in keys if key in operation.info]
     return " ".join(words or [str(operation.info.get("prompt", ""))])[:80]

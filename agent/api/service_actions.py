@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from agent.api.agents import Cancellation
 from agent.api.views import ConversationViewSet, RunViewSet
 from agent.service import AgentRun, DynamicModelAgentService
-from dynmodel.api.openapi.actions import PAGING, Action, Content, Parameter, describe
+from dynmodel.api.openapi.actions import IDEMPOTENCY_KEY, PAGING, Action, Content, Parameter, describe
 from dynmodel.api.openapi.shapes import PREFIX, SCHEMAS
 from dynmodel.http.bodies import Body
 from dynmodel.schema.names import pascal_case
@@ -67,14 +67,23 @@ def describe_service() -> None:
     describe(
         RunViewSet,
         "builder runs",
-        create=_action(service.submit_message, "Send a message", 202, in_address=(), has_body=True, refusals=_WRITING),
+        create=_action(
+            service.submit_message,
+            "Send a message",
+            202,
+            in_address=(),
+            has_body=True,
+            parameters=[IDEMPOTENCY_KEY],
+            refusals=[*_WRITING, "CONFLICT"],
+        ),
         approve=_action(service.approve_plan, "Approve the waiting plan", 202, answer=AgentRun, refusals=_OF_A_RUN),
         answer=_action(
             service.answer_human_input,
             "Answer the run's question, which starts a new run",
             202,
             has_body=True,
-            refusals=["HUMAN_INPUT_UNAVAILABLE", *_OF_A_RUN],
+            parameters=[IDEMPOTENCY_KEY],
+            refusals=["HUMAN_INPUT_UNAVAILABLE", *_OF_A_RUN, "CONFLICT"],
         ),
         cancel=_action(service.cancel_run, "Cancel the run", answer=Cancellation, refusals=["RUN_UNAVAILABLE"]),
         active=_action(service.is_run_active, "Tell whether the run works or waits", answer=Activity),
@@ -87,6 +96,12 @@ def describe_service() -> None:
             refusals=["RUN_UNAVAILABLE", "EVENT_HISTORY_UNAVAILABLE", "HISTORY_WRITE_FAILED"],
         ),
         draft=_action(service.get_draft_model, "Read the draft", refusals=["RUN_UNAVAILABLE", "RUN_STATE_CONFLICT"]),
+        take_back=_action(
+            service.take_back_edits,
+            "Give a snapshot without the edits that the run has offered to take back",
+            has_body=True,
+            refusals=["RUN_UNAVAILABLE", "RUN_STATE_CONFLICT", "MODEL_INVALID"],
+        ),
         history=_action(service.get_run_history, "List the run's events and diagnostics"),
         snapshots=_action(service.get_run_snapshots, "List only the run's plan and its end"),
         location=_action(service.get_run_history_location, "Find the page of messages where the run starts"),

@@ -12,6 +12,7 @@ from agent.api.server_sent import server_sent
 from agent.builder.service_types import AGENT_NAME
 from agent.graph import AgentClient
 from agent.service import DynamicModelAgentService
+from dynmodel.api.idempotency import idempotent_start
 from dynmodel.errors import InvalidArgumentError
 from dynmodel.http.credentials import Credential
 from dynmodel.http.paging import PageRequest
@@ -61,6 +62,7 @@ class ConversationViewSet(ServiceViewSet):
 
 
 class RunViewSet(ServiceViewSet):
+    @idempotent_start
     def create(self, request: Request) -> Response:
         return Response(self.service.submit_message(**self.arguments()), status=202)
 
@@ -68,6 +70,7 @@ class RunViewSet(ServiceViewSet):
         self.service.approve_plan(**route)
         return Response(route, status=202)
 
+    @idempotent_start
     def answer(self, request: Request, **route: Any) -> Response:
         return Response(self.service.answer_human_input(**self.arguments()), status=202)
 
@@ -79,6 +82,9 @@ class RunViewSet(ServiceViewSet):
 
     def draft(self, request: Request, **route: Any) -> Response:
         return Response(self.service.get_draft_model(**route))
+
+    def take_back(self, request: Request, **route: Any) -> Response:
+        return Response(self.service.take_back_edits(**self.arguments()))
 
     def history(self, request: Request, **route: Any) -> Response:
         return Response(self.service.get_run_history(**self.paged()))

@@ -63,6 +63,7 @@ def test_a_run_passes_through_every_node_and_makes_a_draft_but_no_version(chat, 
     assert collect(service.stream_events(**run, after=len(events))) == []
 
 
+@pytest.mark.slow
 def test_the_draft_is_the_whole_editor_and_only_a_successful_run_replaces_it(chat, service):
     publish_yaml("entities: [{name: Live}]")
     edited = snapshot("entities: [{name: Live}, {name: ByHand}]")
@@ -139,6 +140,7 @@ def test_a_question_ends_the_run_and_its_one_answer_starts_another(chat, service
     assert "Add attribute Order.notes (text)" in chat.end(dict(answered))["summary"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["closed", "found idle by a call", "found idle by the worker"])
 def test_ending_a_session_cancels_its_run_and_drops_its_work_but_keeps_the_history(chat, service, how):
     drafted, _ = chat.finish(CREATE)

@@ -3,6 +3,7 @@ from datetime import date
 from html import unescape
 from typing import Literal
 
+import pytest
 from django.utils.html import strip_tags
 from pydantic import BaseModel
 
@@ -19,6 +20,7 @@ MARKUP = "<script>alert(1)</script>"
 LISTS = ("run", "runstatistics", "humaninput", "reviewrow", "evaluationrow", "storeentry")
 
 
+@pytest.mark.slow
 def test_a_run_is_started_answered_judged_and_counted_in_the_admin(lab, api, worker, api_for, make_user):
     lab.declare_key_value_store("$$notes", str, str)
     tries = []
@@ -98,6 +100,7 @@ def test_a_run_is_started_answered_judged_and_counted_in_the_admin(lab, api, wor
         assert api.client.get(ADMIN + path).status_code == 302
 
 
+@pytest.mark.slow
 def test_a_managed_run_can_be_neither_answered_nor_cancelled_there(api, chat):
     run_id = chat.propose("create entity Note with text")["run_id"]
     [request] = AgentClient("dynamic-model").state(run_id).pending_inputs
@@ -111,6 +114,7 @@ def words(response):
     return " ".join(unescape(strip_tags(response.text.replace("><", "> <"))).split())
 
 
+@pytest.mark.slow
 def test_a_double_click_starts_one_run_and_gives_one_answer(lab, api, worker):
     client = lab.agent(lambda node: node.result(node.get_human_input("Well?")), "ask")
     pages = double_click(Form(api.client, "dynmodel_agent/run/add/"), agent="ask")
@@ -196,6 +200,7 @@ def test_an_agents_tokens_include_those_of_its_subagents_once(lab, api, worker):
     assert figures("middle") == ({"middle": (1110, 1000)}, 1110)
 
 
+@pytest.mark.slow
 def test_a_conversations_page_shows_its_plans_and_outcomes_in_words(api, chat):
     chat.finish("create entity Note with text")
     chat.propose("create entity Tag with name")

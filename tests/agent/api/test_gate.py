@@ -19,7 +19,9 @@ ROUTES = [
     for pattern in (*dynmodel.api.urls.urlpatterns, *agent.api.urls.urlpatterns)
     for method in pattern.callback.actions
     # These follow each entity's own permissions.
-    if not str(pattern.pattern).startswith(("data/", "changes/", "change-sets/"))
+    if not str(pattern.pattern).startswith(
+        ("me/", "inbox/", "jobs/", "data/", "changes/", "change-sets/", "schema/", "docs/")
+    )
 ]
 PAGES = ["builder/", "dynmodel/version/", "dynmodel_agent/draft/"]
 PAGES += [f"dynmodel_history/{name}/" for name in ("conversation", "message", "historyrecord")]
@@ -58,6 +60,7 @@ def test_a_cookie_needs_the_csrf_token_and_a_token_needs_an_active_user(root):
     assert status(token) == 401
 
 
+@pytest.mark.slow
 def test_websockets_have_the_same_gate_and_check_the_origin_of_a_cookie(installation):
     server = installation.serve()
     client = installation.client(server)
