@@ -1,26 +1,18 @@
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from tests.support.builder_page import BuilderPage
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-# With no graphics card, emulating one takes more of the processor than the pages do.
-LEAN = ["--disable-gpu", "--disable-software-rasterizer", "--disable-gpu-compositing"]
+from tests.support.chromium import running_chromium, stop_chromium
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def chromium():
-    """Not for the whole session: while Playwright runs, Django takes this thread for an event loop's."""
-    executable = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if executable is None:
-        pytest.skip("the browser tests need Chromium on the PATH")
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=executable, args=QUIET + LEAN)
-        yield browser
-        browser.close()
+    browser = running_chromium()
+    yield browser
+    if not browser.is_connected():
+        stop_chromium()
+        return
+    for context in browser.contexts:
+        context.close()
 
 
 @pytest.fixture

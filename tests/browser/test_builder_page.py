@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import shop
-from tests.support.language_model import Call, Held, plan
+from tests.support.language_model import Call, Failure, Held, Text, plan
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -13,11 +13,12 @@ def records(builder, server, entity):
     return builder.page.request.get(f"{server.url}/api/v1/data/{entity}/").json()["results"]
 
 
+@pytest.mark.slow
 def test_from_the_first_run_to_the_first_record_by_keyboard(sign_in, installation):
     server = installation.serve()
     builder = sign_in(server)
     page = builder.page
-    builder.shows("#welcome", "DYNMODEL_LLM")
+    builder.shows("#welcome", "connect a language model")
     builder.tab_to("Customers and orders")
     page.keyboard.type("\nadd vip to Order")
     page.keyboard.press("Control+Enter")
@@ -60,19 +61,29 @@ def test_from_the_first_run_to_the_first_record_by_keyboard(sign_in, installatio
 
 @pytest.mark.production
 def test_a_models_plan_is_revised_and_its_reply_survives_a_reload_and_a_restart(sign_in, installation, scripted_model):
-    env = {"DYNMODEL_LLM": "scripted", "DYNMODEL_LLM_BASE_URL": f"{scripted_model.url}/v1"}
     reply = Call(
         "answer", {"text": f"It **has** {MARKUP} ![a picture](/picture.png) [a link](javascript:alert(1)) and more."}
     )
     first_try = plan({"action": "create_entity", "entity": "Client"}, title="First try")
+    first_try.arguments["left_out"] = "Printing"
     question = Call("ask_question", {"question": "And their orders?", "options": ["With orders"]})
+    scripted_model.say(Failure(404, "No such model"), Text("Hello"))
     scripted_model.say(first_try, question, shop.FIRST_PLAN, Held(shop.SECOND_PLAN), Held(reply, events=3), reply)
-    server = installation.serve(**env)
+    server = installation.serve()
     builder = sign_in(server)
     page = builder.page
+    builder.follow("connect a language model", "#welcome")
+    page.get_by_label("Provider").select_option("address")
+    page.get_by_label("Address").fill(f"{scripted_model.url}/v1")
+    page.get_by_label("Model:").fill("scripted")
+    builder.press("Test and connect")
+    builder.shows(".errorlist", "does not know this model")
+    builder.check_accessibility()
+    builder.press("Test and connect")
     builder.shows("#composer", "Planner: scripted")
     builder.send(shop.FIRST_WORDS)
     builder.shows("#plan", "First try")
+    builder.shows("#plan", "Not in this plan: Printing")
     builder.type_yaml("# Typed meanwhile")
     builder.send("Call them customers.")
     builder.shows("#options", "With orders")
@@ -103,7 +114,7 @@ def test_a_models_plan_is_revised_and_its_reply_survives_a_reload_and_a_restart(
     server.stop()
     builder.type_yaml(builder.yaml + "- name: TypedOffline\n")
     builder.shows("#notices", "cannot be reached")
-    installation.serve(port=server.url.rpartition(":")[2], **env)
+    installation.serve(port=server.url.rpartition(":")[2])
     builder.shows("#messages .outcome-ANSWERED", f"It has {MARKUP} a picture [a link](javascript:alert(1)) and more.")
     expect(builder["#messages :is(img, a[href^=java])"]).to_have_count(0)
     builder.shows("#copy-status", "Saved, with 4 unpublished changes")
@@ -347,6 +358,12 @@ def test_dropped_files_are_understood_adjusted_and_loaded(sign_in, installation)
     builder.shows("#review-status", "needs an answer")
     builder.press("Day first", "Keep it as text: ClubMembers.tier")
     builder.shows("#import", "Make it a list")
+    builder.shows("#import .examples >> nth=1", "01/02/20201 February 2020")
+    builder.fill(It_has_a_header=False).shows("#import", "41 rows")
+    builder.fill(It_has_a_header=True).shows("#import", "40 rows")
+    builder.fill(Type_of_Score=["integer"]).shows("#import .problem >> nth=0", "whole number")
+    builder.fill(Type_of_Score=["decimal"])
+    expect(builder["#import .problem"]).to_have_count(0)
     builder.press("Discard edits")
     builder.view("Visual")
     builder.form("Add an entity", Label="Club members", Name="ClubMembers")

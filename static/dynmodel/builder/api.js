@@ -5,7 +5,7 @@ import { notice } from "./notices.js";
 const RECONNECT_MILLISECONDS = 1000;
 
 /** The cookie comes first, because signing in again in another tab changes the token. */
-function csrfToken() {
+export function csrfToken() {
   const cookie = document.cookie.split("; ").find((each) => each.startsWith(`${config.csrfCookie}=`));
   return cookie?.split("=")[1] ?? byId("builder").dataset.csrf;
 }

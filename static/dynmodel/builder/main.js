@@ -2,6 +2,7 @@ import { Chat } from "./chat/chat.js";
 import { Drafts } from "./chat/drafts.js";
 import { setUpControls } from "./copy/controls.js";
 import { watchForNewerVersions } from "./copy/newer-version.js";
+import { offerProposedViews } from "./copy/proposed-views.js";
 import { WorkingCopy } from "./copy/working-copy.js";
 import { Diagram } from "./diagram/diagram.js";
 import { byId } from "./dom.js";
@@ -21,8 +22,9 @@ const importer = new Importer(copy, tabs);
 const review = new Review(copy, tabs, importer, {
   showLine: (line) => yaml.showLine(line),
   ask: (text) => chat.send(text),
+  edit: (operations) => visual.edit(operations),
 });
-new VisualEditor(copy, tabs, yaml);
+const visual = new VisualEditor(copy, tabs, yaml);
 new Diagram(copy, tabs, yaml);
 setUpControls(copy);
 watchForNewerVersions(copy, review);
@@ -50,4 +52,5 @@ reporting(async () => {
   await copy.start();
   await chat.start();
   await copy.openRequestedVersion();
+  await offerProposedViews(copy, tabs);
 })();

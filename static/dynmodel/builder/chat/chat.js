@@ -8,6 +8,7 @@ import { LiveRun } from "./live-run.js";
 import { planCard, unexecutedPlanCard } from "./plan.js";
 import { prepareMarkdown } from "./text.js";
 import { PAGE_SIZE, Transcript } from "./transcript.js";
+import { UndoCard } from "./undo-card.js";
 
 const KEEP_ALIVE_MILLISECONDS = Math.min(30_000, (config.idleSeconds * 1000) / 3);
 const RETRY_MILLISECONDS = 1500;
@@ -16,10 +17,11 @@ const RETRY_MILLISECONDS = 1500;
 export class Chat extends EventTarget {
   #copy;
   #drafts;
-  #transcript = new Transcript();
+  #transcript;
   #run = new LiveRun();
   #lastOpen = kept("conversation", "sessionStorage");
   #unexecutedCard = byId("unexecuted-plan");
+  #undoCard;
   #conversation = null;
   #state = {};
   #loads = 0;
@@ -29,6 +31,8 @@ export class Chat extends EventTarget {
     super();
     this.#copy = copy;
     this.#drafts = drafts;
+    this.#transcript = new Transcript(copy);
+    this.#undoCard = new UndoCard(copy);
     setUpComposer((text, onTaken) => this.#send(text, this.#state.question, onTaken));
     setUpConversations((id) => this.#open(id));
     byId("stop").onclick = userAction(() => api("POST", `${this.#runPath}cancel/`));
@@ -57,6 +61,7 @@ export class Chat extends EventTarget {
     const query = new URLSearchParams(location.search);
     const run = query.get("run");
     try {
+      if (query.has("proposal")) return await this.#openProposal(query.get("proposal"));
       if (!run) return await this.#open(query.get("conversation") ?? this.#lastOpen.get());
       const found = await api("GET", `runs/${encodeURIComponent(run)}/location/?message_page_size=${PAGE_SIZE}`);
       await this.#open(found.conversation_id, found.message_page);
@@ -85,6 +90,13 @@ export class Chat extends EventTarget {
     await this.#load();
   }
 
+  /** The link that an assistant gives for its draft. */
+  async #openProposal(conversation) {
+    await this.#open(conversation);
+    this.#transcript.showLastPlan();
+    await this.#drafts.openProposal(this.#path, this.#transcript.messages);
+  }
+
   async #open(conversation, firstPage = null) {
     this.#select(conversation);
     this.#run.stop();
@@ -99,6 +111,7 @@ export class Chat extends EventTarget {
     byId("passing-receipt").hidden = true;
     const address = new URL(location);
     address.searchParams.delete("run");
+    address.searchParams.delete("proposal");
     if (conversation) address.searchParams.set("conversation", conversation);
     else address.searchParams.delete("conversation");
     history.replaceState(null, "", address);
@@ -106,7 +119,8 @@ export class Chat extends EventTarget {
 
   async #send(text, question, onTaken = () => {}) {
     await this.#copy.catchUp();
-    const body = { plan_approval_mode: approvalMode(), editor_snapshot: this.#copy.snapshot };
+    const { snapshot, history } = this.#copy;
+    const body = { plan_approval_mode: approvalMode(), editor_snapshot: snapshot, editor_history: history.recent };
     let run;
     try {
       run = question
@@ -153,6 +167,7 @@ export class Chat extends EventTarget {
     const { question, status } = state;
     const choose = (text) => button(text, () => this.#send(text, question), { "data-key": `option:${text}` });
     fill(byId("options"), question?.options.map(choose));
+    this.#undoCard.show(state.undo, this.#runPath);
     byId("expired").hidden = !this.#conversation || Boolean(state.run_id);
     if (status !== "RUNNING" && status !== "WAITING") {
       if (this.#run.id) byId("announcer").textContent = this.#transcript.messages.at(-1)?.content.slice(0, 300);

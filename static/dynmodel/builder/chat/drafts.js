@@ -1,8 +1,9 @@
 import { api } from "../api.js";
 import { kept } from "../config.js";
 import { sameSnapshot } from "../copy/store.js";
-import { byId, element } from "../dom.js";
+import { byId, element, format } from "../dom.js";
 import { button, offer, refusal } from "../notices.js";
+import { publishedIn } from "./published.js";
 
 const REMEMBERED = 200;
 
@@ -14,9 +15,16 @@ function idList(name) {
   };
 }
 
+const latestOf = (messages) => messages.findLast(({ role, outcome }) => role === "SYSTEM" || outcome === "DRAFT_READY");
+
+async function planAt(runPath) {
+  const { results } = await api("GET", `${runPath}snapshots/`);
+  return results.find(({ type }) => type === "PlanProposed").payload.plan;
+}
+
 /**
  * Moves a draft into the working copy in one step, if it was asked for in this browser and nothing has been edited
- * since. Any other is only offered. Fires "change".
+ * since, or if a link has led to it and there are no edits at all. Any other is only offered. Fires "change".
  */
 export class Drafts extends EventTarget {
   #copy;
@@ -24,6 +32,7 @@ export class Drafts extends EventTarget {
   #asked = idList("asked");
   #handled = idList("drafts");
   #offered = new Set();
+  #proposal = null;
 
   constructor(copy, tabs) {
     super();
@@ -38,13 +47,27 @@ export class Drafts extends EventTarget {
     this.#asked.add(runId);
   }
 
+  /** Brings in the conversation's last draft. Its session may have ended, since the history keeps the plan. */
+  async openProposal(conversationPath, messages) {
+    const latest = latestOf(messages);
+    if (latest?.outcome !== "DRAFT_READY") return;
+    const id = latest.run_id;
+    const path = `${conversationPath}runs/${id}/`;
+    const { title, steps, samples } = await planAt(path);
+    const version = await publishedIn(steps, messages.find(({ run_id }) => run_id === id).created_date);
+    if (version) return this.#sayPublished(id, title, version);
+    this.#proposal = id;
+    if (!this.#copy.isEdited) await this.#apply(id, steps, samples);
+    else if (!this.#handled.has(id)) await this.#offer(id, path);
+  }
+
   async receive(conversationPath, { run_id, draft_run_id, editor_snapshot }, messages) {
     // Somebody else's draft from before the last receipt has been published, or passed over.
-    const latest = messages.findLast(({ role, outcome }) => role === "SYSTEM" || outcome === "DRAFT_READY");
+    const latest = latestOf(messages);
     const isWanted = ({ run_id: id, outcome }) =>
       outcome === "DRAFT_READY" &&
       !this.#handled.has(id) &&
-      (this.#asked.has(id) || (id === draft_run_id && id === latest.run_id));
+      (this.#asked.has(id) || ([draft_run_id, this.#proposal].includes(id) && id === latest.run_id));
     const waiting = messages.filter(isWanted).map((message) => message.run_id);
     for (const id of this.#offered) if (!waiting.includes(id)) this.#withdraw(id);
     for (const id of waiting.filter((each) => !this.#offered.has(each))) {
@@ -63,13 +86,8 @@ export class Drafts extends EventTarget {
   }
 
   async #offer(id, path) {
-    const { results } = await api("GET", `${path}snapshots/`);
-    const { title, steps } = results.find(({ type }) => type === "PlanProposed").payload.plan;
-    const apply = async () => {
-      await this.#copy.catchUp();
-      const from = this.#copy.snapshot;
-      await this.#take(id, await api("POST", "model/operations/", { ...from, operations: steps }), from);
-    };
+    const { title, steps, samples } = await planAt(path);
+    const apply = () => this.#apply(id, steps, samples);
     const cause = this.#asked.has(id)
       ? gettext("The working copy has changed since this was planned, so the draft is not in it yet.")
       : gettext("This draft was asked for elsewhere, so it is not in your working copy.");
@@ -85,6 +103,23 @@ export class Drafts extends EventTarget {
       ),
     );
     this.dispatchEvent(new Event("change"));
+  }
+
+  #sayPublished(id, title, version) {
+    this.#done(id);
+    const note = gettext("This plan was published in version %(version)s, so it has not been applied again.");
+    offer(
+      `draft-${id}`,
+      element("p", {}, element("strong", {}, title), " ", format(note, { version })),
+      element("div", { className: "buttons" }, button(gettext("Dismiss"), () => this.#withdraw(id))),
+    );
+  }
+
+  async #apply(id, steps, samples) {
+    await this.#copy.catchUp();
+    const from = this.#copy.snapshot;
+    const body = { ...from, operations: steps, ...(samples?.length > 0 && { samples: id }) };
+    await this.#take(id, await api("POST", "model/operations/", body), from);
   }
 
   async #take(id, snapshot, from) {

@@ -1,10 +1,14 @@
 import { config } from "../config.js";
 import { element, format } from "../dom.js";
 import { button } from "../notices.js";
+import { sampleTables } from "../review/samples.js";
 import { markdown } from "./text.js";
 
-export function planText({ title, summary, steps }) {
-  return [element("h3", {}, title), markdown(summary), element("ol", {}, steps.map(stepItem))];
+export function planText({ title, summary, steps, left_out, samples = [] }) {
+  const missing =
+    left_out && element("p", { className: "warning left-out" }, element("strong", {}, gettext("Not in this plan:")), " ", left_out);
+  const list = steps.length > 0 && element("ol", {}, steps.map(stepItem));
+  return [element("h3", {}, title), markdown(summary), list, sampleTables(samples, false), missing];
 }
 
 /** For a plan that can no longer be approved, and that later messages may still build on. */

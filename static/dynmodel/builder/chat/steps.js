@@ -7,6 +7,7 @@ const nodeNames = () => ({
   prepare: gettext("Reading the working copy"),
   plan: gettext("Planning"),
   validate: gettext("Trying the plan on your records"),
+  query: gettext("Checking the query"),
   repair: gettext("Correcting the plan"),
   execute: gettext("Making the draft"),
   verify: gettext("Checking the draft"),

@@ -3,6 +3,8 @@ import { config } from "../config.js";
 import { byId, element, fill, when } from "../dom.js";
 import { reporting, userAction } from "../notices.js";
 import { screenLinks } from "../review/receipt.js";
+import { answerCard } from "./answer.js";
+import { keepRunButton } from "./keep-run.js";
 import { planText } from "./plan.js";
 import { stepList } from "./steps.js";
 import { markdown, plainText, prepareMarkdown } from "./text.js";
@@ -17,8 +19,10 @@ export class Transcript {
   #path = null;
   #pages = new Map();
   #items = new Map();
+  #copy;
 
-  constructor() {
+  constructor(copy) {
+    this.#copy = copy;
     byId("earlier").onclick = userAction(async () => {
       const anchor = byId("messages").firstElementChild;
       await this.load(this.#path, Math.min(...this.#pages.keys()) - 1);
@@ -86,6 +90,13 @@ export class Transcript {
     items[0]?.scrollIntoView();
   }
 
+  showLastPlan() {
+    const reply = this.messages.findLast(({ outcome }) => outcome === "DRAFT_READY");
+    if (!reply) return;
+    this.replyOf(reply.run_id).querySelector("details").open = true;
+    this.showRun(reply.run_id);
+  }
+
   #item(message) {
     const { id, role, outcome, content, actor, created_date } = message;
     const speaker = role === "ASSISTANT" ? gettext("Agent") : (actor ?? gettext("Someone"));
@@ -99,6 +110,7 @@ export class Transcript {
       role === "USER"
         ? element("p", { className: "prose" }, content)
         : (MODELS_OWN.includes(outcome) ? markdown : plainText)(content),
+      outcome === "ANSWERED" && answerCard(message.run_id, this.#copy),
       role === "ASSISTANT" && this.#runDetails(message),
     );
     const version = role === "SYSTEM" && content.match(/^Published version (\d+)\./)?.[1];
@@ -126,7 +138,7 @@ export class Transcript {
       const plan = records.find(({ type }) => type === "PlanProposed")?.payload.plan;
       if (plan) await prepareMarkdown([plan.summary]);
       const card = plan && element("div", { className: "card" }, planText(plan));
-      fill(body, card, stepList(records), element("p", { className: "buttons" }, link, trace));
+      fill(body, card, stepList(records), element("div", { className: "buttons" }, link, trace, keepRunButton(run_id)));
     };
     const ontoggle = reporting(({ target }) => target.open && !body.firstChild && open());
     return element("details", { ontoggle }, element("summary", {}, gettext("Steps")), body);

@@ -6,8 +6,10 @@ import { describeLoad, rowCount } from "../import/summary.js";
 import { notice, refusal, reporting, userAction } from "../notices.js";
 import { accessTable } from "./access.js";
 import { consentTo, diffLine, findingCard } from "./findings.js";
-import { followPublish, publishEnded } from "../../publish-progress.js";
+import { expectJob, isModelChanging, jobs } from "../../jobs.js";
+import { publishEnded } from "../../publish-progress.js";
 import { screenLinks, undoLink } from "./receipt.js";
+import { addedWith, sampleCount, samplesReceipt, showSamples } from "./samples.js";
 
 /** Shows what the working copy would do, and publishes exactly the text that it has shown. Fires "change" and "published". */
 export class Review extends EventTarget {
@@ -32,6 +34,11 @@ export class Review extends EventTarget {
       "settled",
       reporting(() => this.#refresh()),
     );
+    jobs.addEventListener(
+      "ended",
+      reporting(() => this.#isPublishing || copy.settle()),
+    );
+    jobs.addEventListener("change", () => this.#update());
     tabs.addEventListener("show", () => this.#update());
     byId("open-review").onclick = () => tabs.show("review", { focus: true });
     byId("review-again").onclick = userAction(() => copy.settle());
@@ -74,8 +81,11 @@ export class Review extends EventTarget {
         const [review] = await Promise.all([api("POST", "model/review/", snapshot), this.#importer.resume()]);
         const outcome = isStale(review) ? await api("POST", "model/publish/outcome/", snapshot) : null;
         if (!sameSnapshot(snapshot, this.#copy.snapshot)) continue;
-        if (!outcome?.version_id) this.#show(snapshot, outline, review, outcome);
-        else if (!this.#isPublishing) await this.#finishLate(snapshot, outcome.version_id);
+        // A publish of sample records alone makes no version, so only the review tells that it has happened.
+        const hasAddedSamples = !outcome && review.samples?.added && !review.has_changes;
+        const published = hasAddedSamples ? snapshot.baseline_version_id : outcome?.version_id;
+        if (!published) this.#show(snapshot, outline, review, outcome);
+        else if (!this.#isPublishing) await this.#finishLate(snapshot, published);
       }
     } catch (error) {
       if (mayPass(error)) this.#copy.settleIn();
@@ -98,6 +108,7 @@ export class Review extends EventTarget {
           this.#update();
         },
         showLine: this.#actions.showLine,
+        edit: this.#actions.edit,
         // The agent cannot start from a text that cannot be read.
         ask: outline.document && this.#actions.ask,
       });
@@ -111,6 +122,7 @@ export class Review extends EventTarget {
       byId("changes"),
       review.changes.map(({ kind, message }) => element("li", { className: kind }, message)),
     );
+    showSamples(review.samples, this.#copy);
     fill(byId("access"), review.access.map(accessTable));
     byId("review-access").hidden = !review.access.length;
     fill(byId("diff"), outline.diff.map(diffLine));
@@ -126,22 +138,21 @@ export class Review extends EventTarget {
     byId("review-status").textContent = this.isCurrent
       ? statusOf(review, this.#shown.outcome, open, this.#importer.hasQuestions)
       : gettext("Checking against your records…");
+    if (isModelChanging()) byId("review-status").textContent = gettext("Publishing…");
     byId("review").ariaBusy = !this.isCurrent;
     Object.assign(byId("review-count"), {
       hidden: !this.hasChanges,
       className: `badge ${errors ? "removed" : open ? "changed" : "added"}`,
       textContent: errors
         ? format(ngettext("%(errors)s error", "%(errors)s errors", errors), { errors })
-        : review?.changes.length,
+        : review && review.changes.length + Math.sign(review.samples?.count ?? 0),
     });
     byId("open-review").hidden = isShown || !this.hasChanges;
     byId("publish").hidden = byId("review-again").hidden = !isShown;
     const isReady = this.isCurrent && review.valid && review.has_changes && !open && !this.#importer.hasQuestions;
     const { rows } = this.#importer;
-    byId("publish").disabled = !isReady || this.#copy.isLocked;
-    byId("publish").textContent = rows
-      ? format(gettext("Publish and load %(rows)s"), { rows: rowCount(rows) })
-      : gettext("Publish");
+    byId("publish").disabled = !isReady || this.#copy.isLocked || isModelChanging();
+    byId("publish").textContent = publishLabel(rows, review);
     this.dispatchEvent(new Event("change"));
   }
 
@@ -167,7 +178,7 @@ export class Review extends EventTarget {
 
   async #send(body) {
     const progressUrl = `${config.api}model/progress/`;
-    const stopFollowing = followPublish(progressUrl, (text) => (byId("review-status").textContent = text));
+    const stopFollowing = expectJob();
     try {
       if (await this.#importer.resume()) {
         throw refusal(gettext("The import has changed since the review, so nothing was published now."));
@@ -191,6 +202,9 @@ export class Review extends EventTarget {
   }
 
   async #finish(snapshot, result) {
+    const sampled = this.#shown?.review.samples?.tables.map(({ entity }) => entity) ?? [];
+    const samples = result.samples ?? (await addedWith(snapshot));
+    const isNewVersion = result.version_id !== snapshot.baseline_version_id;
     await this.#copy.startAfresh();
     const { number } = await api("GET", `model/versions/${result.version_id}/`);
     const text =
@@ -200,14 +214,23 @@ export class Review extends EventTarget {
     const heading = element("strong", {}, format(text, { number }));
     const undo = result.loaded?.some(({ rows }) => rows > 0) && undoLink(result.change_set);
     const load = result.loaded && describeLoad(result);
-    fill(byId("receipt"), element("p", {}, heading), load, await screenLinks(number), undo);
+    const links = await screenLinks(number, isNewVersion ? [] : sampled);
+    const added = samples && samplesReceipt(samples);
+    fill(byId("receipt"), (isNewVersion || !added) && element("p", {}, heading), load, added, links, undo);
     byId("receipt").hidden = false;
     // The page that has sent the publish is the one to note it in its conversation.
-    if (!sameSnapshot(snapshot, this.#sent)) return this.#update();
+    if (!sameSnapshot(snapshot, this.#sent) || !isNewVersion) return this.#update();
     const publication = { baseline_version_id: snapshot.baseline_version_id, published_version_id: result.version_id };
     const receipt = [...byId("receipt").cloneNode(true).children];
     this.dispatchEvent(new CustomEvent("published", { detail: { publication, receipt } }));
   }
+}
+
+function publishLabel(rows, review) {
+  if (rows) return format(gettext("Publish and load %(rows)s"), { rows: rowCount(rows) });
+  if (!review?.samples?.count) return gettext("Publish");
+  const text = review.changes.length ? gettext("Publish and add %(samples)s") : gettext("Add %(samples)s");
+  return format(text, { samples: sampleCount(review.samples.count) });
 }
 
 const isStale = ({ findings }) => findings.some(({ code }) => code === "STALE_BASELINE");
@@ -221,6 +244,9 @@ function statusOf({ valid, has_changes, findings }, outcome, open, hasQuestions)
   if (!has_changes) return gettext("There is nothing to publish.");
   if (open && findings.every(({ severity, code }) => severity !== "confirm" || code === "ACCESS_WIDENS")) {
     return gettext("This widens access. Accept each effect to publish it.");
+  }
+  if (open && findings.every(({ severity, code }) => severity !== "confirm" || code === "SENDS_DATA_OUT")) {
+    return gettext("This sends data out. Accept each effect to publish it.");
   }
   return open
     ? gettext("This changes existing data. Accept each effect to publish it.")

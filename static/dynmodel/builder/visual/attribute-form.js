@@ -1,6 +1,7 @@
 import { parseJson } from "../api.js";
 import { config } from "../config.js";
 import { format } from "../dom.js";
+import { formats } from "../formats.js";
 import { openForm } from "./dialog.js";
 import {
   addressOf,
@@ -33,6 +34,12 @@ function fieldsFor(old, document) {
     };
   const option = (name, label, more = {}) => ({ name, label, value: old?.[name], shown: applies(name), ...more });
   const formula = (name, label, help) => option(name, label, { code: true, wide: true, help });
+  const textFormat = (name, label) =>
+    option(name, label, {
+      kind: "choice",
+      options: [["", gettext("As the texts show")], ...Object.entries(formats()[name])],
+      help: gettext("For a change of type, or a fill."),
+    });
   const hasAny = (...keys) => keys.some((key) => old?.[key] !== undefined);
   const groups = (action, label) => [
     { name: `limit_${action}`, kind: "check", label, value: old?.permissions?.[action] },
@@ -69,6 +76,7 @@ function fieldsFor(old, document) {
       required: true,
       shown: ({ type, enumeration }) => type === "enum" && enumeration === NEW_LIST,
     },
+    option("create_missing", gettext("Create the records that existing texts name"), { kind: "check" }),
     option("on_delete", gettext("When the linked record is deleted"), { kind: "choice", options: deletions }),
     option("default", gettext("Default"), {
       value: fallback,
@@ -77,6 +85,14 @@ function fieldsFor(old, document) {
         const listed = document.enumerations?.find(({ name }) => name === enumeration)?.values?.map(labelOf);
         return { boolean: ["true", "false"], enum: listed ?? values }[type] ?? [];
       },
+    }),
+    option("unit", gettext("Unit"), { help: gettext("Shown with the number. For example: EUR or kg") }),
+    option("accept", gettext("Accepts"), {
+      kind: "choice",
+      options: [
+        ["", gettext("Any file")],
+        ["image", gettext("Images only")],
+      ],
     }),
     option("required", gettext("Required"), { kind: "check" }),
     option("unique", gettext("Unique"), { kind: "check" }),
@@ -96,12 +112,14 @@ function fieldsFor(old, document) {
     { heading: gettext("Access"), open: hasAny("permissions") },
     ...groups("view", gettext("Limit who may see it")),
     ...groups("change", gettext("Limit who may change it")),
-    { heading: gettext("More") },
+    { heading: gettext("More"), open: hasAny("date_order", "decimal_mark") },
     { name: "description", kind: "area", label: gettext("Help text"), value: old?.description },
     option("reverse", gettext("Name from the other side"), {
       code: true,
       help: gettext("For formulas such as count(orders)."),
     }),
+    textFormat("date_order", gettext("Read existing texts")),
+    textFormat("decimal_mark", gettext("Read existing texts")),
     option("index", gettext("Index it for faster searches"), { kind: "check" }),
   ];
 }

@@ -2,22 +2,28 @@ import { element, table } from "../dom.js";
 import { isKept } from "../marks.js";
 import { button } from "../notices.js";
 import { addAttribute, editAttribute, typeNames } from "./attribute-form.js";
+import { automationsSection } from "./automations.js";
+import { fillSection } from "./entity-fill.js";
 import { editLock, editRule, editUnique, withoutUnique } from "./entity-forms.js";
 import { actionNames, conditionsOf, editGroup, groupsOf, withGroup } from "./grants.js";
 import { addressOf, labelOf, textOf } from "./naming.js";
 import { itemActions, markBadge, none, remove, section } from "./parts.js";
+import { recordViewsSection } from "./record-views.js";
 import { viewsSection } from "./views.js";
 
 const code = (text) => element("code", {}, text);
 const below = (...content) => element("div", { className: "quiet" }, content);
 
 /** `shown` is the entity with its marks and its removed attributes. */
-export function entityPage(edit, document, shown) {
+export function entityPage(edit, document, shown, published) {
   const entity = { ...shown, attributes: shown.attributes.filter(isKept) };
   return [
     attributesSection(edit, document, entity, shown.attributes),
+    fillSection(edit, published, entity),
     rulesSection(edit, entity),
+    automationsSection({ edit, entities: document.entities, entity }),
     viewsSection(edit, entity),
+    recordViewsSection(edit, entity),
     accessSection(edit, entity),
   ];
 }
@@ -61,6 +67,8 @@ function attributesSection(edit, document, entity, all) {
 function describe(attribute) {
   const { type, to, enumeration, required, unique, formula, on_save, permissions } = attribute;
   const facts = [
+    attribute.unit,
+    attribute.accept && gettext("images only"),
     required && gettext("required"),
     unique && gettext("unique"),
     on_save && gettext("set on every save"),

@@ -8,6 +8,7 @@ import { addEntity, editEntity } from "./entity-forms.js";
 import { addEnumeration, editEnumeration, enumerationPage } from "./enumeration.js";
 import { addressOf, adoptLanguages, labelOf } from "./naming.js";
 import { itemActions, markBadge, none, remove } from "./parts.js";
+import { editReport, markedReports, reportPage } from "./reports.js";
 
 const KINDS = {
   entities: { children: "attributes", key: "entity", page: entityPage, add: addEntity, edit: editEntity },
@@ -20,7 +21,14 @@ const KINDS = {
   },
 };
 
-const REPLACED_WHOLE = { set_permissions: "permissions", set_views: "views", update_entity: "menu" };
+const REPLACED_WHOLE = {
+  set_automation: "automations",
+  set_permissions: "permissions",
+  set_views: "views",
+  set_saved_view: "views",
+  update_views: "views",
+  update_entity: "menu",
+};
 
 /** The working copy as forms. Every edit is one of the operations that the agent uses. */
 export class VisualEditor {
@@ -30,7 +38,7 @@ export class VisualEditor {
   #selected = kept("selected", "sessionStorage");
   #shownUid = null;
   #editing = Promise.resolve();
-  #menu = element("nav", { "aria-label": gettext("Entities and enumerations") });
+  #menu = element("nav", { "aria-label": gettext("Entities, enumerations and reports") });
   #page = element("div", { className: "page" });
 
   constructor(copy, tabs, yaml) {
@@ -42,6 +50,11 @@ export class VisualEditor {
   /** One at a time, so that each starts from the result of the last. */
   #edit = (operations, isForced) =>
     (this.#editing = this.#editing.catch(() => {}).then(() => this.#apply(operations, isForced)));
+
+  /** Applies operations to the working copy, after any edit that is under way. */
+  edit(operations) {
+    return this.#edit(operations);
+  }
 
   /** Refuses, with `problems`, an edit that brings new errors, unless it is forced. */
   #apply = async (operations, isForced = false) => {
@@ -58,6 +71,19 @@ export class VisualEditor {
     if (JSON.stringify(after.document) !== JSON.stringify(before.document)) await copy.replace(snapshot, from);
   };
 
+  #settled = async () => {
+    await this.#editing.catch(() => {});
+    if (!this.#copy.isSettled) await this.#copy.settle();
+    return this.#copy.outline.document ?? {};
+  };
+
+  #reportEditor = {
+    edit: this.#edit,
+    settled: this.#settled,
+    select: (uid) => this.#select(uid),
+    snapshot: () => this.#copy.snapshot,
+  };
+
   /** For the forms of one entity or enumeration. They show it as it was drawn, and must not undo a later change. */
   #editOf({ parts, uid }) {
     const addressed = (operation) => {
@@ -67,8 +93,7 @@ export class VisualEditor {
     const present = () => this.#copy.outline.document?.[parts]?.find((each) => each.uid === uid);
     const drawn = present();
     return async (operations, isForced) => {
-      await this.#editing.catch(() => {});
-      if (!this.#copy.isSettled) await this.#copy.settle();
+      await this.#settled();
       const keys = ["name", ...operations.map((each) => REPLACED_WHOLE[each?.action])];
       if (keys.some((key) => JSON.stringify(present()?.[key]) !== JSON.stringify(drawn[key]))) {
         throw refusal(gettext("This has changed in the working copy meanwhile, so nothing was saved. Open it again."));
@@ -86,6 +111,7 @@ export class VisualEditor {
     const owners = Object.entries(KINDS).flatMap(([parts, kind]) =>
       markedOwners(outline, parts, kind.children).map((each) => ({ ...each, parts })),
     );
+    owners.push(...markedReports(outline).map((each) => ({ ...each, parts: "reports" })));
     if (!owners.length) return fill(root, this.#invitation());
     const shown = owners.find(({ uid }) => uid === this.#selected.get()) ?? owners[0];
     if (!root.contains(this.#menu)) fill(root, this.#menu, this.#page);
@@ -102,8 +128,10 @@ export class VisualEditor {
       this.#menu,
       group("entities", gettext("Entities"), gettext("Add an entity")),
       group("enumerations", gettext("Enumerations"), gettext("Add an enumeration")),
+      group("reports", gettext("Reports"), gettext("Add a report")),
     );
-    fill(this.#page, this.#pageOf(shown, outline));
+    const isReport = shown.parts === "reports";
+    fill(this.#page, isReport ? reportPage(this.#reportEditor, outline, shown) : this.#pageOf(shown, outline));
     if (shown.uid !== this.#shownUid) this.#page.scrollTop = 0;
     this.#shownUid = shown.uid;
   }
@@ -128,6 +156,7 @@ export class VisualEditor {
   }
 
   #add(parts) {
+    if (parts === "reports") return editReport(this.#reportEditor, this.#copy.outline.document);
     KINDS[parts].add(this.#edit, (name) =>
       this.#select(this.#copy.outline.document[parts]?.find((each) => each.name === name)?.uid),
     );
@@ -155,7 +184,7 @@ export class VisualEditor {
     );
   }
 
-  #pageOf(owner, { document, findings }) {
+  #pageOf(owner, { baseline, document, findings }) {
     const { name, uid, parts } = owner;
     const [kind, edit] = [KINDS[parts], this.#editOf(owner)];
     const present = { ...owner, [kind.children]: owner[kind.children].filter(isKept) };
@@ -194,7 +223,7 @@ export class VisualEditor {
           { className: "findings" },
           own.map(({ message }) => element("li", { className: "error" }, message)),
         ),
-      kind.page(edit, document, owner),
+      kind.page(edit, document, owner, baseline.entities ?? []),
     ];
   }
 }
