@@ -7,14 +7,29 @@ from tests.benchmarks.figures import SkippedError
 
 NAMES = (
     "publishing",
+    "large_model",
     "records",
+    "requests",
+    "record_page",
     "row_access",
+    "ordering",
+    "rollups",
+    "search",
+    "summaries",
+    "screens",
+    "boards",
+    "automations",
     "agent_run",
+    "experiments",
     "history",
     "record_history",
     "conversion",
+    "wide_conversion",
+    "online",
     "latency",
     "csv_import",
+    "import_into",
+    "import_waits",
 )
 
 parser = argparse.ArgumentParser(

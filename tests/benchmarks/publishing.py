@@ -9,7 +9,8 @@ from tests.benchmarks.project import document, new_project, publish
 
 class Published:
     def __init__(self, project, size):
-        self.client, self.entity, self.numbers = project.client(project.serve()), f"Thing{size - 1}", count()
+        self.server = project.serve()
+        self.client, self.entity, self.numbers = project.client(self.server), f"Thing{size - 1}", count()
         publish(self.client, document(size))
         self.client.call("POST", f"data/{self.entity}/", {"name": "One"}, expect=201)
 
@@ -18,6 +19,7 @@ class Published:
         live = self.client.call("GET", "model/")
         publish(self.client, f"{live['content']}  - {{name: {name}, type: string}}\n", live["version_id"])
         assert name in self.client.call("GET", f"data/{self.entity}/1/")
+        self.added = name
         return time.perf_counter() - start
 
 

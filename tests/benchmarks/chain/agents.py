@@ -29,3 +29,8 @@ def tell(node):
     node.get_human_input("Now?")
     node.stream_chunk(time.time())
     node.emit("tell")
+
+
+@topology.new_agent("instant").node("echo")
+def echo(node, text):
+    node.result(text)
