@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest
+MARKS := not production and not slow
+TYPESCRIPT_CLIENT := tests/clients/typescript
 
 .PHONY: run test test-production coverage lint lint-js bench
 
@@ -12,18 +14,19 @@ run: $(VENV)/.run
 # One worker more than CI has cores, since several tests wait for other processes.
 # The tests start many processes, and each would compile the source again without its bytecode.
 test: $(VENV)/.test
-	PYTHONDONTWRITEBYTECODE= $(PYTEST) -n 3 --dist worksteal -m "not production" $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(PYTEST) -n 3 --dist worksteal -m "$(MARKS)" $(ARGS)
 
-# `make test`, measured. Python 3.12 and later can stop watching a line once it has run, which costs little.
+# `make test` and the tests marked slow, measured. Python 3.12 and later can stop watching a line once it has run, which costs little.
 coverage: $(VENV)/.test
 	$(BIN)/coverage erase
-	$(MAKE) test PYTEST="$(BIN)/coverage run -m pytest"
+	$(MAKE) test PYTEST="$(BIN)/coverage run -m pytest" MARKS="not production"
 	$(BIN)/coverage combine --quiet
 	$(BIN)/coverage report
 
-# Most browser tests, several processes under faults, the wheel and the fuzzed API. The cluster tests start PostgreSQL and Redis of their own.
-test-production: $(VENV)/.production
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist loadfile -m production $(ARGS)
+# The tests marked slow, the browser tests, several processes under faults, the wheel, the fuzzed API and the generated clients.
+# The cluster tests start PostgreSQL and Redis of their own. The files start in the order that tests/conftest.py gives.
+test-production: $(VENV)/.production $(TYPESCRIPT_CLIENT)/node_modules/.installed
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -m "production or slow" $(ARGS)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -32,7 +35,7 @@ lint: $(VENV)/.lint
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
 
-# The only target that needs Node. The files that biome.json lists with a "!" are left out of both checks.
+# The files that biome.json lists with a "!" are left out of both checks.
 lint-js: node_modules/.installed
 	node_modules/.bin/biome ci --error-on-warnings --colors=off
 	$(PYTHON) .ci/check_js_types.py
@@ -66,5 +69,7 @@ $(VENV)/.bench: pyproject.toml | $(BIN)/python
 	@touch $(VENV)/.run $(VENV)/.test $@
 
 node_modules/.installed: package.json
-	npm install --no-package-lock --ignore-scripts --no-audit --no-fund
+$(TYPESCRIPT_CLIENT)/node_modules/.installed: $(TYPESCRIPT_CLIENT)/package.json
+node_modules/.installed $(TYPESCRIPT_CLIENT)/node_modules/.installed:
+	cd $(dir $(@D)) && npm install --no-package-lock --ignore-scripts --no-audit --no-fund
 	@touch $@

@@ -1,3 +1,4 @@
+import os
 import shutil
 from contextlib import ExitStack
 
@@ -10,13 +11,17 @@ from django.test import Client, TransactionTestCase
 from agent.evaluation import evaluators
 from agent.graph import registry
 from dynmodel.conf import get_settings
-from dynmodel.storage.files import uploads_folder
+from dynmodel.storage.files import thumbnails_folder, uploads_folder
 from tests.support import nursery
 from tests.support.agents import Lab
+from tests.support.chromium import stop_chromium
 from tests.support.language_model import ScriptedModel
 from tests.support.model import drop_entity_tables, publish_yaml
 from tests.support.server import DATABASE_URL, REDIS_URL, Installation
 from tests.support.shop import SHOP
+
+#: Files that take minutes. They start first, so that no worker is left alone with one at the end.
+LONG = ("tests/dynmodel/api/test_fuzzing.py", "tests/cluster/", "tests/installing/", "tests/clients/")
 
 
 def pytest_configure(config):
@@ -26,6 +31,17 @@ def pytest_configure(config):
         config.add_cleanup(stack.close)
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.nodeid.startswith(LONG))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    if "chromium" not in item.fixturenames:
+        stop_chromium()
+
+
 def pytest_report_header():
     return f"database: {'PostgreSQL' if DATABASE_URL else 'SQLite'}, channels: {'Redis' if REDIS_URL else 'in-process'}"
 
@@ -33,6 +49,7 @@ def pytest_report_header():
 @pytest.fixture(scope="session")
 def django_db_setup(django_db_setup, django_db_blocker):
     yield
+    stop_chromium()
     if connection.vendor == "postgresql":
         # A job that outlived its worker may have reconnected, and that would block dropping the test database.
         with django_db_blocker.unblock(), connection.cursor() as cursor:
@@ -62,11 +79,23 @@ def quick_flush():
 
 
 @pytest.fixture
+def online(monkeypatch):
+    """On PostgreSQL, even an empty table is changed as a large one is."""
+    monkeypatch.setattr("dynmodel.storage.migration.online.scope.MIN_TABLE_BYTES", 0)
+
+
+@pytest.fixture(autouse=bool(os.environ.get("ONLINE")))
+def online_on_request(online):
+    """ONLINE=1 sends the publishes of every test that way."""
+
+
+@pytest.fixture
 def database(transactional_db):
     """Real commits, since publishing runs DDL and the worker has connections of its own."""
     yield
     drop_entity_tables()
     shutil.rmtree(uploads_folder(), ignore_errors=True)
+    shutil.rmtree(thumbnails_folder(), ignore_errors=True)
     shutil.rmtree(get_settings().home / "imports", ignore_errors=True)
     ContentType.objects.clear_cache()
 
@@ -137,6 +166,13 @@ def scripted_model():
     model = ScriptedModel()
     yield model
     model.close()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_between_tests():
+    yield
+    stop_chromium()
+    Installation.drop_templates()
 
 
 @pytest.fixture

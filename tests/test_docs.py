@@ -1,5 +1,6 @@
 """The manual's examples work, and it leaves out nothing that a user can type."""
 
+import json
 import re
 from pathlib import Path
 from typing import get_args
@@ -48,13 +49,17 @@ def missing_from(name, words):
     return [word for word in words if f"`{word}" not in page(name)]
 
 
-@pytest.mark.parametrize("name", ["docs/model.md", "docs/permissions.md"])
+@pytest.mark.parametrize("name", ["docs/model.md", "docs/permissions.md", "docs/reports.md"])
 def test_the_example_model_publishes(database, name):
     assert publish_yaml(block(name, "yaml")).changed
 
 
 def test_the_example_of_rules_publishes(database):
     assert publish_yaml(block("docs/rules.md", "yaml")).changed
+
+
+def test_the_example_of_automations_publishes(database):
+    assert publish_yaml(block("docs/automations.md", "yaml"), confirm=True).changed
 
 
 def test_the_example_of_history_runs(shop, root, capsys):
@@ -64,6 +69,18 @@ def test_the_example_of_history_runs(shop, root, capsys):
     record_changed.disconnect(example["announce"])
     assert totals == ["100.00", "150.00", "100.00"]
     assert capsys.readouterr().out.splitlines() == ["create Order 1", "update Order 1", "update Order 1"]
+
+
+def test_the_examples_of_queries_give_what_they_show(shop, root, api):
+    api("POST", "data/Customer/", {"name": "Ann"}, 201)
+    orders = [("100", "paid"), ("50", "paid"), ("20.5", "new")]
+    api("POST", "data/Order/", [{"customer": 1, "total": total, "status": status} for total, status in orders], 201)
+    refusal, summary = map(json.loads, blocks("docs/querying.md", "json"))
+    assert api.json("GET", "data/Order/?where=totl > 100", expect=400) == refusal
+    assert api.json("GET", "data/Order/summary/?by=status&value=count()&value=sum(total)&ordering=-1") == summary
+    exec(block("docs/querying.md", "python"), example := {})
+    assert example["report"](root) == ("Ann", tuple(summary["results"]))
+    assert all(map(parse, block("docs/querying.md", "text").splitlines()))
 
 
 def test_the_example_for_host_projects_runs(make_user, capsys):
@@ -133,7 +150,8 @@ def test_the_example_agent_uses_every_method_and_runs(claims, mailoutbox, capsys
     exec(usage, {})
     assert capsys.readouterr().out.endswith("{'cents': 62400, 'so_far': 62400}\n")
     assert [mail.body for mail in mailoutbox] == ["We will pay you 624.00."]
-    unused = [name for name in public(AgentNode) if f"node.{name}" not in agent]
+    on_records = block("docs/writing-an-agent.md", "py")
+    unused = [name for name in public(AgentNode) if f"node.{name}" not in agent + on_records]
     assert unused == []
 
 
@@ -175,3 +193,13 @@ def test_every_method_of_the_runtime_is_documented():
     ]
     assert missing_from("docs/agents.md", methods) == []
     assert missing_from("docs/evaluators.md", [*public(EffectBuilder), *public(EvaluationClient)]) == []
+
+
+def test_the_example_of_a_fork_finishes_a_failed_run(lab, worker):
+    divisors, example = [0, 1], {}
+    client = lab.agent(lambda node: node.result([node.get_human_input("Well?"), 1 // divisors.pop(0)]), "divide")
+    run_id = client.start()
+    answer(client, run_id, "yes")
+    ended(client, run_id)
+    exec(block("docs/forks.md", "python"), example)
+    assert example["finish"]("divide", run_id) == ["yes", 1]

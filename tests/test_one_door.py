@@ -17,6 +17,8 @@ TABLE_MODULES = ("dynmodel.storage.bulk", "dynmodel.storage.physical")
 
 #: By file: what looks like such a query and is none.
 NOT_ENTITIES = {
+    # Our own models, as a backup's migrations left them.
+    "agent/automations/backups.py": {"apps.get_model('dynmodel_agent', name).objects"},
     "dynmodel/management/commands/dynmodel_token.py": {"users._default_manager"},
     # The records of a host model, for a picker.
     "dynmodel/admin/screens.py": {"db_field.related_model._default_manager"},

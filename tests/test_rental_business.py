@@ -1,7 +1,18 @@
 """The how-to's model does what the page says of it."""
 
-from tests.support.model import publish_yaml
-from tests.test_docs import block
+from contextlib import closing
+from datetime import UTC, datetime
+
+import pytest
+import yaml
+
+from agent.automations.schedules import start_due_schedules
+from dynmodel.records import Records
+from dynmodel.review import review
+from tests.support.model import publish_yaml, snapshot
+from tests.support.receivers import MailServer, WebhookReceiver
+from tests.support.server import eventually
+from tests.test_docs import block, blocks
 
 
 def test_the_rental_business_works_as_described(make_user, api_for):
@@ -39,3 +50,55 @@ def test_the_rental_business_works_as_described(make_user, api_for):
     ] * 2
     ann("POST", f"change-sets/{payment}/undo/", {}, 200)
     assert ann.json("GET", path)["status"] == "reserved"
+
+
+@pytest.fixture
+def receiver(settings):
+    with closing(WebhookReceiver().start()) as receiver:
+        settings.DYNMODEL = {"WEBHOOKS": receiver.setting("accounting")}
+        yield receiver
+
+
+@pytest.fixture
+def mail_server(settings, receiver):
+    with closing(MailServer().start()) as server:
+        server.use_in(settings)
+        yield server
+
+
+@pytest.mark.production
+def test_its_automations_work_as_described(make_user, api_for, worker, lab, receiver, mail_server):
+    model, more = map(yaml.safe_load, blocks("docs/rental-business.md", "yaml"))
+    [entity] = [each for each in model["entities"] if each["name"] == "Booking"]
+    entity |= more | {"attributes": entity["attributes"] + more["attributes"]}
+    exec(block("docs/rental-business.md", "python"), {"__name__": "rental"})
+    codes = [each.code for each in review(snapshot(yaml.safe_dump(model))).findings]
+    assert (codes.count("SENDS_DATA_OUT"), codes.count("RECEIVER_MISSING")) == (3, 0)
+    publish_yaml(yaml.safe_dump(model), confirm=True)
+    ann, manager = (api_for(make_user(group, groups=[group])) for group in ("Sales", "Managers"))
+    manager("POST", "data/Asset/", {"name": "Van", "day_rate": 80}, 201)
+    ann("POST", "data/Customer/", {"name": "Harbour Cafe", "email": "cafe@example.com"}, 201)
+    days = {"starts": "2020-03-01T09:00Z", "ends": "2020-03-04T09:00Z"}
+    ann("POST", "data/Booking/", {"customer": 1, "asset": 1, "status": "out", **days}, 201)
+    path = "data/Booking/1/"
+
+    manager("POST", f"{path}automations/approve_discount/", expect=409)
+    ann("PATCH", path, {"asked_total": 200}, 200)
+    ann("POST", f"{path}automations/approve_discount/", expect=403)
+    approved = manager.json("POST", f"{path}automations/approve_discount/", expect=200)
+    assert (approved["total"], approved["asked_total"]) == ("200.00", None)
+
+    for monday in (datetime(2091, 1, 1, 7, 59, tzinfo=UTC), datetime(2091, 1, 1, 8, tzinfo=UTC)):
+        start_due_schedules(monday)
+    mail = eventually(lambda: mail_server.messages)[0]
+    assert (mail["To"], mail["Subject"]) == ("cafe@example.com", "Booking B-2020-0001 is overdue")
+
+    ann("POST", f"{path}automations/report_damage/", expect=200)
+    [question] = eventually(lambda: manager.json("GET", "inbox/")["results"])
+    ann("PATCH", path, {"total": 210}, 200)
+    manager("POST", f"inbox/{question['request_id']}/", {"answer": {"fee": "35.50"}}, 202)
+    eventually(lambda: Records("Booking").get(1)["total"] == "245.50")
+
+    ann("PATCH", path, {"status": "paid"}, 200)
+    [call] = eventually(lambda: receiver.calls)
+    assert (call.event["type"], call.data["after"]["status"]) == ("Booking.paid", "paid")

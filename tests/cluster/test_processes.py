@@ -14,6 +14,7 @@ from tests.support.server import DATABASE_URL, REDIS_URL, read_events, run_path
 from tests.support.threads import race
 
 
+@pytest.mark.slow
 def test_a_waiting_plan_and_a_model_call_survive_kill_9(installation, scripted_model):
     env = {"DYNMODEL_LLM": "scripted", "DYNMODEL_LLM_BASE_URL": f"{scripted_model.url}/v1"}
     scripted_model.say(shop.FIRST_PLAN, held := Held(shop.FIRST_PLAN), shop.FIRST_PLAN)
@@ -38,6 +39,7 @@ def test_a_waiting_plan_and_a_model_call_survive_kill_9(installation, scripted_m
     assert len(scripted_model.requests) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not (DATABASE_URL and REDIS_URL), reason="several processes need DATABASE_URL and REDIS_URL")
 def test_two_servers_and_a_worker_act_as_one(installation):
     first = installation.client(installation.serve("--no-worker"))
@@ -55,6 +57,7 @@ def test_two_servers_and_a_worker_act_as_one(installation):
     assert installation.errors() == ""
 
 
+@pytest.mark.slow
 def test_a_server_that_is_stopped_in_mid_call_exits_cleanly_and_the_next_one_finishes_the_run(
     installation, scripted_model
 ):
@@ -71,6 +74,7 @@ def test_a_server_that_is_stopped_in_mid_call_exits_cleanly_and_the_next_one_fin
     assert installation.errors() == ""
 
 
+@pytest.mark.slow
 def test_a_server_refuses_a_huge_body_unread_and_when_stopped_under_load_keeps_each_acknowledged_write(installation):
     server = installation.serve("--no-worker")
     client = installation.client(server)

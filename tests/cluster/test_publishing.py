@@ -58,6 +58,8 @@ def test_a_publish_from_anywhere_is_seen_everywhere_on_the_very_next_request(clu
 
 
 def test_of_publishes_from_one_baseline_exactly_one_wins(on_each_database):
+    # Here the servers also race to migrate.
+    on_each_database.start_empty()
     clients = on_each_database.launch(workers=0)
     baseline = None
     for round in range(4):

@@ -39,7 +39,7 @@ class Host:
         (self.folder / name).write_text(text.replace(old, new))
 
     def manage(self, *arguments):
-        result = self.installation.run(*arguments)
+        result = self.installation.run_forked(*arguments)
         assert result.returncode == 0, result.stderr
         return result.stdout.strip()
 

@@ -1,5 +1,6 @@
 """dynmodel inside somebody else's project, added with the lines of `docs/add-to-a-project.md`."""
 
+import json
 import re
 import socket
 import subprocess
@@ -164,3 +165,10 @@ def test_forgotten_lines_are_named(host):
     host.replace("people/models.py", "(AbstractBaseUser, PermissionsMixin)", "(AbstractBaseUser)")
     found = set(re.findall(r"\((dynmodel\S+)\)", host.refusal("check")))
     assert found == {"dynmodel.E002", "dynmodel.E003", "dynmodel.E004", "dynmodel_agent.W001"}
+
+
+def test_eval_needs_no_database_of_the_host_and_knows_its_models(host):
+    case = {"id": "a", "model": VISITS, "request": "add notes (text) to Visit"}
+    (host.folder / "cases.yaml").write_text(json.dumps({"cases": [case]}))
+    assert "100.0% (1 of 1)" in host.manage("dynmodel_eval", "cases.yaml")
+    assert not (host.folder / "site.sqlite3").exists()

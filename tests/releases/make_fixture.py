@@ -18,6 +18,7 @@ from pathlib import Path
 # The module below imports Knox, which reads Django's settings.
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "tests.settings")
 
+from tests.releases.team_data import store_experiment, store_tickets
 from tests.support.server import DATABASE_URL, PATIENCE, Installation, read_events, run_path
 
 #: Under these the waiting plan does not idle out and no run is pruned, however late the data is opened.
@@ -74,7 +75,7 @@ def wait_for(client, path, is_reached):
     return answer
 
 
-def store_records(client, installation):
+def store_records(client, installation, server):
     first = publish(client, text=MODEL)
     installation.run("shell", "-c", CLERK).check_returncode()
     customers = [
@@ -93,13 +94,19 @@ def store_records(client, installation):
     code = {"entity": "Customer", "attribute": "code"}
     publish(client, {"action": "update_attribute", **code, "changes": {"type": "integer"}})
     client.call("PATCH", "data/Customer/3/", {"code": 13})
-    last = publish(
+    publish(
         client,
         {"action": "remove_attribute", "entity": "Customer", "attribute": "fax"},
         {"action": "remove_entity", "entity": "Memo"},
     )
-    client.call("PUT", "model/working-copy/", {"baseline_version_id": last, "candidate_yaml": "entities: [unfinished"})
-    return {"first_version_id": first}
+    clerk = installation.client(server, installation.run("token", "clerk").stdout.strip())
+    tickets = store_tickets(client, clerk, publish)
+    unfinished = {"baseline_version_id": tickets["after_reshape"], "candidate_yaml": "entities: [unfinished"}
+    client.call("PUT", "model/working-copy/", unfinished)
+    reader = installation.run("token", "admin", "--read-only", "--entity", "Ticket").stdout.strip()
+    tokens = {"admin": client.token, "clerk": clerk.token, "reader": reader}
+    counts = {"versions": client.call("GET", "model/versions/")["count"]}
+    return {"first_version_id": first, "tokens": tokens, **tickets, **counts}
 
 
 def store_runs(client):
@@ -139,8 +146,8 @@ def main():
         Path(scratch, "tests").symlink_to(Path(__file__).parents[1])
         server = installation.serve()
         client = installation.client(server, installation.run("token", "admin").stdout.strip())
-        facts = store_records(client, installation) | store_runs(client)
-        facts["tokens"] = {"admin": client.token, "clerk": installation.run("token", "clerk").stdout.strip()}
+        facts = store_records(client, installation, server) | store_runs(client)
+        facts["experiment"] = store_experiment(client, facts["judged"])
         assert (server.stop(), installation.errors()) == (0, "")
 
         shutil.rmtree(folder, ignore_errors=True)

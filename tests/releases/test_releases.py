@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.releases.make_fixture import SETTINGS, wait_for
+from tests.releases.team_data import prove_experiment, prove_tickets
 from tests.support.server import read_events, run_path
 
 RELEASES = {file.parent.name: file.parent for file in sorted(Path(__file__).parent.glob("*/facts.json"))}
@@ -45,11 +46,14 @@ def prove_whole(installation, release):
     server = installation.serve()
     admin, clerk = (installation.client(server, facts["tokens"][name]) for name in ("admin", "clerk"))
     assert "Password:" not in server.output
-    assert admin.call("GET", "changes/")["count"] == 0
-    read_records(admin, clerk)
+    assert (admin.call("GET", "changes/")["count"] == 0) == (release == "0.1.0")
+    read_records(admin, clerk, facts)
     bring_a_record_back_from_the_trash(admin)
     finish_the_builders_run(admin, facts)
     finish_the_agents_run(admin, facts)
+    if release != "0.1.0":
+        prove_experiment(admin, facts)
+        prove_tickets(admin, clerk, installation.client(server, facts["tokens"]["reader"]), facts)
     restore_the_first_version(admin, facts)
     assert installation.errors() == ""
 
@@ -58,7 +62,7 @@ def column(client, entity, attribute):
     return [record[attribute] for record in client.call("GET", f"data/{entity}/")["results"]]
 
 
-def read_records(admin, clerk):
+def read_records(admin, clerk, facts):
     customer = admin.call("GET", "data/Customer/1/")
     assert admin.http.get(admin.url + customer.pop("contract")).content == b"signed\x00\xff"
     assert customer == {"id": 1, "name": "Zoë Ångström", "code": 7, "owner": 2, "spent": "19.90"}
@@ -76,7 +80,8 @@ def read_records(admin, clerk):
     admin.call("POST", "data/Order/", {"customer": 1}, expect=400)
     # The fourth was deleted, and its id is not given out again.
     assert admin.call("POST", "data/Customer/", {"name": "Di", "code": 5}, expect=201)["id"] == 5
-    assert [each["number"] for each in admin.call("GET", "model/versions/")["results"]] == [3, 2, 1]
+    numbers = [each["number"] for each in admin.call("GET", "model/versions/")["results"]]
+    assert numbers == list(range(facts.get("versions", 3), 0, -1))
     assert admin.call("GET", "model/working-copy/")["candidate_yaml"] == "entities: [unfinished"
 
 
@@ -108,7 +113,7 @@ def finish_the_builders_run(admin, facts):
 
 
 def finish_the_agents_run(admin, facts):
-    (verdict,) = admin.call("GET", f"evaluations/?run_id={facts['judged']}")["results"]
+    (verdict,) = admin.call("GET", f"evaluations/?run_id={facts['judged']}&evaluator=polite")["results"]
     assert (verdict["evaluator"], verdict["outcome"], verdict["passed"]) == ("polite", "VERDICT", True)
     assert admin.call("GET", f"agents/greeter/runs/{facts['judged']}/trace/")["count"] == 2
     run = f"agents/greeter/runs/{facts['waiting']}/"
@@ -116,6 +121,11 @@ def finish_the_agents_run(admin, facts):
     admin.call("POST", f"{run}inputs/{question['request_id']}/", {"answer": "Welcome"}, expect=202)
     # Had the replay lost its journal, it would have counted a third visit.
     assert wait_for(admin, run, lambda state: state["finished_at"])["result"] == "Welcome, Ada, on visit 2 of 2"
+    judged = f"agents/greeter/runs/{facts['judged']}/"
+    last = admin.call("GET", f"{judged}trace/")["results"][-1]["id"]
+    fork = admin.call("POST", f"{judged}fork/", {"step_id": last, "args": ["Ada", 1, "Hi"]}, expect=202)["run_id"]
+    forked = wait_for(admin, f"agents/greeter/runs/{fork}/", lambda state: state["finished_at"])
+    assert (forked["result"], forked["fork"]["keeps_answers"]) == ("Hi, Ada, on visit 1 of 2", True)
 
 
 def restore_the_first_version(admin, facts):

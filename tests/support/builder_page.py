@@ -105,6 +105,7 @@ class BuilderPage:
     def check_accessibility(self, scheme="light"):
         self.page.emulate_media(color_scheme=scheme)
         self.page.add_style_tag(content="* { transition: none !important }")
-        found = Axe().run(self.page, options={"resultTypes": ["violations"]}).response["violations"]
+        # Its preloading would look for a stylesheet's `@import` beside the page, and log a 404.
+        found = Axe().run(self.page, options={"resultTypes": ["violations"], "preload": False}).response["violations"]
         serious = [each for each in found if each["impact"] in ("serious", "critical")]
         assert [(each["id"], each["nodes"][0]["html"]) for each in serious] == []

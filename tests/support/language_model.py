@@ -17,6 +17,8 @@ class Failure:
     message: str
     code: str | None = None
     retry_after: str = "0"
+    #: More keys of the error.
+    more: dict = field(default_factory=dict)
 
 
 @dataclass
@@ -49,6 +51,7 @@ class ScriptedModel(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
         self.headers = []
+        self.paths = []
         self.script = queue.SimpleQueue()
         self.held = []
         self.streams = True
@@ -58,6 +61,9 @@ class ScriptedModel(ThreadingHTTPServer):
         for reply in replies:
             self.script.put(reply)
         self.held += [reply for reply in replies if isinstance(reply, Held)]
+
+    def answer(self, request):
+        return Failure(418, "The script has run out.") if self.script.empty() else self.script.get()
 
     def prompt(self, index=-1):
         return next(each["content"] for each in self.requests[index]["messages"] if each["role"] == "user")
@@ -79,14 +85,15 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
+        self.server.paths.append(self.path)
         self.server.headers.append({name.lower(): value for name, value in self.headers.items()})
-        reply = Failure(418, "The script has run out.") if self.server.script.empty() else self.server.script.get()
+        reply = self.server.answer(request)
         held = reply if isinstance(reply, Held) else None
         reply = held.reply if held else reply
         if held and not held.events:
             _hold(held)
         if isinstance(reply, Failure):
-            error = {"message": reply.message, "type": "invalid_request_error", "code": reply.code}
+            error = {"message": reply.message, "type": "invalid_request_error", "code": reply.code, **reply.more}
             self._start(reply.status, "application/json", **{"Retry-After": reply.retry_after})
             self.wfile.write(json.dumps({"error": error}).encode())
         elif isinstance(reply, Raw):

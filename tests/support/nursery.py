@@ -1,12 +1,13 @@
 """Starts real `dynmodel` processes quickly, by forking one that has imported the libraries but not set Django up.
 
-Importing them takes several seconds, and the tests start some forty processes.
+Importing them takes several seconds, and the tests start hundreds of processes.
 """
 
 import gc
 import importlib
 import json
 import os
+import runpy
 import signal
 import socket
 import subprocess
@@ -43,11 +44,12 @@ def running():
 class Forked:
     """As much of a Popen as the tests use."""
 
-    def __init__(self, arguments, env, cwd, stderr):
+    def __init__(self, command, env, cwd, stderr):
         self._connection = socket.socket(socket.AF_UNIX)
         self._connection.connect(os.environ[ADDRESS])
         reading, writing = os.pipe()
-        socket.send_fds(self._connection, [json.dumps([arguments, env, str(cwd)]).encode()], [writing, stderr.fileno()])
+        request = json.dumps([command, env, cwd], default=os.fspath)
+        socket.send_fds(self._connection, [request.encode()], [writing, stderr.fileno()])
         os.close(writing)
         self.stdout, self.returncode = os.fdopen(reading), None
         self.pid = self._receive()
@@ -95,13 +97,13 @@ if __name__ == "__main__":
         importlib.import_module(library)
     gc.freeze()
     gc.enable()
-    (arguments, env, cwd), files = _next_child()
+    (command, env, cwd), files = _next_child()
     for number, file in enumerate([os.open(os.devnull, os.O_RDONLY), *files]):
         os.dup2(file, number)
         os.close(file)
     os.environ.clear()
     os.environ.update(env)
     os.chdir(cwd)
-    sys.argv = ["dynmodel", *arguments]
-    sys.path.append(str(Path(__file__).parents[2]))
-    importlib.import_module("dynmodel.project.console").main()
+    sys.argv = command
+    sys.path = [str(Path(command[0]).parent), *sys.path, str(Path(__file__).parents[2])]
+    runpy.run_path(command[0], run_name="__main__")

@@ -13,6 +13,7 @@ class Call:
     tool: str
     arguments: dict | str
     finish_reason: str = "tool_calls"
+    input_tokens: int = 100
 
     @property
     def text(self):
@@ -23,10 +24,14 @@ class Call:
 class Text:
     text: str
     finish_reason: str = "stop"
+    input_tokens: int = 100
 
 
 _CHAT = {"id": "reply", "created": 1, "model": "scripted"}
-_USAGE = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
+
+
+def _usage(reply):
+    return {"prompt_tokens": reply.input_tokens, "completion_tokens": 20, "total_tokens": reply.input_tokens + 20}
 
 
 def _pieces(reply):
@@ -44,14 +49,15 @@ def _chat_message(reply, text, first=True):
 
 def chat_completion(reply):
     choice = {"index": 0, "message": _chat_message(reply, reply.text), "finish_reason": reply.finish_reason}
-    return {**_CHAT, "object": "chat.completion", "choices": [choice], "usage": _USAGE}
+    return {**_CHAT, "object": "chat.completion", "choices": [choice], "usage": _usage(reply)}
 
 
 def _chat_events(reply):
     chunk = {**_CHAT, "object": "chat.completion.chunk"}
     for at, piece in enumerate(["", *_pieces(reply)]):
         yield {**chunk, "choices": [{"index": 0, "delta": _chat_message(reply, piece, first=not at)}]}
-    yield {**chunk, "choices": [{"index": 0, "delta": {}, "finish_reason": reply.finish_reason}], "usage": _USAGE}
+    last = {"index": 0, "delta": {}, "finish_reason": reply.finish_reason}
+    yield {**chunk, "choices": [last], "usage": _usage(reply)}
 
 
 def _openai_events(reply):
@@ -77,12 +83,16 @@ def _anthropic_events(reply):
         "usage": usage,
     }
     yield {"type": "message_start", "message": message}
-    block = {"type": "tool_use", "id": "call_1", "name": reply.tool, "input": {}}
+    if isinstance(reply, Text):
+        block, delta, key, reason = {"type": "text", "text": ""}, "text_delta", "text", "end_turn"
+    else:
+        block = {"type": "tool_use", "id": "call_1", "name": reply.tool, "input": {}}
+        delta, key, reason = "input_json_delta", "partial_json", "tool_use"
     yield {"type": "content_block_start", "index": 0, "content_block": block}
     for piece in _pieces(reply):
-        yield {"type": "content_block_delta", "index": 0, "delta": {"type": "input_json_delta", "partial_json": piece}}
+        yield {"type": "content_block_delta", "index": 0, "delta": {"type": delta, key: piece}}
     yield {"type": "content_block_stop", "index": 0}
-    yield {"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": {"output_tokens": 20}}
+    yield {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": 20}}
     yield {"type": "message_stop"}
 
 

@@ -2,6 +2,9 @@
 
 import gc
 import os
+from functools import cache
+
+from django.urls import resolvers
 
 from dynmodel.project.settings import *  # noqa: F403
 
@@ -12,3 +15,5 @@ WHITENOISE_AUTOREFRESH = True
 os.environ.setdefault("PGOPTIONS", "-c synchronous_commit=off")
 # Importing the providers' SDKs makes millions of objects, which the collector would go through again and again.
 gc.set_threshold(100_000)
+# Each version of the model gets URLs of its own, and Django would parse the same patterns again for each.
+resolvers.normalize = cache(resolvers.normalize)

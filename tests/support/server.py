@@ -5,10 +5,12 @@ import os
 import queue
 import re
 import secrets
+import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 import uuid
@@ -28,7 +30,13 @@ DATABASE_URL = os.environ.get("DATABASE_URL")
 REDIS_URL = os.environ.get("REDIS_URL")
 COMMAND = Path(sys.executable).with_name("dynmodel")
 PATIENCE = 60
+HOME = ".dynmodel"
 _NOT_INHERITED = ("DYNMODEL_", "DJANGO_", "DATABASE_URL", "REDIS_URL")
+
+
+def _without_notices(log):
+    """Those of a start that is slow, as it is on a busy machine."""
+    return re.sub(r"(?m)^Waiting for .*\n", "", log)
 
 
 class Process:
@@ -37,7 +45,7 @@ class Process:
         with self.log.open("w") as log:
             options = {"env": env, "cwd": folder, "stderr": log}
             if forked:
-                self.popen = Forked(arguments, **options)
+                self.popen = Forked([COMMAND, *arguments], **options)
             else:
                 self.popen = subprocess.Popen([COMMAND, *arguments], **options, stdout=subprocess.PIPE, text=True)
         self.output = ""
@@ -79,8 +87,20 @@ class Process:
         self._reader.join()
         return status
 
+    def complete(self):
+        """Waits for the end, and returns what `subprocess.run` would."""
+        try:
+            status = self.wait()
+        finally:
+            self.popen.send_signal(signal.SIGKILL)
+        output = self.output + "".join(iter(self._lines.get, None))
+        return subprocess.CompletedProcess(self.log.name, status, output, _without_notices(self.log.read_text()))
+
 
 class Installation:
+    #: A migrated installation for each database server, and under None for SQLite. Copying one saves two seconds.
+    _templates = {}
+
     def __init__(self, folder, database_url=DATABASE_URL, redis_url=REDIS_URL):
         """With no `database_url` it is on SQLite."""
         self.folder, self._server_url = folder, database_url
@@ -90,22 +110,60 @@ class Installation:
             "DJANGO_SETTINGS_MODULE": "tests.support.quick_settings",
             "PYTHONPATH": str(Path(__file__).parents[2]),
         }
+        self._may_fork = self._may_copy = True
         self.processes = []
         self.clients = []
         self.database = f"dynmodel_test_{uuid.uuid4().hex}" if database_url else None
         if self.database:
             self._administer(f"CREATE DATABASE {self.database}")
             self.env["DATABASE_URL"] = urlsplit(database_url)._replace(path=f"/{self.database}").geturl()
+        self._own_url = self.env.get("DATABASE_URL")
 
     def use_default_settings(self):
         """And the installed command itself, with no shortcut."""
         del self.env["DJANGO_SETTINGS_MODULE"], self.env["PYTHONPATH"]
+        self._may_fork = self._may_copy = False
+
+    def start_empty(self):
+        """So that its first processes have to migrate the database."""
+        self._may_copy = False
+
+    def _copy_template(self):
+        if self._server_url not in self._templates:
+            template = Installation(Path(tempfile.mkdtemp(prefix="dynmodel-template-")), self._server_url, None)
+            migrated = template.run("migrate")
+            assert migrated.returncode == 0, migrated.stderr
+            self._templates[self._server_url] = template
+        template = self._templates[self._server_url]
+        if self.database:
+            self._administer(f"DROP DATABASE {self.database}")
+            self._administer(f"CREATE DATABASE {self.database} TEMPLATE {template.database}")
+        else:
+            shutil.copytree(template.folder / HOME, self.folder / HOME, ignore=shutil.ignore_patterns("secret_key*"))
+
+    def _is_untouched(self, env):
+        """Whether a process with that environment would find this installation's own database, with nothing in it."""
+        is_own = env.get("DATABASE_URL") == self._own_url and "DYNMODEL_HOME" not in env
+        return self._may_copy and is_own and not (self.folder / HOME).exists()
+
+    @classmethod
+    def drop_templates(cls):
+        """A database server of a test's own takes its template with it."""
+        while cls._templates:
+            server_url, template = cls._templates.popitem()
+            shutil.rmtree(template.folder)
+            if server_url == DATABASE_URL:
+                template.close()
 
     def _administer(self, statement):
         with psycopg.connect(self._server_url, autocommit=True) as connection:
             connection.execute(statement)
 
     def run(self, *arguments, **env):
+        self._may_copy = False
+        # Python reads its own variables only as it starts.
+        if self._may_fork and not any(name.startswith("PYTHON") for name in env):
+            return self.run_forked(*arguments, **env)
         return subprocess.run(
             [COMMAND, *arguments],
             env=self.env | env,
@@ -115,8 +173,14 @@ class Installation:
             timeout=PATIENCE,
         )
 
+    def run_forked(self, *arguments, **env):
+        return Process(arguments, self.env | env, self.folder, forked=True).complete()
+
     def start(self, *arguments, **env):
-        self.processes.append(Process(arguments, self.env | env, self.folder, forked="PYTHONPATH" in self.env))
+        if arguments[0] in ("serve", "worker") and self._is_untouched(self.env | env):
+            self._copy_template()
+        self._may_copy = False
+        self.processes.append(Process(arguments, self.env | env, self.folder, forked=self._may_fork))
         return self.processes[-1]
 
     def serve(self, *arguments, port=0, **env):
@@ -137,9 +201,10 @@ class Installation:
 
     def connect(self):
         """As an outside program would. Use it in a `with`, which closes it and commits nothing."""
+        self._may_copy = False
         if self.database:
             return closing(psycopg.connect(self.env["DATABASE_URL"]))
-        return closing(sqlite3.connect(self.folder / ".dynmodel" / "db.sqlite3", timeout=PATIENCE))
+        return closing(sqlite3.connect(self.folder / HOME / "db.sqlite3", timeout=PATIENCE))
 
     def query(self, statement):
         with self.connect() as database:
@@ -161,9 +226,13 @@ class Installation:
             f"last_name, email) SELECT '{username}', password, TRUE, TRUE, TRUE, date_joined, '', '', '' FROM auth_user"
         )
 
+    def add_member(self, username, group):
+        """Who is no superuser, and signs in only with a token."""
+        user = f"User.objects.create_user({username!r})"
+        self.run("shell", "-c", f"{user}.groups.add(Group.objects.get_or_create(name={group!r})[0])").check_returncode()
+
     def errors(self):
-        """Less the notices of a start that is slow, as it is on a busy machine."""
-        return re.sub(r"(?m)^Waiting for .*\n", "", "".join(process.log.read_text() for process in self.processes))
+        return _without_notices("".join(process.log.read_text() for process in self.processes))
 
     def close(self):
         for client in self.clients:

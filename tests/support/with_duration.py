@@ -69,7 +69,10 @@ def test_it_is_logged_and_undone(calls):
 
 def test_it_is_exported_and_imported(calls, tmp_path):
     workbook = io.BytesIO(calls("GET", "data/Call/export/?format=xlsx", expect=200).getvalue())
-    assert CalamineWorkbook.from_filelike(workbook).get_sheet_by_index(0).to_python()[1][2] == "00:05:00"
+    assert (
+        CalamineWorkbook.from_filelike(workbook).get_sheet_by_index(0, load_merged_cells=False).to_python()[1][2]
+        == "00:05:00"
+    )
     exported = calls("GET", "data/Call/export/?format=csv", expect=200).getvalue()
     assert b"1,Ann,00:05:00,false" in exported
     (tmp_path / "calls.csv").write_bytes(exported)

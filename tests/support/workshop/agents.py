@@ -1,10 +1,11 @@
 import os
 import threading
 import time
-from datetime import timedelta
+from datetime import date, timedelta
 from pathlib import Path
 
 from django.db import connection
+from pydantic import BaseModel, Field
 
 from agent.graph import Topology
 from dynmodel import host
@@ -93,3 +94,31 @@ def query_until_cut_off(node, gate):
     with connection.cursor() as cursor:
         cursor.execute("SELECT 1" if Path(gate).exists() else "SELECT pg_sleep(300)")
     node.result("woke")
+
+
+class Decision(BaseModel):
+    approved: bool
+    percent: int = Field(10, le=50, description="Of the price before tax.")
+    valid_until: date | None = None
+    note: str = ""
+
+
+@topology.new_agent("poll").node("ask")
+def ask_group(node, group="Managers"):
+    node.result(node.get_human_input("Open on Sunday?", options=["Open", "Stay closed"], groups=[group]))
+
+
+@topology.new_agent("discount").node("decide")
+def decide_discount(node, entity, id):
+    bookings = node.records(entity)
+    prompt = f"Give a discount on {bookings.get(id)['number']}?"
+    decision = node.get_human_input(prompt, schema=Decision, groups=["Managers"])
+    node.result(bookings.update(id, {"discount": decision.percent if decision.approved else 0}))
+
+
+@topology.new_agent("adder").node("add")
+def add_item(node):
+    item = node.records("Item").create({"name": "added"})
+    node.stream_chunk("added")
+    hang_until_killed()
+    node.result(item["id"])
