@@ -26,6 +26,7 @@ from dynmodel.records.rules.locked import find_locks, require_open_parents, requ
 from dynmodel.records.rules.old_values import read_old_values
 from dynmodel.records.rules.on_save import OnSave
 from dynmodel.records.rules.row_locks import RowLocks
+from dynmodel.records.storing import store_record
 from dynmodel.records.transactions import WriteTransaction
 from dynmodel.schema.document import Action
 from dynmodel.schema.formulas.tree import Node
@@ -353,7 +354,7 @@ class RecordWriter:
         try:
             # Finding out which value clashed needs a transaction that is still usable.
             with transaction.atomic(savepoint=self._may_clash):
-                (_save_without_signals if self._write.sandbox else models.Model.save)(record, **options)
+                store_record(record, sends_signals=not self._write.sandbox, **options)
         except IntegrityError:
             problems = clashes(record, self._access) if self._may_clash else []
             raise InvalidRecordError.of(problems or [(None, str(RACE))], self._access) from None
@@ -370,15 +371,6 @@ class RecordWriter:
         for uid, keys in after.items():
             self._table.change_links(uid, record.pk, before.get(uid), keys)
         return after
-
-
-def _save_without_signals(record: Record, *, force_insert: bool = False, update_fields: Sequence[str] = ()) -> None:
-    rows = models.QuerySet[Any](type(record))
-    if force_insert:
-        rows.bulk_create([record])
-    elif update_fields:
-        columns = (each.attname for each in record._meta.fields if each.name in update_fields)
-        rows.filter(pk=record.pk).update(**{name: getattr(record, name) for name in columns})
 
 
 def _is_upload(value: Any) -> bool:
