@@ -172,3 +172,6 @@ class LimitingFactory(HTTPFactory):  # type: ignore[misc]
         protocol = super().buildProtocol(address)
         protocol.requestFactory = _LimitedRequest
         return protocol
+
+    def log(self, request: Any) -> None:
+        """Twisted would format a line for each request, which Daphne then drops."""

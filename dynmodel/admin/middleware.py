@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import lru_cache
 from types import ModuleType
 
 from django import db
@@ -13,7 +14,8 @@ from django.contrib import admin, messages
 from django.db.models import ProtectedError
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.template.response import SimpleTemplateResponse
-from django.urls import clear_url_caches, reverse
+from django.urls import clear_url_caches, get_resolver, get_script_prefix, get_urlconf, reverse
+from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from dynmodel.admin.ended_sign_in import respond_to_owner
@@ -64,7 +66,7 @@ class EntityAdminMiddleware:
             raise
 
     def _route(self, request: HttpRequest) -> HttpResponseBase:
-        prefix = reverse("admin:index", current_app=admin.site.name)
+        prefix = _admin_prefix(get_resolver(get_urlconf()), get_script_prefix(), get_language())
         if not request.path.startswith(prefix):
             return self.get_response(request)
         state, path = current_state(), request.path.removeprefix(prefix)
@@ -156,6 +158,12 @@ class EntityAdminMiddleware:
         if isinstance(refusal, ProtectedRecordError):
             return text_page(refusal.message, 409)
         return None
+
+
+@lru_cache(maxsize=32)
+def _admin_prefix(*all_that_it_depends_on: object) -> str:
+    """Every request needs it, also one for the API."""
+    return reverse("admin:index", current_app=admin.site.name)
 
 
 def _rewinder(request: HttpRequest) -> Callable[[], None]:

@@ -19,9 +19,9 @@ def home(request: HttpRequest) -> HttpResponse:
 
 
 urlpatterns = [
+    path("", include("dynmodel.urls")),
     path("", home, name="home"),
     path("favicon.ico", lambda request: HttpResponse(status=204)),
     path("admin/", admin.site.urls),
-    path("", include("dynmodel.urls")),
     re_path("^api/", no_such_route),
 ]

@@ -7,8 +7,16 @@ from contextlib import contextmanager
 _ATTRIBUTES_WORTH_COLLECTING = 5000
 #: By then the requests on the old version have mostly ended, and so have the first on the new one.
 _COLLECT_AFTER_SECONDS = 3
+#: More than the requests that run at once have in use, so most objects are freed before a collection meets them.
+_YOUNG_OBJECTS = 10_000
 
 _attributes_dropped = 0
+
+
+def collect_rarely() -> None:
+    """For a server that has just started. What it has loaded stays to the end, so no collection need visit it."""
+    gc.freeze()
+    gc.set_threshold(_YOUNG_OBJECTS)
 
 
 def collect_classes(attributes: int) -> None:

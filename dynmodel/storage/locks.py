@@ -15,7 +15,7 @@ from django.db import connection, transaction
 
 from dynmodel.errors import BusyError
 from dynmodel.storage.long_writes import announcing
-from dynmodel.storage.state import ModelState, current_state
+from dynmodel.storage.state import ModelState, current_state, state_after
 
 LOCK_TIMEOUT_SECONDS = 20
 #: Writers queue behind a publish that waits, so it gives up before they do: first for the writers that are ahead of
@@ -25,7 +25,6 @@ TABLE_TIMEOUT_SECONDS = 5
 LOCK_KEY = int.from_bytes(b"dynmodel")
 TURN_KEY = int.from_bytes(b"dyn turn")
 IMPORT_KEY = int.from_bytes(b"dyn load")
-_LIMIT_WAITS = "SELECT set_config('lock_timeout', %s, true)"
 
 _is_importing = ContextVar("dynmodel_is_importing", default=False)
 
@@ -47,8 +46,8 @@ def writing_rows() -> Iterator[ModelState]:
     with _transaction(is_long=is_long):
         if is_long:
             _lock("pg_advisory_xact_lock_shared", IMPORT_KEY, LOCK_TIMEOUT_SECONDS)
-        _lock("pg_advisory_xact_lock_shared", LOCK_KEY, LOCK_TIMEOUT_SECONDS)
-        yield current_state()
+        share = _locking("pg_advisory_xact_lock_shared", LOCK_KEY, LOCK_TIMEOUT_SECONDS)
+        yield state_after(share) if connection.vendor == "postgresql" else current_state()
 
 
 @contextmanager
@@ -99,7 +98,7 @@ def shut_out_writers(seconds: float | None = None) -> None:
 def limit_waits(seconds: float | None = None) -> None:
     """For the rest of a transaction on PostgreSQL. By default to the limit for a table."""
     with connection.cursor() as cursor:
-        cursor.execute(_LIMIT_WAITS, [f"{seconds or TABLE_TIMEOUT_SECONDS}s"])
+        cursor.execute(_limiting(seconds or TABLE_TIMEOUT_SECONDS))
 
 
 @contextmanager
@@ -118,5 +117,13 @@ def _transaction(*, is_long: bool) -> Iterator[None]:
 def _lock(function: str, key: int, seconds: float) -> None:
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
-            # One round trip. The subquery runs first, and a wait reads the limit as it starts.
-            cursor.execute(f"SELECT {function}(%s) FROM ({_LIMIT_WAITS} OFFSET 0) limited", [key, f"{seconds}s"])
+            cursor.execute(_locking(function, key, seconds))
+
+
+def _locking(function: str, key: int, seconds: float) -> str:
+    """The subquery runs first, and a wait reads the limit as it starts."""
+    return f"SELECT {function}({key}) FROM ({_limiting(seconds)} OFFSET 0) limited"
+
+
+def _limiting(seconds: float) -> str:
+    return f"SELECT set_config('lock_timeout', '{seconds}s', true)"

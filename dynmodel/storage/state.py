@@ -97,16 +97,27 @@ _building = threading.Lock()
 _latest = ModelState()
 
 
-def _live_stamp() -> UUID | None:
+def _live_stamp(first: str = "") -> UUID | None:
     # Every request asks, and the ORM would take several times as long as the database.
     with connection.cursor() as cursor:
-        cursor.execute(f"SELECT stamp FROM {ActiveModel._meta.db_table}")
+        cursor.execute(f"{first}SELECT stamp FROM {ActiveModel._meta.db_table}")
+        if first:
+            cursor.nextset()
         row = cursor.fetchone()
     return UUID(str(row[0])) if row else None
 
 
 def current_state() -> ModelState:
-    stamp, state = _live_stamp(), _latest
+    return _state_with(_live_stamp())
+
+
+def state_after(statement: str) -> ModelState:
+    """Runs a statement on PostgreSQL, and then does as `current_state` in the same round trip."""
+    return _state_with(_live_stamp(f"{statement}; "))
+
+
+def _state_with(stamp: UUID | None) -> ModelState:
+    state = _latest
     if state.stamp == stamp:
         return state
     with _building:

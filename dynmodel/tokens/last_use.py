@@ -7,6 +7,7 @@ import logging
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
 
@@ -26,7 +27,13 @@ def last_use(digest: str) -> datetime | None:
 
 def note_use(digest: str) -> None:
     """Writes once in PRECISION_SECONDS at most, and never raises."""
-    if (noted := last_use(digest)) and time.time() - noted.timestamp() < PRECISION_SECONDS:
+    _note_use(digest, int(time.time()))
+
+
+@lru_cache(maxsize=256)
+def _note_use(digest: str, second: int) -> None:
+    """The cache spares a busy client's requests the look at the file."""
+    if (noted := last_use(digest)) and second - noted.timestamp() < PRECISION_SECONDS:
         return
     file = _file(digest)
     try:

@@ -14,6 +14,7 @@ from agent.management.leaving import WorkerCommand
 from agent.management.server import DrainingServer
 from dynmodel.conf import get_settings
 from dynmodel.management.installation import ADMIN_USERNAME, reaching_tables, set_first_password
+from dynmodel.schema.collector import collect_rarely
 
 
 class Command(WorkerCommand):
@@ -38,6 +39,7 @@ class Command(WorkerCommand):
 
             endpoints = build_endpoint_description_strings(host=host, port=port)
             server = DrainingServer(get_default_application(), endpoints=endpoints, ready_callable=start, verbosity=0)
+            collect_rarely()
             server.run()
         if server.listen_failure:
             raise CommandError(

@@ -13,7 +13,7 @@ from rest_framework.exceptions import AuthenticationFailed
 
 from dynmodel.http.gate import TokenAuthentication
 from dynmodel.storage.state import current_state
-from dynmodel.tokens.last_use import last_use
+from dynmodel.tokens.last_use import _note_use, last_use
 from dynmodel.tokens.models import TokenDetails
 
 TOKENS = "/admin/knox/authtoken/"
@@ -31,6 +31,7 @@ def test_signing_in_is_one_query_and_notes_the_use_once_a_minute(
     for seconds, is_noted in ((10, False), (100, True)):
         earlier = timezone.now().replace(microsecond=0) - timedelta(seconds=seconds)
         os.utime(file, (earlier.timestamp(), earlier.timestamp()))
+        _note_use.cache_clear()
         TokenAuthentication().authenticate_credentials(token)
         assert (last_use(digest) > earlier) == is_noted
     AuthToken.objects.get().user.delete()
