@@ -14,7 +14,7 @@ from dynmodel.storage.migration.online.blueprints import qualified
 from dynmodel.storage.migration.sources import Subset
 from dynmodel.storage.migration.sql import execute, quote
 
-#: Rows are counted in buckets of 2 ** this many ids. Only one that has lost rows is searched for the deleted ones.
+#: If the table has lost rows, they are counted in buckets of 2 ** this many ids, and those that are short are searched.
 _BUCKET_BITS = 10
 #: No column of an entity has a space in its name. Among a mirror's changes, null stands for a deleted row.
 _VERSION = '"row version"'
@@ -27,19 +27,21 @@ _OLDEST_OPEN = """
 #: One statement, so that the changes are those of one moment. `OFFSET 0` keeps each look-up on its index.
 _CHANGES = """
     WITH scan AS MATERIALIZED (
-        SELECT id >> {bits} AS bucket, count(*) AS total,
+        SELECT count(*) AS total,
         array_agg(id) FILTER (WHERE age(xmin) <= (SELECT age(current_setting('dynmodel.horizon')::xid))) AS recent
-        FROM {live} GROUP BY 1
+        FROM {live}
     ), written AS MATERIALIZED (
         SELECT live.*, known.id IS NULL AS "is new" FROM scan, unnest(recent) candidates (key)
         CROSS JOIN LATERAL (SELECT *, xmin AS {version} FROM {live} l WHERE l.id = candidates.key OFFSET 0) live
         LEFT JOIN LATERAL (SELECT id, {version} FROM {mirror} m WHERE m.id = candidates.key OFFSET 0) known ON true
         WHERE known.{version} IS DISTINCT FROM live.{version}
-    ), shrunk AS MATERIALIZED (
-        SELECT bucket, bucket << {bits} AS low, (bucket << {bits}) + ((1 << {bits}) - 1) AS high FROM (
+    ), expected AS MATERIALIZED (
+        SELECT bucket << {bits} AS low, (bucket << {bits}) + ((1 << {bits}) - 1) AS high, sum(total) AS total FROM (
             SELECT bucket, total FROM {counts} UNION ALL SELECT id >> {bits}, 1 FROM written WHERE "is new"
-            UNION ALL SELECT bucket, -total FROM scan
-        ) balance GROUP BY bucket HAVING sum(total) != 0
+        ) balance GROUP BY bucket
+    ), shrunk AS MATERIALIZED (
+        SELECT low, high FROM expected WHERE (SELECT sum(total) FROM expected) != (SELECT total FROM scan)
+        AND total != (SELECT count(*) FROM {live} l WHERE l.id BETWEEN low AND high)
     ), deleted AS (
         INSERT INTO {changes} (id) SELECT gone.id FROM shrunk, LATERAL (
             SELECT id FROM {mirror} m WHERE m.id BETWEEN shrunk.low AND shrunk.high
