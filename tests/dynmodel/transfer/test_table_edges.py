@@ -97,7 +97,6 @@ def test_a_guess_is_overruled(read, content, given, expected):
     [
         (STACKED, {"header_row": 4}, "a.csv has no header in row 4"),
         (STACKED, {"header_row": 40}, "a.csv has no header in row 40"),
-        (("a,b\n" + "$%,#!\n" * 3).encode("utf-16-le"), {}, "name its encoding, such as utf-16-le"),
         (STACKED, {"sources": {"b.csv": {}}}, "There is no 'b.csv'"),
         (STACKED, {"types": {"qyt": "text"}}, "There is no column 'qyt'"),
         (b"name,note\nCaf\xe9,fine\nTea,odd \x9d byte\n", {}, "a.csv, line 3: "),
@@ -130,6 +129,7 @@ def test_a_quote_that_encloses_no_cell_stays(read, content, cell):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 def test_short_texts_are_read_in_each_usual_encoding(read, encoding):
     words = ["Zoë", "Größe", "1\xa0234\xa0€", "São João", "it\u2019s", "25°C", "5 €", "½", "Tromsø", "¿Qué?", "plain"]
+    words += ["José", "één", "5 \xd7 3", "Tártaro", "Þór", "$% #!", "“Été”"]
     for word in words:
         assert read(f"name;qty\r\n{word};12\r\n".encode(encoding))[0] == ["name|qty", f"{word}|12"]
 
@@ -137,13 +137,13 @@ def test_short_texts_are_read_in_each_usual_encoding(read, encoding):
 @pytest.mark.parametrize(
     ("word", "encoding"),
     [
-        *(("Казань", each) for each in ("cp1251", "koi8_r", "cp866")),
+        *(("Новгород", each) for each in ("cp1251", "koi8_r", "cp866")),
         ("Βόλος", "cp1253"),
         ("ירושלים", "cp1255"),
         ("القاهرة", "cp1256"),
-        ("山田太郎", "cp932"),
+        ("東京タワー", "cp932"),
         ("北京", "gbk"),
-        ("台北", "big5"),
+        ("高雄市", "big5"),
         ("서울", "cp949"),
     ],
 )
@@ -155,6 +155,11 @@ def test_another_script_is_refused_until_its_encoding_is_named(read, word, encod
     assert read(content, encoding=encoding)[0][-1] == f"{word}|2"
 
 
+def test_a_word_that_passes_for_western_is_shown_as_it_was_read(contents):
+    [table] = contents("town\n台北\n".encode("big5")).tables
+    assert "Windows-1252, which gives '¥x¥_'. If that is wrong, name its encoding." in table.notes[0]
+
+
 @pytest.mark.parametrize("encodings", [("utf-8", "cp1252"), ("cp1252", "utf-8")])
 def test_files_that_were_joined_in_two_encodings_are_refused(read, encodings):
     with pytest.raises(InvalidArgumentError, match="name its encoding"):
@@ -163,7 +168,7 @@ def test_files_that_were_joined_in_two_encodings_are_refused(read, encodings):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_unicode_is_read_however_odd_its_text(read, encoding):
-    for cell in ["Ã©", "∑x²", "│├─┤", "ÄÖÜ", "a" * 2041 + "😀😁"]:
+    for cell in ["Ã©", "∑x²", "│├─┤", "ÄÖÜ", "a" * 2041 + "😀😁", "上" * 3000, "<meta charset=cp1252>é"]:
         assert read(f"name\n{cell}\n".encode(encoding), encoding="cp1251")[0] == ["name", cell]
 
 
