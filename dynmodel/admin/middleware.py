@@ -9,12 +9,13 @@ from types import ModuleType
 
 from django import db
 from django.apps import apps
+from django.conf import settings
 from django.conf.urls.i18n import is_language_prefix_patterns_used
 from django.contrib import admin, messages
 from django.db.models import ProtectedError
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.template.response import SimpleTemplateResponse
-from django.urls import clear_url_caches, get_resolver, get_script_prefix, get_urlconf, reverse
+from django.urls import clear_url_caches, get_script_prefix, get_urlconf, reverse
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
@@ -66,7 +67,7 @@ class EntityAdminMiddleware:
             raise
 
     def _route(self, request: HttpRequest) -> HttpResponseBase:
-        prefix = _admin_prefix(get_resolver(get_urlconf()), get_script_prefix(), get_language())
+        prefix = _admin_prefix(get_urlconf(settings.ROOT_URLCONF), get_script_prefix(), get_language())
         if not request.path.startswith(prefix):
             return self.get_response(request)
         state, path = current_state(), request.path.removeprefix(prefix)

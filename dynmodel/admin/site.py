@@ -92,14 +92,14 @@ class EntitySite(admin.AdminSite):
 
     def _entry(self, request: HttpRequest, entity_admin: EntityAdmin) -> dict[str, Any]:
         options, permissions = entity_admin.opts, entity_admin.get_model_perms(request)
-        prefix = f"admin:{APP_LABEL}_{options.model_name}"
+        url = reverse(f"admin:{APP_LABEL}_{options.model_name}_changelist", current_app=self.name)
         return {
             "model": entity_admin.model,
             "name": str(capfirst(options.verbose_name_plural)),
             "object_name": options.object_name,
             "perms": permissions,
-            "admin_url": reverse(f"{prefix}_changelist", current_app=self.name) if permissions["view"] else None,
-            "add_url": reverse(f"{prefix}_add", current_app=self.name) if permissions["add"] else None,
+            "admin_url": url if permissions["view"] else None,
+            "add_url": f"{url}add/" if permissions["add"] else None,
             "view_only": not permissions["change"],
         }
 
@@ -151,7 +151,10 @@ def site_with_entities(original: admin.AdminSite, state: ModelState) -> EntitySi
     site.original = original
     site.index_template = original.index_template or "dynmodel/index.html"
     # Made again, since a ModelAdmin draws the menu of the site that it belongs to.
-    site._registry = {model: _admin_class(each, state)(model, site) for model, each in original._registry.items()}
+    targets = _ever_linked_to(state)
+    site._registry = {
+        model: _admin_class(each, state, targets)(model, site) for model, each in original._registry.items()
+    }
     for each in site._registry.values() if is_standalone() else ():
         use_moment_inputs(each)
     site.entity_admins = [EntityAdmin(entity_class, site) for entity_class in state.classes.values()]
@@ -172,19 +175,18 @@ def site_with_entities(original: admin.AdminSite, state: ModelState) -> EntitySi
     return site
 
 
-def _has_linked_to(label: str, state: ModelState) -> bool:
+def _ever_linked_to(state: ModelState) -> set[str | None]:
     stored = (each for table in state.catalogue.tables.values() for each in table.attributes.values())
-    uid = state.layout.uid_of(label)
-    return any(column.shape.target == uid for each in stored for column in each.generations)
+    return {column.shape.target for each in stored for column in each.generations}
 
 
-def _admin_class(model_admin: admin.ModelAdmin[Any], state: ModelState) -> Any:
+def _admin_class(model_admin: admin.ModelAdmin[Any], state: ModelState, targets: set[str | None]) -> Any:
     label, own = model_admin.model._meta.concrete_model._meta.label, type(model_admin)
     if label not in host_models():
         return own
     # Not only those that are linked to: deleting any host record may cascade to one that is.
     linked: list[type] = [HostAdmin] if any(map(is_host, state.layout.scope.incoming)) else []
-    if not linked and _has_linked_to(label, state):
+    if not linked and state.layout.uid_of(label) in targets:
         # A form that is still open may hold the rows of an inline that has ended.
         linked = [KeepsInput]
     # Its history may name the inline records of an entity that is gone by now.
