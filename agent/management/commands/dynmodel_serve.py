@@ -1,3 +1,4 @@
+import sys
 from argparse import ArgumentParser
 from contextlib import ExitStack
 from typing import Any
@@ -15,6 +16,10 @@ from agent.management.server import DrainingServer
 from dynmodel.conf import get_settings
 from dynmodel.management.installation import ADMIN_USERNAME, reaching_tables, set_first_password
 from dynmodel.schema.collector import collect_rarely
+
+#: A request waits this long for the GIL about a hundred times while another thread computes, as one that reads a large
+#: file does. At Python's own 5 ms, that holds it up for most of a second.
+_SWITCH_SECONDS = 0.001
 
 
 class Command(WorkerCommand):
@@ -40,6 +45,7 @@ class Command(WorkerCommand):
             endpoints = build_endpoint_description_strings(host=host, port=port)
             server = DrainingServer(get_default_application(), endpoints=endpoints, ready_callable=start, verbosity=0)
             collect_rarely()
+            sys.setswitchinterval(_SWITCH_SECONDS)
             server.run()
         if server.listen_failure:
             raise CommandError(
