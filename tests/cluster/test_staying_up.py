@@ -1,8 +1,11 @@
 """Real processes, with clients that give up, a pooler, and a role with few rights."""
 
+import os
+import signal
 from contextlib import closing
 
 import httpx
+import psutil
 import pytest
 
 from tests.support import shop
@@ -65,3 +68,13 @@ def test_a_role_that_may_not_create_the_schema_of_the_jobs_is_told_what_to_ask_f
     client = cluster.client(cluster.serve(**modest))
     with client.socket(client.submit(shop.FIRST_COMMANDS)) as socket:
         read_events(socket, until="PlanProposed")
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=lambda number: number.name)
+def test_a_process_stops_whichever_of_its_threads_gets_the_signal(cluster, number):
+    cluster.launch(servers=1, workers=1)
+    for process in cluster.processes:
+        pid = process.popen.pid
+        # Linux gives the signal to the thread whose id it was sent to. An old thread is one that stays.
+        os.kill(min(thread.id for thread in psutil.Process(pid).threads() if thread.id != pid), number)
+    assert race(*(process.wait for process in cluster.processes)) == [0, 0]

@@ -3,6 +3,7 @@
 Importing them takes several seconds, and the tests start hundreds of processes.
 """
 
+import faulthandler
 import gc
 import importlib
 import json
@@ -101,6 +102,8 @@ if __name__ == "__main__":
     for number, file in enumerate([os.open(os.devnull, os.O_RDONLY), *files]):
         os.dup2(file, number)
         os.close(file)
+    # A test aborts a process that does not end, and then shows where each of its threads was.
+    faulthandler.enable()
     os.environ.clear()
     os.environ.update(env)
     os.chdir(cwd)

@@ -83,7 +83,12 @@ class Process:
         return self.wait()
 
     def wait(self):
-        status = self.popen.wait(PATIENCE)
+        try:
+            status = self.popen.wait(PATIENCE)
+        except (TimeoutError, subprocess.TimeoutExpired) as error:
+            self.popen.send_signal(signal.SIGABRT)
+            self.popen.wait(PATIENCE)
+            raise AssertionError(f"The process did not end:\n{self.log.read_text()}") from error
         self._reader.join()
         return status
 

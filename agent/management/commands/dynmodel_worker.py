@@ -5,6 +5,9 @@ from typing import Any
 from agent.graph.worker import Worker
 from agent.management.leaving import WorkerCommand
 
+#: Python handles signals in the main thread, but does not wake it for one that the system gave to another thread.
+_SIGNAL_SECONDS = 0.5
+
 
 class Command(WorkerCommand):
     help = "Runs agents, and serves nothing."
@@ -17,6 +20,7 @@ class Command(WorkerCommand):
             self.settle()
             self.stdout.write("The worker is running. Ctrl-C stops it.")
             self.stdout.flush()
-            stop.wait()
+            while not stop.wait(_SIGNAL_SECONDS):
+                pass
             self.stdout.write("The worker is stopping.")
             self.stdout.flush()
